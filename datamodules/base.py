@@ -1,0 +1,81 @@
+"""What the two tasks' data modules share: how examples are dealt out to workers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from pytorch_lightning import LightningDataModule
+
+from datamodules.corpus import Corpus, Example
+from datamodules.sharding import evaluation_batches, training_batches
+
+
+@dataclass
+class Batch(Generic[Example]):
+    """Examples to evaluate, their places in the split, and the model's inputs for them."""
+
+    indices: list[int]
+    examples: list[Example]
+    inputs: Any
+    """None where the batch is empty and only keeps a worker in step with the others."""
+
+
+class Batches:
+    """A sized iterable, which is all that Lightning asks of a loader."""
+
+    def __init__(self, batches: list[list[int]], build: Callable[[list[int]], Any]) -> None:
+        self.batches, self.build = batches, build
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.build, self.batches)
+
+
+class CorpusDataModule(LightningDataModule, ABC, Generic[Example]):
+    """Train with `reload_dataloaders_every_n_epochs=1`: each epoch's order is drawn anew."""
+
+    def __init__(self, corpus: Corpus[Example], *, seed: int, batch_size: int = 1) -> None:
+        super().__init__()
+        self.corpus, self.seed, self.batch_size = corpus, seed, batch_size
+
+    @abstractmethod
+    def training_size(self) -> int:
+        """How many items an epoch holds."""
+
+    @abstractmethod
+    def training_inputs(self, indices: list[int], epoch: int) -> Any:
+        """What `training_step` receives for those items."""
+
+    @abstractmethod
+    def evaluation_inputs(self, split: str, indices: list[int]) -> Any:
+        """What the model needs to resolve those examples of a split, of which there is one or more."""
+
+    def train_dataloader(self) -> Batches:
+        epoch = self.trainer.current_epoch if self.trainer else 0
+        batches = training_batches(
+            self.training_size(), self.batch_size, seed=self.seed, epoch=epoch, **self._place()
+        )
+        return Batches(batches, lambda indices: self.training_inputs(indices, epoch))
+
+    def val_dataloader(self) -> Batches:
+        return self.evaluation_loader("dev")
+
+    def test_dataloader(self) -> Batches:
+        return self.evaluation_loader("test")
+
+    def evaluation_loader(self, split: str) -> Batches:
+        examples = self.corpus.split(split)
+
+        def build(indices: list[int]) -> Batch[Example]:
+            inputs = self.evaluation_inputs(split, indices) if indices else None
+            return Batch(indices, [examples[index] for index in indices], inputs)
+
+        return Batches(evaluation_batches(len(examples), self.batch_size, **self._place()), build)
+
+    def _place(self) -> dict[str, int]:
+        if self.trainer is None:
+            return {"rank": 0, "workers": 1}
+        return {"rank": self.trainer.global_rank, "workers": self.trainer.world_size}

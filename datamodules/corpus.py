@@ -1,0 +1,33 @@
+"""A corpus in memory, for either task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from datamodules.errors import InputError, unknown_name
+
+Example = TypeVar("Example")
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(frozen=True)
+class Corpus(Generic[Example]):
+    """Documents, or GAP examples, by split."""
+
+    name: str
+    splits: Mapping[str, Sequence[Example]]
+    fingerprint: str
+    """A digest of what the splits hold, whatever their files' paths and formats."""
+    singletons: bool = True
+    """Whether a mention that corefers with nothing is annotated."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """What a run on this corpus should be tagged with: its fold, corrected labels, a made split."""
+    records: Mapping[str, str] = field(default_factory=dict)
+    """File name to text, for what a run should keep beside its results: a made split's lists."""
+
+    def split(self, name: str) -> Sequence[Example]:
+        if name not in SPLITS:
+            raise unknown_name("split", name, SPLITS)
+        if not self.splits.get(name):
+            raise InputError(f"the corpus {self.name} has no {name} split")
+        return self.splits[name]

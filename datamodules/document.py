@@ -1,0 +1,56 @@
+"""The one representation of a text and its chains that every model, metric and format shares."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+Span = tuple[int, int]
+MentionType = Literal["NAM", "NOM", "PRO"]
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Mention:
+    """Words `start` to `end`, both included, counted from 0 across the document.
+
+    Two mentions of the same words are equal, whatever their labels.
+    """
+
+    start: int
+    end: int
+    entity_type: str | None = field(default=None, compare=False)
+    mention_type: MentionType | None = field(default=None, compare=False)
+    head: int | None = field(default=None, compare=False)
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+
+Chain = tuple[Mention, ...]
+
+
+@dataclass(frozen=True)
+class Document:
+    """A tokenised text. A chain of one mention is a singleton."""
+
+    name: str
+    sentences: tuple[tuple[str, ...], ...]
+    chains: tuple[Chain, ...] = ()
+    part: int = 0
+    speakers: tuple[str, ...] | None = None
+    """One a word, or None where the corpus names no speakers."""
+    genre: str | None = None
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        return tuple(word for sentence in self.sentences for word in sentence)
+
+    @property
+    def key(self) -> str:
+        """What pairs a response with its key: the `doc_key` of JSON Lines."""
+        return f"{self.name}_{self.part}"
+
+    @property
+    def spans(self) -> list[list[Span]]:
+        """The chains as bare offsets, which is all that a metric reads."""
+        return [[mention.span for mention in chain] for chain in self.chains]

@@ -1,0 +1,25 @@
+"""The errors that a user can cause and can fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class InputError(Exception):
+    """Bad input. The command line prints it without a traceback and exits with status 2."""
+
+    def __init__(self, cause: str, path: Path | str | None = None, line: int | None = None) -> None:
+        super().__init__(cause, path, line)  # all three, so that it survives a trip between workers
+        self.cause, self.path, self.line = cause, path, line
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
+        return f"{place}: {self.cause}" if place else self.cause
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
+    """The error for a misspelt name: it offers the nearest valid one, or all of them."""
+    names = list(valid)
+    nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.5)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    return InputError(f"unknown {kind} {name!r}; {hint}")

@@ -1,0 +1,1 @@
+"""What a user runs. The only package that knows Ray and MLflow."""

@@ -1,0 +1,76 @@
+"""Typed settings, checked when they are made. Imports nothing heavy, so that the check is instant."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Literal, Self, TypeVar, cast, get_args, get_origin, get_type_hints
+
+from datamodules.errors import InputError, unknown_name
+
+Value = TypeVar("Value")
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def setting(
+    default: Value,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    most: float | None = None,
+    path: bool = False,
+) -> Value:
+    """A field with limits. `path` marks a value that may name a local file or folder."""
+    limits = {"least": least, "above": above, "most": most, "path": path}
+    return cast(Value, field(default=default, metadata=limits))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What every system has. Fields are flat: bool, int, float, str or a Literal of strings."""
+
+    epochs: int = setting(20, least=1)
+    seed: int = setting(0, least=0, most=2**32 - 1)
+    precision: Literal["32", "bf16-mixed", "16-mixed"] = "32"
+
+    def __post_init__(self) -> None:
+        kinds = get_type_hints(type(self))
+        for spec in fields(self):
+            value = _convert(spec.name, getattr(self, spec.name), kinds[spec.name])
+            _check_limits(spec.name, value, spec.metadata)
+            object.__setattr__(self, spec.name, value)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with other values, which may be text from a command line."""
+        for key in changes:
+            if key not in self.flat():
+                raise unknown_name("setting", key, self.flat())
+        return replace(self, **changes)
+
+    def flat(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def _convert(name: str, value: Any, kind: Any) -> Any:
+    text = str(value).strip()
+    if get_origin(kind) is Literal:
+        if text.lower() not in get_args(kind):
+            raise unknown_name(name, text, get_args(kind))
+        return text.lower()
+    try:
+        converted = _BOOLEANS[text.lower()] if kind is bool else kind(text)
+    except (KeyError, ValueError):
+        converted = None
+    if converted is None or (kind is float and not math.isfinite(converted)):
+        raise InputError(f"{name} must be {_KINDS[kind]}, not {text!r}")
+    return converted
+
+
+def _check_limits(name: str, value: Any, limits: Mapping[str, Any]) -> None:
+    least, above, most = (limits.get(key) for key in ("least", "above", "most"))
+    if least is not None and value < least:
+        raise InputError(f"{name} must be at least {least}, not {value}")
+    if above is not None and value <= above:
+        raise InputError(f"{name} must be above {above}, not {value}")
+    if most is not None and value > most:
+        raise InputError(f"{name} must be at most {most}, not {value}")
