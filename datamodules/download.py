@@ -1,0 +1,41 @@
+"""Open corpora come from a pinned commit, and only a file with the right checksum is kept."""
+
+import logging
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import quote
+
+from datamodules.errors import InputError
+
+HOST = "https://raw.githubusercontent.com"
+log = logging.getLogger("corefgrid")
+
+
+def fetch(repository: str, commit: str, files: Mapping[str, tuple[str, str]], folder: Path) -> None:
+    """Download those `files` that `folder` lacks: local path -> (path in the repository, SHA-256)."""
+    missing = [name for name in files if not (folder / name).is_file()]
+    if not missing:
+        return
+    import pooch
+
+    log.warning("downloading %d file(s) of %s into %s", len(missing), repository, folder)
+    pooch.get_logger().setLevel(logging.WARNING)
+
+    def download(name: str) -> None:
+        remote, checksum = files[name]
+        url, target = f"{HOST}/{repository}/{commit}/{quote(remote)}", folder / name
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            # pooch writes beside the target and renames once the checksum is right.
+            pooch.retrieve(url, f"sha256:{checksum}", fname=target.name, path=target.parent)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"cannot download {url}: {error}. Fetch it by other means and save it under this "
+                "name, or set COREFGRID_DATA to a folder that holds the corpus",
+                target,
+            ) from None
+
+    download(missing[0])  # alone, so that a machine with no network fails once
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(download, missing[1:]))

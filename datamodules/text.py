@@ -1,0 +1,95 @@
+"""Bytes to text, the same way for every format."""
+
+import codecs
+from pathlib import Path
+
+from datamodules.errors import InputError
+
+MAX_FILE_BYTES = 2**30
+MAX_LINE_CHARACTERS = 2**26
+OPENING_BYTES = 2**16
+
+# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+
+
+def read_text(path: Path, *, keep_newlines: bool = False) -> str:
+    """A file's text, with no byte-order mark and, unless they are kept, every newline as LF."""
+    data = _read_bytes(path, MAX_FILE_BYTES)
+    if data.startswith(_ARCHIVES):
+        raise InputError("this is a compressed file or a workbook, not text; unpack it first", path)
+    encoding = _encoding(data)
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        cause = f"byte {data[error.start]:#04x} is not {encoding.upper()}; save the file as UTF-8"
+        raise InputError(cause, path, line) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError("this is not a text file: it holds a NUL byte", path, line)
+    plain = _plain_newlines(text)
+    _check_line_lengths(plain, path)
+    return text if keep_newlines else plain
+
+
+def read_lines(path: Path) -> list[str]:
+    """A file's lines, without their ends."""
+    text = read_text(path)
+    # Not `splitlines`, which also breaks at characters that a word may hold, such as U+2028.
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def read_opening(path: Path) -> str:
+    """Enough of a file to tell its format by, whatever its size and even if it is not text."""
+    data = _read_bytes(path, OPENING_BYTES, whole=False)
+    return _plain_newlines(data.decode(_encoding(data), "replace").removeprefix("\ufeff"))
+
+
+def _read_bytes(path: Path, limit: int, *, whole: bool = True) -> bytes:
+    try:
+        if not path.is_file():
+            cause = "this is not a regular file" if path.exists() else "no such file or folder"
+            raise InputError(cause, path)
+        if whole and path.stat().st_size > limit:
+            raise InputError(f"the file is over the limit of {limit:,} bytes; split it", path)
+        with path.open("rb") as file:
+            return file.read(-1 if whole else limit)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}", path) from None
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Every format opens in ASCII, so UTF-16 with no mark shows as a NUL in every other byte.
+    even, odd = data[0:8:2], data[1:8:2]
+    if odd and all(even) and not any(odd):
+        return "utf-16-le"
+    if odd and all(odd) and not any(even):
+        return "utf-16-be"
+    return "utf-8"
+
+
+def _plain_newlines(text: str) -> str:
+    if "\r" not in text:
+        return text
+    # CR CR LF is what Windows makes of a CR LF that was written in text mode.
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _check_line_lengths(text: str, path: Path) -> None:
+    start = 0
+    while len(text) - start > MAX_LINE_CHARACTERS:
+        end = text.rfind("\n", start, start + MAX_LINE_CHARACTERS + 1)
+        if end < 0:
+            cause = f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters"
+            raise InputError(cause, path, text.count("\n", 0, start) + 1)
+        start = end + 1
