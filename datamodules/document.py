@@ -1,5 +1,6 @@
 """The one representation of a text and its chains that every model, metric and format shares."""
 
+import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -40,10 +41,18 @@ class Document:
     speakers: tuple[str, ...] | None = None
     """One a word, or None where the corpus names no speakers."""
     genre: str | None = None
+    tags: tuple[str, ...] | None = None
+    """The corpus's own part-of-speech tags, one a word."""
+    parses: tuple[str, ...] | None = None
+    """One piece of a constituency tree a word, with `*` for the word, as in `(TOP(S(NP*`."""
+    named_entities: tuple[Mention, ...] = ()
+    """Annotated apart from the chains, as in OntoNotes. Each has an `entity_type`."""
+    named: bool = field(default=True, compare=False)
+    """False where the file gave no name, and `name` was made from the file's."""
 
     @cached_property
     def words(self) -> tuple[str, ...]:
-        return tuple(word for sentence in self.sentences for word in sentence)
+        return tuple(itertools.chain.from_iterable(self.sentences))
 
     @property
     def key(self) -> str:

@@ -23,3 +23,16 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
     nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.5)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
     return InputError(f"unknown {kind} {name!r}; {hint}")
+
+
+def listed(names: Iterable[object], most: int = 10) -> str:
+    """Names for a message: the first few, and a count of the rest."""
+    items = [str(name) for name in names]
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def quoted(value: object, most: int = 60) -> str:
+    """A user's value for a message, cut short and with its control characters spelt out."""
+    text = repr(value)
+    return text if len(text) <= most else f"{text[:most]}..."

@@ -1,0 +1,53 @@
+"""What every reader, corpus and metric must do to chains in the same way."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+from datamodules.document import Chain, Document, Mention, Span
+from datamodules.errors import listed
+
+log = logging.getLogger("corefgrid")
+_offsets = attrgetter("start", "end")
+
+
+def in_order(chains: Iterable[Iterable[Mention]]) -> tuple[Chain, ...]:
+    """Mentions and chains in the order of the text, with no empty chain."""
+    filled = filter(None, (tuple(sorted(chain, key=_offsets)) for chain in chains))
+    return tuple(sorted(filled, key=lambda chain: list(map(_offsets, chain))))
+
+
+def without_repeats(document: Document) -> Document:
+    """A span counts once, in the chain that starts first, however its file orders the chains."""
+    spans = [_offsets(mention) for chain in document.chains for mention in chain]
+    if len(set(spans)) == len(spans):
+        return document
+    seen: set[Span] = set()
+    chains: list[list[Mention]] = []
+    for chain in in_order(dict.fromkeys(chain) for chain in document.chains):
+        chains.append([mention for mention in chain if mention.span not in seen])
+        seen.update(mention.span for mention in chain)
+    return replace(document, chains=in_order(chains))
+
+
+def without_singletons(document: Document) -> Document:
+    return replace(document, chains=tuple(chain for chain in document.chains if len(chain) > 1))
+
+
+def drop_repeats(documents: Sequence[Document], where: str) -> list[Document]:
+    """`without_repeats` for each document, with one warning that counts them."""
+    cleaned = [without_repeats(document) for document in documents]
+    repeats = {
+        before.key: sum(map(len, before.chains)) - sum(map(len, after.chains))
+        for before, after in zip(documents, cleaned, strict=True)
+        if after is not before
+    }
+    if repeats:
+        log.warning(
+            "%s has %d repeated span(s), in %s; each span counts once, in the chain that starts first",
+            where,
+            sum(repeats.values()),
+            listed(repeats),
+        )
+    return cleaned

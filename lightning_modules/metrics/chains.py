@@ -1,0 +1,86 @@
+"""Every score of a response against a key, from counts that add up over documents."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field, fields
+from statistics import fmean
+from typing import Any, Self
+
+from datamodules.chains import without_repeats
+from datamodules.document import Document, Span
+from lightning_modules.metrics import counts
+from lightning_modules.metrics.counts import Counts, Overlap
+
+METRICS = ("muc", "b_cubed", "ceaf_e", "ceaf_m", "blanc", "lea", "mentions")
+MEASURES = ("precision", "recall", "f1")
+
+
+@dataclass(frozen=True)
+class ChainScores:
+    """The counts of one document, or the sum of many. Each field has its function in `counts`."""
+
+    muc: Counts = field(default_factory=Counts)
+    b_cubed: Counts = field(default_factory=Counts)
+    ceaf_e: Counts = field(default_factory=Counts)
+    ceaf_m: Counts = field(default_factory=Counts)
+    lea: Counts = field(default_factory=Counts)
+    mentions: Counts = field(default_factory=Counts)
+    links: Counts = field(default_factory=Counts)
+    non_links: Counts = field(default_factory=Counts)
+    singletons: Counts = field(default_factory=Counts)
+
+    def __add__(self, other: "ChainScores") -> "ChainScores":
+        return ChainScores(*(getattr(self, name) + getattr(other, name) for name in _FIELDS))
+
+    def as_rows(self) -> list[tuple[float, ...]]:
+        """Four numbers a field, for summing as an array."""
+        return list(astuple(self))
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Sequence[float]]) -> Self:
+        return cls(*(Counts(*row) for row in rows))
+
+    @property
+    def conll(self) -> float:
+        return fmean((self.muc.f1, self.b_cubed.f1, self.ceaf_e.f1))
+
+    def measure(self, metric: str, measure: str) -> float:
+        """One of `MEASURES` of one of `METRICS`."""
+        if metric != "blanc":
+            return getattr(getattr(self, metric), measure)
+        # BLANC averages its two classes of pairs, leaving out one that the key does not have.
+        classes = [pairs for pairs in (self.links, self.non_links) if pairs.recall_denominator]
+        return fmean(getattr(pairs, measure) for pairs in classes) if classes else 0.0
+
+    def as_json(self) -> dict[str, Any]:
+        scores = {name: {part: self.measure(name, part) for part in MEASURES} for name in METRICS}
+        return {**scores, "conll": self.conll, "singleton_recall": self.singletons.recall}
+
+    def flat(self) -> dict[str, float]:
+        scores = {
+            f"{name}_{part}": self.measure(name, part) for name in METRICS for part in MEASURES
+        }
+        return {"conll": self.conll, "singleton_recall": self.singletons.recall, **scores}
+
+
+_FIELDS = [entry.name for entry in fields(ChainScores)]
+
+
+def score_document(key: Document, response: Document, singletons: bool = True) -> ChainScores:
+    """Without `singletons`, chains of one mention are taken out of both sides first."""
+    overlap = Overlap.of(_spans(key, singletons), _spans(response, singletons))
+    return ChainScores(*(getattr(counts, name)(overlap) for name in _FIELDS))
+
+
+def score_documents(
+    keys: Sequence[Document], responses: Sequence[Document], singletons: bool = True
+) -> ChainScores:
+    """The total for documents that are already paired, in order."""
+    pairs = zip(keys, responses, strict=True)
+    return sum(
+        (score_document(key, response, singletons) for key, response in pairs), ChainScores()
+    )
+
+
+def _spans(document: Document, singletons: bool) -> list[list[Span]]:
+    smallest = 1 if singletons else 2
+    return [chain for chain in without_repeats(document).spans if len(chain) >= smallest]
