@@ -1,0 +1,64 @@
+"""A GAP question, and a system's answer to it."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+FEMININE = ("she", "her", "hers")
+MASCULINE = ("he", "him", "his")
+
+Span = tuple[int, int]
+"""Characters of a text, with an exclusive end."""
+
+
+class Label(IntEnum):
+    A = 0
+    B = 1
+    NEITHER = 2
+
+
+@dataclass(frozen=True)
+class GapExample:
+    """Does the pronoun refer to the name A, to the name B, or to neither?"""
+
+    id: str
+    text: str
+    a: Span
+    b: Span
+    pronoun: Span
+    label: Label | None = None
+
+    @property
+    def spans(self) -> tuple[Span, Span, Span]:
+        return self.a, self.b, self.pronoun
+
+    @property
+    def feminine(self) -> bool:
+        return self.words(self.pronoun).lower() in FEMININE
+
+    def words(self, span: Span) -> str:
+        return self.text[span[0] : span[1]]
+
+
+@dataclass(frozen=True)
+class GapAnswer:
+    """Two separate decisions, as the official scorer counts them. None is a missing one."""
+
+    a: bool | None = None
+    b: bool | None = None
+    probabilities: tuple[float, ...] | None = None
+    """Of A, B and neither."""
+
+    @classmethod
+    def choosing(cls, label: Label) -> Self:
+        return cls(label == Label.A, label == Label.B)
+
+    @classmethod
+    def weighing(cls, weights: list[float]) -> Self:
+        """The likeliest of A, B and neither; the first of them on a tie."""
+        best, total = weights.index(max(weights)), sum(weights)
+        return cls(best == Label.A, best == Label.B, tuple(weight / total for weight in weights))
+
+    @property
+    def label(self) -> Label:
+        return Label.A if self.a else Label.B if self.b else Label.NEITHER

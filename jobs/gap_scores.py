@@ -1,0 +1,62 @@
+"""Score a file of GAP answers against a key, and print the result."""
+
+import json
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from datamodules.formats.gap import read_answers, read_examples
+from datamodules.gap_example import GapAnswer, GapExample
+from lightning_modules.metrics.gap import GapScores, score_gap
+
+log = logging.getLogger("corefgrid")
+
+
+def read_pair(key: Path, response: Path) -> tuple[list[GapExample], list[GapAnswer]]:
+    """The key's examples and an answer for each, paired as the official scorer pairs them."""
+    examples, by_id = read_examples(key), read_answers(response)
+    answers = [by_id.get(example.id, GapAnswer()) for example in examples]
+    known = {example.id for example in examples}
+    unreadable = [name for name, answer in by_id.items() if None in (answer.a, answer.b)]
+    _warn(
+        response,
+        [example.id for example in examples if example.id not in by_id],
+        "have no answer, so each counts as two false negatives and there is no log loss",
+    )
+    _warn(
+        response,
+        [name for name in unreadable if name in known],
+        "have a label that is not TRUE or FALSE, which counts as a false negative",
+    )
+    _warn(response, [name for name in by_id if name not in known], "are not in the key: ignored")
+    return examples, answers
+
+
+def print_gap_score(key: Path, response: Path, as_json: bool) -> None:
+    print_scores(score_gap(*read_pair(key, response)), as_json)
+
+
+def print_scores(scores: GapScores, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(scores.summary()))
+        return
+    table = Table("", box=None)
+    for heading in ("recall", "precision", "F1", "tp", "fp", "fn", "tn"):
+        table.add_column(heading, justify="right")
+    for name in ("overall", "masculine", "feminine"):
+        row = getattr(scores, name)
+        rates = (f"{100 * rate:.1f}" for rate in (row.recall, row.precision, row.f1))
+        table.add_row(name, *rates, *(f"{count:.0f}" for count in (row.tp, row.fp, row.fn, row.tn)))
+    console = Console(highlight=False)
+    console.print(table)
+    console.print(" bias (F/M)", "-" if scores.bias is None else f"{scores.bias:.2f}")
+    console.print(" log loss  ", "-" if scores.log_loss is None else f"{scores.log_loss:.4f}")
+
+
+def _warn(path: Path, ids: Sequence[str], fault: str) -> None:
+    if ids:
+        named = ", ".join(map(repr, ids[:5])) + (", ..." if len(ids) > 5 else "")
+        log.warning("%s: %d ID(s) %s: %s", path, len(ids), fault, named)
