@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic
 
 from pytorch_lightning import LightningDataModule
+from pytorch_lightning.utilities import move_data_to_device
 
 from datamodules.corpus import Corpus, Example
 from datamodules.sharding import evaluation_batches, training_batches
@@ -40,6 +41,7 @@ class CorpusDataModule(LightningDataModule, ABC, Generic[Example]):
     def __init__(self, corpus: Corpus[Example], *, seed: int, batch_size: int = 1) -> None:
         super().__init__()
         self.corpus, self.seed, self.batch_size = corpus, seed, batch_size
+        self.evaluated_split = "dev"
 
     @abstractmethod
     def training_size(self) -> int:
@@ -51,7 +53,7 @@ class CorpusDataModule(LightningDataModule, ABC, Generic[Example]):
 
     @abstractmethod
     def evaluation_inputs(self, split: str, indices: list[int]) -> Any:
-        """What the model needs to resolve those examples of a split, of which there is one or more."""
+        """What the model needs to resolve one or more examples of a split."""
 
     def train_dataloader(self) -> Batches:
         epoch = self.trainer.current_epoch if self.trainer else 0
@@ -61,10 +63,7 @@ class CorpusDataModule(LightningDataModule, ABC, Generic[Example]):
         return Batches(batches, lambda indices: self.training_inputs(indices, epoch))
 
     def val_dataloader(self) -> Batches:
-        return self.evaluation_loader("dev")
-
-    def test_dataloader(self) -> Batches:
-        return self.evaluation_loader("test")
+        return self.evaluation_loader(self.evaluated_split)
 
     def evaluation_loader(self, split: str) -> Batches:
         examples = self.corpus.split(split)
@@ -74,6 +73,11 @@ class CorpusDataModule(LightningDataModule, ABC, Generic[Example]):
             return Batch(indices, [examples[index] for index in indices], inputs)
 
         return Batches(evaluation_batches(len(examples), self.batch_size, **self._place()), build)
+
+    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
+        if isinstance(batch, Batch):  # its examples are frozen, and hold no tensors
+            return replace(batch, inputs=move_data_to_device(batch.inputs, device))
+        return move_data_to_device(batch, device)
 
     def _place(self) -> dict[str, int]:
         if self.trainer is None:

@@ -31,6 +31,10 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
         self._predictions: dict[int, Prediction] = {}
 
     @classmethod
+    def check(cls, settings: Any) -> None:
+        """Raise InputError, cheaply, where `create` is sure to fail. A sweep asks first."""
+
+    @classmethod
     @abstractmethod
     def create(cls, settings: Any, corpus: Corpus[Example]) -> Self:
         """An untrained system for a corpus. It may download pretrained weights."""

@@ -1,4 +1,4 @@
-"""Typed settings, checked when they are made. Imports nothing heavy, so that the check is instant."""
+"""Typed settings, checked when they are made. Nothing heavy is imported, so it is instant."""
 
 import math
 from collections.abc import Mapping
@@ -34,21 +34,27 @@ class Settings:
     precision: Literal["32", "bf16-mixed", "16-mixed"] = "32"
 
     def __post_init__(self) -> None:
-        kinds = get_type_hints(type(self))
-        for spec in fields(self):
-            value = _convert(spec.name, getattr(self, spec.name), kinds[spec.name])
-            _check_limits(spec.name, value, spec.metadata)
-            object.__setattr__(self, spec.name, value)
+        for name, value in checked(type(self), self.flat()).items():
+            object.__setattr__(self, name, value)
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with other values, which may be text from a command line."""
-        for key in changes:
-            if key not in self.flat():
-                raise unknown_name("setting", key, self.flat())
-        return replace(self, **changes)
+        return replace(self, **checked(type(self), changes))
 
     def flat(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def checked(kind: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Values for fields of a dataclass, converted to the fields' types and within their limits."""
+    specs, types = {spec.name: spec for spec in fields(kind)}, get_type_hints(kind)
+    converted = {}
+    for name, value in values.items():
+        if name not in specs:
+            raise unknown_name("setting", name, specs)
+        converted[name] = _convert(name, value, types[name])
+        _check_limits(name, converted[name], specs[name].metadata)
+    return converted
 
 
 def _convert(name: str, value: Any, kind: Any) -> Any:

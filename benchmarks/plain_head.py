@@ -1,0 +1,95 @@
+"""The span head computed the usual way, with a vector for every candidate and every pair.
+
+It borrows a `SpanHead`'s weights and none of its code, so it is both the tests' oracle and the
+benchmark's baseline.
+"""
+
+import math
+from collections import defaultdict
+
+import torch
+from torch import Tensor, nn
+
+from datamodules.coref import Layout
+from lightning_modules.span.head import Scores, SpanHead
+
+
+def plain_head(head: SpanHead, words: Tensor, layout: Layout) -> Scores:
+    mentions, device = head.mentions, words.device
+    offsets = torch.arange(mentions.max_width, device=device)
+    starts, widths = (offsets < layout.sentence_room[:, None]).nonzero(as_tuple=True)
+    ends = starts + widths  # [candidates]
+
+    positions = torch.arange(len(words), device=device)
+    inside = (starts[:, None] <= positions) & (positions <= ends[:, None])  # [candidates, words]
+    attention = mentions.attention(words).T.masked_fill(~inside, -torch.inf).softmax(1)
+    width_vectors = mentions.dropout(mentions.width(widths))
+    spans = torch.cat([words[starts], words[ends], width_vectors, attention @ words], dim=1)
+    priors = _network(mentions.prior, mentions.prior_width.weight)
+    mention_scores = _network(mentions.scorer, spans) + priors[widths]
+    candidates = words.new_full((len(words), len(offsets)), -torch.inf)
+    candidates[starts, widths] = mention_scores
+
+    kept = _prune(mention_scores, starts, ends, max(math.floor(head.ratio * len(words) + 1e-9), 1))
+    starts, ends, spans, mention_scores = (t[kept] for t in (starts, ends, spans, mention_scores))
+    antecedents, links = _link(head, spans, mention_scores, starts, layout)
+    return Scores(candidates, starts, ends, antecedents, links)
+
+
+def _link(
+    head: SpanHead, spans: Tensor, mention_scores: Tensor, starts: Tensor, layout: Layout
+) -> tuple[Tensor, Tensor]:
+    coarse, fine = head.coarse, head.fine
+    positions = torch.arange(len(spans), device=spans.device)
+    distances = positions[:, None] - positions  # [spans, spans]
+    scores = coarse.dropout(coarse.bilinear(spans)) @ coarse.dropout(spans).T
+    scores = scores + mention_scores[:, None] + mention_scores
+    scores = scores + coarse.prior(coarse.dropout(coarse.distance.weight))[_buckets(distances), 0]
+    scores = scores.masked_fill(distances < 1, -torch.inf)
+    rough, antecedents = scores.topk(min(coarse.limit, len(spans)))  # [spans, kept]
+
+    speakers, segments = layout.speakers[starts], layout.segments[starts]
+    segment_distances = segments[:, None] - segments[antecedents]
+    embedded = [
+        fine.same_speaker((speakers[:, None] == speakers[antecedents]).long()),
+        fine.genre(layout.genre.expand_as(antecedents)),
+        fine.distance(_buckets(positions[:, None] - antecedents)),
+        fine.segment_distance(segment_distances.clamp(0, len(fine.segment_distance.weight) - 1)),
+    ]
+    features = fine.dropout(torch.cat(embedded, dim=2))
+    for remaining in range(head.refinements, -1, -1):
+        earlier = spans[antecedents]  # [spans, kept, span size]
+        later = spans[:, None].expand_as(earlier)
+        pairs = torch.cat([later, earlier, later * earlier, features], dim=2)
+        links = torch.cat([rough.new_zeros(len(spans), 1), rough + _network(fine.scorer, pairs)], 1)
+        if remaining:
+            choices = torch.cat([spans[:, None], earlier], dim=1)
+            expected = (links.softmax(1)[:, :, None] * choices).sum(1)
+            gate = head.gate(torch.cat([spans, expected], dim=1)).sigmoid()
+            spans = gate * expected + (1 - gate) * spans
+    return antecedents, links
+
+
+def _network(scorer: nn.Module, inputs: Tensor) -> Tensor:
+    return nn.Sequential(*scorer.children())(inputs).squeeze(-1)
+
+
+def _buckets(distances: Tensor) -> Tensor:
+    logarithmic = distances.clamp(min=1).double().log2().floor().long() + 3
+    return torch.where(distances <= 4, distances, logarithmic).clamp(0, 9)
+
+
+def _prune(scores: Tensor, starts: Tensor, ends: Tensor, limit: int) -> list[int]:
+    bounds = list(zip(starts.tolist(), ends.tolist(), strict=True))
+    covering = defaultdict(list)  # the kept spans that hold each word
+    kept: list[int] = []
+    for candidate in scores.argsort(descending=True, stable=True).tolist():
+        start, end = bounds[candidate]
+        near = covering[start] + covering[end]
+        if len(kept) < limit and not any(
+            s < start <= e < end or start < s <= end < e for s, e in near
+        ):
+            kept.append(candidate)
+            for word in range(start, end + 1):
+                covering[word].append((start, end))
+    return sorted(kept)

@@ -1,0 +1,102 @@
+"""Documents as the span model's batches: a window of one to train, a whole one to evaluate."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from datamodules.base import CorpusDataModule
+from datamodules.corpus import Corpus
+from datamodules.document import Document
+from datamodules.errors import InputError
+from datamodules.segments import Segment, Segmenter, Tokens
+
+
+@dataclass
+class Layout:
+    """What the span model knows about a run of words besides their vectors."""
+
+    sentence_room: Tensor  # [words]: how many words the sentence has from this one on
+    segments: Tensor  # [words]
+    speakers: Tensor  # [words]
+    genre: Tensor  # []: 0 for none, or for one that training never saw
+
+
+@dataclass
+class Window:
+    """Consecutive segments of one document."""
+
+    tokens: Tokens
+    layout: Layout
+    mentions: Tensor  # [mentions, 3]: start, end, chain (from 1)
+    singletons: bool
+
+
+class CorefDataModule(CorpusDataModule[Document]):
+    def __init__(
+        self,
+        corpus: Corpus[Document],
+        segmenter: Segmenter,
+        *,
+        genres: Sequence[str],
+        window_segments: int,
+        windows: Literal["random", "all"],
+        seed: int,
+    ) -> None:
+        super().__init__(corpus, seed=seed)
+        self.segmenter, self.genres = segmenter, genres
+        self.window_segments, self.windows = window_segments, windows
+
+    def training_size(self) -> int:
+        return len(self._training_items)
+
+    def training_inputs(self, indices: list[int], epoch: int) -> Window:
+        (index,) = indices
+        document, segments = self._training_items[index]
+        spare = max(len(segments) - self.window_segments, 0)
+        first = random.Random(f"{self.seed}/{epoch}/{index}").randint(0, spare)
+        return self.window(document, segments[first : first + self.window_segments])
+
+    def evaluation_inputs(self, split: str, indices: list[int]) -> Window | None:
+        (index,) = indices
+        document = self.corpus.split(split)[index]
+        return self.window(document, self.segmenter.segments(document)) if document.words else None
+
+    def window(self, document: Document, segments: Sequence[Segment]) -> Window:
+        first, last = segments[0].words[0], segments[-1].words[-1]
+        words = range(first, last + 1)
+        room = [left for sentence in document.sentences for left in range(len(sentence), 0, -1)]
+        segment_of = {word: index for index, s in enumerate(segments) for word in s.words}
+        names = document.speakers or ("",) * len(document.words)
+        speaker_ids = {name: index for index, name in enumerate(dict.fromkeys(names))}
+        genre = self.genres.index(document.genre) + 1 if document.genre in self.genres else 0
+        layout = Layout(
+            sentence_room=torch.tensor([min(room[word], last + 1 - word) for word in words]),
+            segments=torch.tensor([segment_of[word] for word in words]),
+            speakers=torch.tensor([speaker_ids[names[word]] for word in words]),
+            genre=torch.tensor(genre),
+        )
+        mentions = [
+            (start - first, end - first, number)
+            for number, chain in enumerate(document.spans, start=1)
+            for start, end in chain
+            if first <= start and end <= last
+        ]
+        table = torch.tensor(mentions, dtype=torch.long).reshape(-1, 3)
+        return Window(self.segmenter.pad(segments), layout, table, self.corpus.singletons)
+
+    @cached_property
+    def _training_items(self) -> list[tuple[Document, list[Segment]]]:
+        """Each item gives one window an epoch: a whole document, or one tile of it."""
+        items = []
+        for document in self.corpus.split("train"):
+            segments = self.segmenter.segments(document)
+            size = self.window_segments if self.windows == "all" else max(len(segments), 1)
+            items += [(document, segments[at : at + size]) for at in range(0, len(segments), size)]
+        if not items:
+            raise InputError(f"the train split of {self.corpus.name} has no words")
+        return items

@@ -1,0 +1,138 @@
+"""The commands that train and use models."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from rich.table import Table
+from typer import Argument, Option, Typer
+
+from jobs.console import messages, results
+from jobs.options import (
+    CorpusFlag,
+    JsonFlag,
+    OutFlag,
+    SetFlag,
+    StoreFlag,
+    WorkersFlag,
+    assignments,
+)
+
+app = Typer()
+ModelArgument = Annotated[
+    str, Argument(help="A model's folder, an MLflow run's id, or a baseline's name.")
+]
+
+
+@app.command()
+def presets(name: Annotated[str | None, Argument()] = None, as_json: JsonFlag = False) -> None:
+    """List the presets, or print one's settings."""
+    from jobs.presets import PRESETS, find_preset
+
+    if name:
+        recipe = find_preset(name)
+        shown, columns = {"corpus": recipe.corpus, **recipe.flat()}, ("setting", "value")
+    else:
+        shown, columns = {key: r.corpus for key, r in PRESETS.items()}, ("preset", "corpus")
+    if as_json:
+        print(json.dumps(shown if name else {"presets": list(shown)}))
+        return
+    table = Table(*columns, box=None, pad_edge=False)
+    for key, value in shown.items():
+        table.add_row(key, str(value))
+    results.print(table)
+
+
+@app.command()
+def train(
+    preset: str,
+    corpus: CorpusFlag = None,
+    changes: SetFlag = None,
+    workers: WorkersFlag = 1,
+    out: OutFlag = None,
+    test: Annotated[bool, Option("--test", help="Score the best epoch on test.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train one model. Its best epoch on dev is saved as OUT/model."""
+    from jobs.presets import find_preset
+    from jobs.tracking import DEFAULT_OUT
+    from jobs.train import train
+    from jobs.ui import ui_command
+
+    recipe = find_preset(preset).updated(assignments("--set", changes), corpus)
+    if recipe.stand_in:
+        messages.print(f"Stand-in for {recipe.preset}: {recipe.stand_in}")
+    trained = train(recipe, out, workers=workers, test=test)
+    if as_json:
+        summary = {"run": trained.run.id, "model": str(trained.model), "epoch": trained.best.number}
+        scores = trained.test.scores.as_json() if trained.test else None
+        print(json.dumps(summary | {"metrics": trained.best.metrics, "test": scores}))
+        return
+    if trained.test:
+        results.print("On test:", recipe.system.task.table(trained.test.scores))
+    print(f"Saved epoch {trained.best.number} as {trained.model}")
+    print(f"See the run: {ui_command(out or DEFAULT_OUT)}")
+
+
+@app.command()
+def evaluate(
+    model: ModelArgument,
+    corpus: Annotated[str, Argument(help="A corpus's name or folder.")],
+    split: Annotated[str, Option(help="train, dev or test.")] = "test",
+    changes: SetFlag = None,
+    workers: WorkersFlag = 1,
+    predictions: Annotated[Path | None, Option(help="Write the predictions here too.")] = None,
+    log: Annotated[bool, Option("--log", help="Log the scores as an MLflow run.")] = False,
+    out: StoreFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score a model on a split of a corpus."""
+    from jobs.evaluate import evaluate, find_model, log_evaluation, pointed_at
+    from jobs.tracking import DEFAULT_OUT, Run
+    from jobs.train import unique_name
+
+    with find_model(model, out) as found, TemporaryDirectory(prefix="corefgrid-") as scratch:
+        chosen = pointed_at(found, corpus, assignments("--set", changes))
+        recipe, task = chosen.recipe, chosen.recipe.system.task
+        loaded = recipe.load_corpus()
+        evaluation = evaluate(chosen, loaded, split, workers)
+        if log:
+            with Run.start(out or DEFAULT_OUT, unique_name("evaluate")).running() as run:
+                run.describe(recipe, loaded, workers, model=model)
+                log_evaluation(evaluation, Path(scratch), run)
+    if predictions:
+        task.write(evaluation.examples, evaluation.predictions, predictions)
+    if recipe.stand_in:
+        messages.print(f"Stand-in for {recipe.preset}: {recipe.stand_in}")
+    if as_json:
+        print(json.dumps(evaluation.scores.as_json()))
+    else:
+        results.print(task.table(evaluation.scores))
+
+
+@app.command()
+def predict(
+    model: ModelArgument,
+    source: Annotated[Path, Argument(metavar="INPUT", help="A file in any corpus format.")],
+    target: Annotated[Path, Option("--output", "-o", help="Its suffix gives the format.")],
+    workers: WorkersFlag = 1,
+) -> None:
+    """Write a model's predictions for a file."""
+    from jobs.evaluate import find_model
+    from jobs.predict import predict
+
+    with find_model(model) as found:
+        predict(found, source, target, workers)
+
+
+@app.command()
+def ui(
+    out: StoreFlag = None,
+    host: str = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535)] = 5000,
+) -> None:
+    """Open the MLflow UI on the store that the runs went to."""
+    from jobs.ui import serve
+
+    serve(out, host, port)

@@ -1,0 +1,5 @@
+"""The command that reproduces a table."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,104 @@
+"""Scores a model on a split of a corpus."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from datamodules.corpus import Corpus
+from datamodules.errors import InputError
+from jobs import workers as distributed
+from jobs.console import showing_progress
+from jobs.models import CARD, Model
+from jobs.presets import PRESETS, find_preset
+from jobs.tasks import Scores
+from jobs.tracking import Run, client, existing_store_uri
+
+_INFERENCE_SETTINGS = {"precision", "top_span_ratio", "max_top_antecedents", "max_segment_length"}
+_RUN = re.compile(r"(?:runs:/)?([0-9a-f]{32})(?:/model)?/?")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: Model
+    split: str
+    examples: Sequence[Any]
+    predictions: Sequence[Any]
+
+    @property
+    def scores(self) -> Scores:
+        return self.model.recipe.system.task.score(self.examples, self.predictions)
+
+
+def evaluate(model: Model, corpus: Corpus[Any], split: str, workers: int = 1) -> Evaluation:
+    examples = corpus.split(split)
+    from jobs.loops import resolve
+
+    if not model.recipe.system.resolver_class.parallel:
+        workers = 1
+    with showing_progress() as show:
+        predictions = distributed.run(partial(resolve, model, corpus, split), workers, show)
+    return Evaluation(model, split, examples, predictions)
+
+
+def log_evaluation(evaluation: Evaluation, folder: Path, *runs: Run, step: int = 0) -> None:
+    """Write the predictions and the task's report under `folder`, and log them with the scores."""
+    task, split = evaluation.model.recipe.system.task, evaluation.split
+    pairs = evaluation.examples, evaluation.predictions
+    metrics = {f"{split}/{name}": value for name, value in evaluation.scores.flat().items()}
+    for run in runs:
+        run.log(metrics, step)
+    task.write(*pairs, folder / "predictions" / f"{split}{task.suffix}")
+    if evaluation.model.folder:
+        task.report(*pairs, evaluation.model.folder, folder / "report")
+    for run in runs:
+        for name in ("predictions", "report"):
+            if (folder / name).is_dir():
+                run.keep(folder / name, name)
+
+
+@contextmanager
+def find_model(name: str, out: Path | None = None) -> Iterator[Model]:
+    """The model in a folder, in an MLflow run (a sweep's run gives its winner), or a baseline."""
+    path = Path(name).expanduser()
+    if path.is_dir():
+        yield Model.open(path / "model" if (path / "model" / CARD).is_file() else path)
+    elif match := _RUN.fullmatch(name):
+        with TemporaryDirectory(prefix="corefgrid-") as folder:
+            yield Model.open(_download(match[1], existing_store_uri(out), folder))
+    elif name.lower() in PRESETS:
+        recipe = find_preset(name)
+        if recipe.system.trained:
+            raise InputError(f"{name} is a preset, not a model: run `corefgrid train {name}` first")
+        yield Model(recipe)
+    else:
+        raise InputError("not a model's folder, an MLflow run's id or a baseline's name", name)
+
+
+def pointed_at(model: Model, corpus: str, changes: Mapping[str, Any]) -> Model:
+    """The model with another corpus, and with settings that leave its weights as they are.
+
+    Its own corpus is read as it was in training (the same fold), unless `changes` say otherwise.
+    """
+    recipe = model.recipe
+    if corpus.lower() != recipe.corpus.lower() and Path(corpus).resolve() != Path(recipe.corpus):
+        recipe = replace(recipe, corpus_options={})
+    recipe = recipe.updated(changes, corpus)
+    fixed = changes.keys() & recipe.settings.flat().keys() - _INFERENCE_SETTINGS
+    if model.folder and fixed:
+        raise InputError(f"{min(fixed)} is fixed once a model is trained")
+    return replace(model, recipe=recipe)
+
+
+def _download(run_id: str, uri: str, folder: str) -> Path:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        run_id = client(uri).get_run(run_id).data.tags.get("winner_run", run_id)
+        return Path(client(uri).download_artifacts(run_id, "model", folder))
+    except (MlflowException, OSError) as error:
+        raise InputError(f"no model in the MLflow run {run_id}: {error}") from error

@@ -1,0 +1,25 @@
+"""What a running job tells whoever started it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    label: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int
+    """From 1."""
+    metrics: dict[str, float]
+    """By `SPLIT/NAME`."""
+    best: bool
+    """Whether this epoch's model is now the saved one."""
+
+
+Event = Progress | Epoch
+Report = Callable[[Event], None]

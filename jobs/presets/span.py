@@ -1,0 +1,56 @@
+"""The span resolvers: Table 2 of Lu and Ng (2020), and two that fit a laptop."""
+
+from dataclasses import replace
+
+from jobs.systems import Recipe, System
+from lightning_modules.span.settings import SpanSettings
+
+SPAN = System(
+    name="span",
+    settings=SpanSettings,
+    resolver="lightning_modules.span.resolver:SpanResolver",
+    task_name="chains",
+    objective="conll",
+)
+SYSTEMS = [SPAN]
+
+_BASE = SpanSettings()
+_LARGE = SpanSettings(
+    encoder="SpanBERT/spanbert-large-cased", max_segment_length=512, encoder_lr=1e-5, task_lr=3e-4
+)
+_LARGE_KBP = replace(
+    _LARGE,
+    max_span_width=10,
+    max_top_antecedents=35,
+    top_span_ratio=0.35,
+    encoder_lr=2e-5,
+    task_lr=2e-4,
+)
+_SMALL = SpanSettings(
+    encoder="sentence-transformers/all-MiniLM-L6-v2",
+    max_segment_length=256,
+    training_windows="all",
+    max_span_width=20,
+    top_span_ratio=0.22,
+    max_top_antecedents=30,
+    coref_depth=1,
+    ffnn_size=256,
+    dropout=0.2,
+    encoder_lr=1e-4,
+    task_lr=1e-3,
+    epochs=5,
+)
+_SAMPLE = replace(_SMALL, max_span_width=8, top_span_ratio=0.4, epochs=6)
+
+PRESETS = {
+    "spanbert-base-ace": Recipe(SPAN, "ace", replace(_BASE, top_span_ratio=0.35)),
+    "spanbert-base-ontonotes": Recipe(SPAN, "ontonotes", _BASE),
+    "spanbert-base-kbp": Recipe(
+        SPAN, "kbp", replace(_BASE, max_span_width=20, top_span_ratio=0.35)
+    ),
+    "spanbert-large-ace": Recipe(SPAN, "ace", _LARGE),
+    "spanbert-large-ontonotes": Recipe(SPAN, "ontonotes", _LARGE),
+    "spanbert-large-kbp": Recipe(SPAN, "kbp", _LARGE_KBP),
+    "small-litbank": Recipe(SPAN, "litbank", _SMALL),
+    "small-sample": Recipe(SPAN, "sample", _SAMPLE),
+}

@@ -1,0 +1,73 @@
+"""A whole sweep: the trials on dev, then the winner alone on test."""
+
+import json
+import shutil
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from datamodules.corpus import Corpus
+from jobs import cluster
+from jobs.evaluate import Evaluation, log_evaluation
+from jobs.models import Model
+from jobs.sweep.grid import Grid
+from jobs.sweep.results import Outcome, Trial, ranked
+from jobs.tracking import Run, client
+from jobs.train import checked_corpus, unique_name
+
+
+def search(grid: Grid, out: Path, *, workers: int = 1, asha: bool = False) -> Outcome:
+    """The winner is left in a new folder under `out`, which no other sweep can share."""
+    common = grid.common()
+    corpus = checked_corpus(common, workers, test=True)
+    if "encoder" not in grid.varying:
+        common.system.resolver_class.check(common.settings)
+    folder = out.resolve() / unique_name(common.preset)
+    with cluster.connected():
+        from jobs.sweep.trials import run_trials
+
+        share = cluster.share(workers, len(grid))
+        with Run.start(out, folder.name).running() as parent:
+            folder.mkdir()
+            axes = {key: grid.axes[key] for key in grid.varying}
+            parent.describe(common, corpus, workers, trials=len(grid), asha=asha, **axes)
+            # A search never sees the test split.
+            blind = replace(corpus, splits={name: corpus.splits[name] for name in ("train", "dev")})
+            trials = run_trials(grid, blind, folder, parent, share, asha)
+            ranking = ranked(trials, common.system)
+            test = _crown(ranking[0], corpus, folder, parent) if ranking else None
+            outcome = Outcome(parent, ranking, [trial for trial in trials if trial.failure], test)
+            record = json.dumps(outcome.as_json(), indent=2)
+            client(parent.uri).log_text(parent.id, record, "ranking.json")
+    if outcome.failed:
+        cause = f"{len(outcome.failed)} of {len(trials)} trials failed"
+        parent.end("FINISHED" if ranking else "FAILED", cause)
+    return outcome
+
+
+def _crown(winner: Trial, corpus: Corpus[Any], folder: Path, parent: Run) -> Evaluation:
+    """Move the winner's files to the sweep's folder, and score it on test."""
+    import ray
+
+    from jobs.loops import resolve
+
+    for name in ("model", "predictions"):
+        (winner.folder / name).rename(folder / name)
+    shutil.rmtree(folder / "trials")
+    model, share = Model.open(folder / "model"), cluster.share(workers=1)
+    # On the cluster, since the process that leads a sweep may have no GPU.
+    on_cluster = ray.remote(num_cpus=share.cpus, num_gpus=share.gpus)(lambda work: work(_ignore))
+    predictions = ray.get(on_cluster.remote(partial(resolve, model, corpus, "test")))
+    test = Evaluation(model, "test", corpus.split("test"), predictions)
+
+    epoch = int(winner.scores["best_epoch"])
+    log_evaluation(test, folder, winner.run, parent, step=epoch)
+    winner.run.log(tags={"winner": "true"})
+    dev = {f"dev/{name}": value for name, value in winner.scores.items()}
+    parent.log(dev, epoch, tags={"winner_run": winner.run.id})
+    return test
+
+
+def _ignore(event: object) -> None:
+    pass

@@ -1,0 +1,110 @@
+"""A system is a kind of model. A recipe adds settings and a corpus: all that a run needs."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Self
+
+from datamodules.corpus import Corpus
+from datamodules.errors import InputError, unknown_name
+from jobs.tasks import Task, find_task
+from lightning_modules.settings import Settings, checked
+
+if TYPE_CHECKING:
+    from lightning_modules.resolver import Resolver
+
+
+@dataclass(frozen=True, kw_only=True)
+class System:
+    name: str
+    """Saved models carry it, so it never changes."""
+    settings: type[Settings]
+    resolver: str
+    """`module:Class`, imported only when a model is needed."""
+    task_name: str
+    objective: str
+    """The dev score that picks the best epoch and the best trial."""
+    minimise: bool = False
+    trained: bool = True
+    """False for a baseline, which `evaluate` takes by its preset's name."""
+
+    @property
+    def task(self) -> Task:
+        return find_task(self.task_name)
+
+    @property
+    def resolver_class(self) -> "type[Resolver[Any, Any]]":
+        resolver: type[Resolver[Any, Any]] = resolve_name(self.resolver)
+        return resolver
+
+    def merit(self, scores: Mapping[str, float]) -> float:
+        """The objective, turned so that more is better."""
+        return -scores[self.objective] if self.minimise else scores[self.objective]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    system: System
+    corpus: str
+    settings: Settings
+    corpus_options: Mapping[str, Any] = field(default_factory=dict)
+    """Those that differ from the task's defaults."""
+    preset: str = ""
+    stand_ins: Mapping[str, Any] = field(default_factory=dict)
+    """Whatever makes this something other than the preset's experiment."""
+
+    @property
+    def options(self) -> Any:
+        return replace(self.system.task.options, **self.corpus_options)
+
+    @property
+    def stand_in(self) -> str:
+        return ", ".join(f"{key}={value}" for key, value in self.stand_ins.items())
+
+    def flat(self) -> dict[str, Any]:
+        """Every key that `--set` takes, with its value."""
+        return self.settings.flat() | asdict(self.options)
+
+    def load_corpus(self) -> Corpus[Any]:
+        return self.system.task.load_corpus(self.corpus, self.options)
+
+    def updated(self, changes: Mapping[str, Any], corpus: str | None = None) -> Self:
+        """A copy with checked changes. Paths become absolute, to mean the same on any worker."""
+        before = self.flat()
+        for key in changes:
+            if key not in before:
+                raise unknown_name("setting", key, before)
+        paths = {spec.name for spec in fields(self.settings) if spec.metadata.get("path")}
+        own, options = {}, {}
+        for key, value in changes.items():
+            if key in self.settings.flat():
+                own[key] = _located(key, str(value)) if key in paths else value
+            else:
+                options[key] = value
+        changed = replace(
+            self,
+            corpus=corpus or self.corpus,
+            settings=self.settings.updated(own),
+            corpus_options={**self.corpus_options, **checked(type(self.options), options)},
+        )
+        before["corpus"], after = self.corpus, {"corpus": changed.corpus, **changed.flat()}
+        differences = {
+            k: v for k, v in after.items() if v != before[k] and k not in _SAME_EXPERIMENT
+        }
+        return replace(changed, stand_ins={**self.stand_ins, **differences})
+
+
+_SAME_EXPERIMENT = {"seed", "fold", "gradient_checkpointing"}
+
+
+def _located(key: str, value: str) -> str:
+    """A local path made absolute, or a name on a model hub left as it is."""
+    if not value:
+        return value
+    path = Path(value).expanduser()
+    if path.exists():
+        return str(path.resolve())
+    if value.startswith((".", "/", "~")):
+        raise InputError(f"{key} names a file or folder that does not exist", value)
+    return value

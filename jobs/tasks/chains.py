@@ -1,0 +1,37 @@
+"""Finding a document's mentions and chains."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from datamodules.corpora import CorpusOptions, load_corpus
+from rich.table import Table
+
+from datamodules.corpus import Corpus
+from datamodules.document import Document
+from datamodules.formats import read_documents, write_documents
+from jobs.score import chain_table
+from jobs.tasks import Task
+from lightning_modules.metrics.chains import ChainScores, score_documents
+
+
+class ChainTask(Task):
+    options = CorpusOptions()
+    suffix = ".conll"
+    headline = ("conll", "lea_f1", "mentions_f1")
+
+    def load_corpus(self, source: str, options: CorpusOptions) -> Corpus[Document]:
+        return load_corpus(source, options)
+
+    def read(self, path: Path) -> list[Document]:
+        return read_documents(path)
+
+    def write(
+        self, examples: Sequence[Document], predictions: Sequence[Document], path: Path
+    ) -> None:
+        write_documents(predictions, path)
+
+    def score(self, examples: Sequence[Document], predictions: Sequence[Document]) -> ChainScores:
+        return score_documents(examples, predictions)
+
+    def table(self, scores: ChainScores) -> Table:
+        return chain_table(scores)

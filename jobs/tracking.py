@@ -1,0 +1,166 @@
+"""MLflow, through explicit run ids. Only the process that started a job writes to the store."""
+
+import os
+import platform
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
+
+from filelock import FileLock
+
+from datamodules.corpus import Corpus
+from datamodules.errors import InputError
+from datamodules.storage import cache_folder, staged
+from jobs.systems import Recipe
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+DEFAULT_OUT = Path("runs")
+DATABASE = "mlflow.db"
+_PACKAGES = ("corefgrid", "torch", "pytorch-lightning", "transformers", "ray", "mlflow")
+_LONGEST_TAG = 5000
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+
+
+@cache
+def client(uri: str) -> "MlflowClient":
+    from mlflow import MlflowClient
+
+    return MlflowClient(uri)
+
+
+def store_uri(out: Path) -> str:
+    local = f"sqlite:///{quote(str(out.resolve() / DATABASE))}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or local
+
+
+def existing_store_uri(out: Path | None) -> str:
+    """The store under `out`, or without one the store that the last run went to."""
+    if out is None:
+        last = cache_folder() / "last-out"
+        out = Path(last.read_text()) if last.is_file() else DEFAULT_OUT
+        out = out if (out / DATABASE).is_file() else DEFAULT_OUT
+    if not (os.environ.get("MLFLOW_TRACKING_URI") or (out / DATABASE).is_file()):
+        raise InputError("no runs here: train first, or give the runs' folder as --out", out)
+    return store_uri(out)
+
+
+@dataclass(frozen=True)
+class Run:
+    uri: str
+    experiment: str
+    id: str
+
+    @classmethod
+    def start(cls, out: Path, name: str) -> Self:
+        """A top-level run, in `MLFLOW_TRACKING_URI` or else in a SQLite store under `out`."""
+        uri = store_uri(out)
+        out.mkdir(parents=True, exist_ok=True)
+        with FileLock(out / ".lock"):  # two jobs must not both create the schema
+            experiment = _experiment(uri, out)
+        with suppress(OSError), staged(cache_folder() / "last-out") as draft:
+            draft.write_text(str(out.resolve()))
+        return cls(uri, experiment, client(uri).create_run(experiment, run_name=name).info.run_id)
+
+    def child(self, name: str) -> "Run":
+        tags = {"mlflow.parentRunId": self.id}
+        run = client(self.uri).create_run(self.experiment, run_name=name, tags=tags)
+        return Run(self.uri, self.experiment, run.info.run_id)
+
+    def describe(self, recipe: Recipe, corpus: Corpus[Any], workers: int, **params: Any) -> None:
+        """Record all that is needed to run it again. `params` replace the recipe's."""
+        batch = workers * getattr(recipe.settings, "batch_size", 1)
+        self.log(
+            params={"preset": recipe.preset, "corpus": recipe.corpus, **recipe.flat()}
+            | {"workers": workers, "effective_batch": batch, **params},
+            tags={"corpus_fingerprint": corpus.fingerprint, **corpus.tags, **_versions()}
+            | ({"stand_in": recipe.stand_in} if recipe.stand_in else {}),
+        )
+        for name, text in corpus.records.items():
+            client(self.uri).log_text(self.id, text, f"corpus/{name}")
+
+    def log(
+        self,
+        metrics: Mapping[str, float] | None = None,
+        step: int = 0,
+        *,
+        params: Mapping[str, Any] | None = None,
+        tags: Mapping[str, Any] | None = None,
+    ) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
+        now = int(time.time() * 1000)
+        client(self.uri).log_batch(
+            self.id,
+            [Metric(key, value, now, step) for key, value in (metrics or {}).items()],
+            [Param(key, str(value)) for key, value in (params or {}).items()],
+            [RunTag(key, str(value)[:_LONGEST_TAG]) for key, value in (tags or {}).items()],
+        )
+
+    def keep(self, folder: Path, name: str | None = None) -> None:
+        """Log a folder's files as artifacts, under `name`."""
+        client(self.uri).log_artifacts(self.id, str(folder), name)
+
+    def end(self, status: str = "FINISHED", cause: str = "") -> None:
+        if cause:
+            self.log(tags={"failure": cause})
+        client(self.uri).set_terminated(self.id, status)
+
+    @contextmanager
+    def running(self) -> Iterator[Self]:
+        """End the run with the block, however that ends."""
+        try:
+            yield self
+        except Exception as error:
+            self.end("FAILED", describe_error(error))
+            raise
+        except BaseException:
+            self.end("KILLED")
+            raise
+        self.end()
+
+
+def describe_error(error: BaseException) -> str:
+    error = getattr(error, "cause", error) if hasattr(error, "traceback_str") else error  # Ray's
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+
+
+def _experiment(uri: str, out: Path) -> str:
+    from mlflow.exceptions import MlflowException
+
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "corefgrid"
+    try:
+        found = client(uri).get_experiment_by_name(name)
+        if found and found.lifecycle_stage == "deleted":
+            raise InputError(
+                f"the MLflow experiment {name!r} was deleted: restore it, or set"
+                " MLFLOW_EXPERIMENT_NAME"
+            )
+        if found:
+            return str(found.experiment_id)
+        # A server decides where its artifacts go; a bare database would use the working folder.
+        served = uri.startswith(("http", "databricks"))
+        artifacts = None if served else (out.resolve() / "artifacts").as_uri()
+        kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI opens on its runs
+        return str(client(uri).create_experiment(name, artifacts, kind))
+    except MlflowException as error:
+        raise InputError(f"cannot use the MLflow store: {error.message}") from error
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {package: version(package) for package in _PACKAGES}
+    return {
+        f"version.{k}": v for k, v in (versions | {"python": platform.python_version()}).items()
+    }

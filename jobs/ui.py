@@ -1,0 +1,44 @@
+"""Serves the MLflow UI."""
+
+import os
+import shlex
+import shutil
+import socket
+import sys
+from pathlib import Path
+
+from datamodules.errors import InputError
+from jobs.console import messages
+from jobs.tracking import existing_store_uri
+
+
+def serve(out: Path | None, host: str, port: int) -> None:
+    """Become `mlflow server`, so that a signal to this process reaches it."""
+    uri = existing_store_uri(out)
+    if uri.startswith(("http", "databricks")):
+        messages.print(
+            "The runs went to a tracking server: open $MLFLOW_TRACKING_URI in a browser."
+        )
+        return
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}:{port}: {error.strerror}; try --port") from None
+    messages.print(f"MLflow UI: http://{host}:{port}  (Ctrl-C ends it)")
+    # In the environment, since a database's address may hold a password.
+    environment = os.environ | {
+        "MLFLOW_BACKEND_STORE_URI": uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    command = ["-m", "mlflow", "server", "--host", host, "--port", str(port), "--workers", "1"]
+    os.execve(sys.executable, [sys.executable, *command], environment)
+
+
+def ui_command(out: Path) -> str:
+    """What opens the UI on `out`, typed in this shell, whether or not its environment is active."""
+    installed = Path(sys.executable).with_name("corefgrid")
+    on_path = shutil.which("corefgrid") == str(installed) or not installed.exists()
+    if installed.is_relative_to(Path.cwd()):
+        installed = installed.relative_to(Path.cwd())
+    return shlex.join(["corefgrid" if on_path else str(installed), "ui", "--out", str(out)])

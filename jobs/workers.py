@@ -1,0 +1,80 @@
+"""Runs one job on several workers through Ray Train, as if it were a function call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import Any, TypeVar
+
+from datamodules.errors import InputError
+from jobs import cluster
+from jobs.events import Epoch, Event, Report
+
+Result = TypeVar("Result")
+Work = Callable[[Report], Result]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    result: Any = None
+    error: BaseException | None = None
+
+
+def run(work: Work[Result], workers: int, report: Report) -> Result:
+    """One worker is this process, with no Ray at all."""
+    if workers == 1:
+        return work(report)
+    with cluster.connected():
+        return run_distributed(work, cluster.share(workers), report)
+
+
+def run_distributed(work: Work[Result], share: cluster.Share, report: Report) -> Result:
+    """The first worker's events and result come back here, and so does any worker's error."""
+    import ray
+    from ray.train import RunConfig, ScalingConfig
+    from ray.train.torch import TorchTrainer
+    from ray.util.queue import Queue
+
+    messages, receipts = (Queue(actor_options={"num_cpus": 0}) for _ in range(2))
+    stored_work = ray.put(work)  # it holds the corpus
+
+    def send(event: Event) -> None:
+        messages.put(event)
+        if isinstance(event, Epoch):
+            receipts.get()  # a trial that is stopped here must not save a later epoch
+
+    def on_worker() -> None:
+        result = ray.get(stored_work)(send)
+        if ray.train.get_context().get_world_rank() == 0:
+            messages.put(_Outcome(result))
+
+    def supervise() -> None:
+        try:
+            with TemporaryDirectory(prefix="corefgrid-") as storage:
+                scaling = ScalingConfig(
+                    num_workers=share.workers,
+                    use_gpu=bool(share.gpus),
+                    resources_per_worker=share.per_worker,
+                )
+                config = RunConfig(storage_path=storage)
+                TorchTrainer(on_worker, scaling_config=scaling, run_config=config).fit()
+        except BaseException as error:
+            messages.put(_Outcome(error=_first_cause(error)))
+
+    supervisor = Thread(target=supervise, daemon=True)
+    supervisor.start()
+    while not isinstance(message := messages.get(), _Outcome):
+        report(message)
+        if isinstance(message, Epoch):
+            receipts.put(True)
+    supervisor.join()
+    if message.error:
+        raise message.error
+    result: Result = message.result
+    return result
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """A worker's own error, in place of Ray Train's wrapper, and bad input before its echoes."""
+    failures = list(getattr(error, "worker_failures", {}).values()) or [error]
+    return next((cause for cause in failures if isinstance(cause, InputError)), failures[0])

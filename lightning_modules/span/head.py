@@ -1,0 +1,70 @@
+"""From word vectors to scored spans and antecedents, whatever the encoder."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from datamodules.coref import Layout
+from lightning_modules.span.antecedents import CoarseScorer, FineScorer, SharedPart
+from lightning_modules.span.layers import initialise, weighted_rows
+from lightning_modules.span.mentions import MentionScorer
+from lightning_modules.span.pruning import prune
+from lightning_modules.span.settings import SpanSettings
+
+
+@dataclass
+class Scores:
+    candidates: Tensor  # [words, max_width]: mention scores, -inf where there is no span
+    starts: Tensor  # [spans], of the spans that survived pruning
+    ends: Tensor  # [spans]
+    antecedents: Tensor  # [spans, kept], as indices of spans
+    links: Tensor  # [spans, 1 + kept]: column 0 is "no antecedent", an unused slot is -inf
+
+    @property
+    def mentions(self) -> Tensor:
+        """[spans]"""
+        return self.candidates[self.starts, self.ends - self.starts]
+
+
+class SpanHead(nn.Module):
+    def __init__(self, word_size: int, genres: int, settings: SpanSettings) -> None:
+        super().__init__()
+        self.ratio, self.refinements = settings.top_span_ratio, settings.coref_depth - 1
+        self.mentions = MentionScorer(word_size, settings)
+        span_size = sum(self.mentions.part_sizes)
+        self.coarse = CoarseScorer(span_size, settings)
+        self.fine = FineScorer(span_size, genres, settings)
+        if self.refinements:
+            self.gate = nn.Linear(2 * span_size, span_size)
+        self.apply(initialise)
+
+    def forward(self, words: Tensor, layout: Layout) -> Scores:
+        candidates = self.mentions(words, layout.sentence_room)
+        # The nudge undoes binary rounding: 0.35 * 180 is 62.99999999999999.
+        starts, ends = prune(candidates, max(int(self.ratio * len(words) + 1e-9), 1))
+        spans = self.mentions.vectors(words, starts, ends)  # [spans, span size]
+        coarse, antecedents = self.coarse(spans, candidates[starts, ends - starts])
+
+        positions = torch.arange(len(spans), device=words.device)
+        anaphors, slots = (antecedents < positions[:, None]).nonzero(as_tuple=True)  # [pairs]
+        pairs = anaphors, antecedents[anaphors, slots]
+        features = self.fine.features(layout, starts, *pairs)
+
+        def links(fine: Tensor) -> Tensor:
+            return functional.pad(
+                coarse.index_put((anaphors, slots), fine, accumulate=True), (1, 0)
+            )
+
+        boundaries = [SharedPart(words, starts), SharedPart(words, ends)]
+        scores = links(self.fine(spans, *pairs, features, boundaries))
+        for _ in range(self.refinements):
+            choices = torch.cat(
+                [positions[:, None], antecedents], dim=1
+            )  # "none" is the span itself
+            expected = weighted_rows(spans, choices, scores.softmax(1))
+            gate = self.gate(torch.cat([spans, expected], dim=1)).sigmoid()
+            spans = spans.lerp(expected, gate.to(spans.dtype))
+            scores = links(self.fine(spans, *pairs, features))
+        return Scores(candidates, starts, ends, antecedents, scores)

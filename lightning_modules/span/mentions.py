@@ -1,0 +1,64 @@
+"""Scores every candidate span, and builds vectors only for those that survive."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lightning_modules.span.layers import Scorer, weighted_rows
+from lightning_modules.span.settings import SpanSettings
+
+
+class MentionScorer(nn.Module):
+    """A span's vector is [first word; last word; width embedding; attended head]."""
+
+    def __init__(self, word_size: int, settings: SpanSettings) -> None:
+        super().__init__()
+        features, self.max_width = settings.feature_size, settings.max_span_width
+        self.part_sizes = [word_size, word_size, features, word_size]
+        shape = settings.ffnn_size, settings.ffnn_depth, settings.dropout
+        self.attention = nn.Linear(word_size, 1)
+        self.width = nn.Embedding(self.max_width, features)
+        self.scorer = Scorer(sum(self.part_sizes), *shape)
+        self.prior_width = nn.Embedding(self.max_width, features)
+        self.prior = Scorer(features, *shape)
+        self.dropout = nn.Dropout(settings.dropout)
+
+    def forward(self, words: Tensor, sentence_room: Tensor) -> Tensor:
+        """[words, max_width]: each span's score by start and width, -inf past a sentence's end.
+
+        The scorer's first layer is linear, so each word is projected once, and a span's head grows
+        from the next narrower span's by one step of a running softmax.
+        """
+        for_start, for_end, for_width, for_head = self.scorer.first.weight.split(self.part_sizes, 1)
+        logits = self.attention(words).float()  # [words, 1]
+        as_end = functional.linear(words, for_end)  # [words, hidden]
+        as_head = functional.linear(words, for_head)  # [words, hidden]
+
+        # Starts with the most room come first, so those that allow a width are always a prefix.
+        room, starts = sentence_room.sort(descending=True, stable=True)
+        offsets = torch.arange(self.max_width, device=words.device)
+        counts = (room > offsets[:, None]).sum(1).tolist()
+        as_start = functional.linear(words[starts], for_start, self.scorer.first.bias)
+        head, total = as_head[starts].float(), logits[starts]
+        scores = logits.new_full((len(words), self.max_width), -torch.inf)
+        for offset, count in enumerate(filter(None, counts)):
+            ends = starts[:count] + offset
+            if offset:
+                total = torch.logaddexp(total[:count], logits[ends])  # [count, 1]
+                share = (logits[ends] - total).exp()
+                head = head[:count].lerp(as_head.index_select(0, ends).float(), share)
+            widths = self.dropout(self.width.weight[offset].expand(count, -1))
+            hidden = functional.linear(widths, for_width)  # [count, hidden]
+            hidden.add_(as_start[:count]).add_(as_end.index_select(0, ends)).add_(head)
+            scores[starts[:count], offset] = self.scorer.finish(hidden)
+        return scores + self.prior(self.prior_width.weight)
+
+    def vectors(self, words: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
+        """[spans, span size]"""
+        inside = starts[:, None] + torch.arange(self.max_width, device=words.device)
+        beyond = inside > ends[:, None]  # [spans, max_width]
+        inside = inside.minimum(ends[:, None])
+        logits = self.attention(words).squeeze(1).float()[inside].masked_fill(beyond, -torch.inf)
+        heads = weighted_rows(words, inside, logits.softmax(1))
+        widths = self.dropout(self.width(ends - starts))
+        return torch.cat([words[starts], words[ends], widths, heads], dim=1)

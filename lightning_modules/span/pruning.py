@@ -1,0 +1,31 @@
+"""Keeps the best spans that do not cross each other."""
+
+import torch
+from torch import Tensor
+
+
+def prune(scores: Tensor, limit: int) -> tuple[Tensor, Tensor]:
+    """The kept spans' starts and ends, in the text's order.
+
+    `scores` is [words, max_width], -inf where there is no candidate. Spans are visited from the
+    best down, and one that overlaps a kept span without nesting is passed over.
+    """
+    word_count, max_width = scores.shape
+    ranked = scores.detach().flatten().sort(descending=True, stable=True)
+    latest_end = list(range(word_count))  # of the kept spans that start at each word
+    earliest_start = list(range(word_count))  # of those that end at it
+    kept = []
+    for candidate in ranked.indices[ranked.values != -torch.inf].tolist():
+        start, offset = divmod(candidate, max_width)
+        end = start + offset
+        if offset and (
+            max(latest_end[start + 1 : end + 1]) > end or min(earliest_start[start:end]) < start
+        ):
+            continue
+        latest_end[start] = max(latest_end[start], end)
+        earliest_start[end] = min(earliest_start[end], start)
+        kept.append((start, end))
+        if len(kept) == limit:
+            break
+    starts, ends = torch.tensor(sorted(kept), device=scores.device).unbind(1)
+    return starts, ends

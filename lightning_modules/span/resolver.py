@@ -1,0 +1,96 @@
+"""The span resolver as a LightningModule."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
+
+from datamodules.coref import CorefDataModule, Window
+from datamodules.corpus import Corpus
+from datamodules.document import Document
+from datamodules.errors import InputError
+from datamodules.segments import Segmenter
+from lightning_modules.encoders.transformer import TransformerEncoder, load_tokenizer
+from lightning_modules.metrics.distributed import ChainMetric
+from lightning_modules.resolver import Resolver
+from lightning_modules.span.decoding import decode
+from lightning_modules.span.head import Scores, SpanHead
+from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
+from lightning_modules.span.optimization import make_optimizer, make_schedule
+from lightning_modules.span.settings import SpanSettings
+
+
+class SpanResolver(Resolver[Document, Document]):
+    settings: SpanSettings
+
+    def __init__(
+        self, settings: SpanSettings, encoder: TransformerEncoder, genres: Sequence[str]
+    ) -> None:
+        super().__init__(ChainMetric())
+        if settings.max_segment_length > encoder.max_length:
+            raise InputError(
+                f"max_segment_length is {settings.max_segment_length}, but {settings.encoder}"
+                f" reads at most {encoder.max_length} subtokens"
+            )
+        self.settings, self.genres = settings, list(genres)
+        self.encoder = encoder.requires_grad_(settings.encoder_lr > 0)
+        self.head = SpanHead(encoder.size, len(genres), settings)
+        if settings.gradient_checkpointing:
+            encoder.model.gradient_checkpointing_enable({"use_reentrant": False})
+
+    @classmethod
+    def check(cls, settings: SpanSettings) -> None:
+        load_tokenizer(settings.encoder)
+
+    @classmethod
+    def create(cls, settings: SpanSettings, corpus: Corpus[Document]) -> Self:
+        genres = sorted({document.genre for document in corpus.split("train") if document.genre})
+        return cls(settings, TransformerEncoder.pretrained(settings.encoder), genres)
+
+    @classmethod
+    def restore(cls, settings: SpanSettings, folder: Path) -> Self:
+        genres = json.loads((folder / "genres.json").read_bytes())
+        return cls(settings, TransformerEncoder.restore(folder / "encoder"), genres)
+
+    def save_assets(self, folder: Path) -> None:
+        self.encoder.save(folder / "encoder")
+        (folder / "genres.json").write_text(json.dumps(self.genres))
+
+    def datamodule(self, corpus: Corpus[Document]) -> CorefDataModule:
+        return CorefDataModule(
+            corpus,
+            Segmenter(self.encoder.tokenizer, self.settings.max_segment_length),
+            genres=self.genres,
+            window_segments=self.settings.max_training_segments,
+            windows=self.settings.training_windows,
+            seed=self.settings.seed,
+        )
+
+    def forward(self, window: Window) -> Scores:
+        return self.head(self.encoder(window.tokens), window.layout)
+
+    def training_step(self, window: Window, batch_index: int) -> Tensor:
+        scores = self(window)
+        chains = gold_chains(scores, window.mentions)
+        weight = self.settings.mention_loss_weight
+        return coreference_loss(scores, chains) + weight * mention_loss(scores, chains)
+
+    def resolve(self, examples: Sequence[Document], inputs: Window | None) -> list[Document]:
+        (document,) = examples
+        chains = decode(self(inputs), singletons=inputs.singletons) if inputs else ()
+        return [replace(document, chains=chains)]
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimizer = make_optimizer(self.encoder, self.head, self.settings)
+        steps = int(self.trainer.estimated_stepping_batches)
+        schedule = make_schedule(optimizer, steps, self.settings.warmup_ratio)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
+        for part in (self.encoder, self.head):
+            clip_grad_norm_(part.parameters(), self.settings.max_grad_norm, foreach=True)

@@ -1,0 +1,121 @@
+import random
+
+import pytest
+import torch
+
+from benchmarks.plain_head import plain_head
+from datamodules.coref import Layout
+from lightning_modules.span import antecedents
+from lightning_modules.span.decoding import decode
+from lightning_modules.span.head import Scores, SpanHead
+from lightning_modules.span.layers import distance_buckets
+from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
+from lightning_modules.span.pruning import prune
+from lightning_modules.span.settings import SpanSettings
+
+NEVER = -torch.inf
+
+
+def random_case(seed, device="cpu"):
+    draw = random.Random(seed)
+    torch.manual_seed(seed)
+    settings = SpanSettings(
+        max_span_width=draw.choice([1, 4, 30]),
+        max_top_antecedents=draw.choice([3, 50]),
+        top_span_ratio=draw.choice([0.4, 1.0]),
+        coref_depth=1 + seed % 3,
+        ffnn_depth=1 + seed % 2,
+        ffnn_size=16,
+        feature_size=4,
+        dropout=0,
+    )
+    head = SpanHead(8, 2, settings)
+    for weight in head.parameters():
+        torch.nn.init.normal_(weight, std=0.3)  # large enough for every part to matter
+    lengths = [draw.randint(1, 25) for _ in range(1 + seed % 7)] if seed else [1]
+    room = torch.tensor([left for length in lengths for left in range(length, 0, -1)])
+    positions = torch.arange(len(room))
+    fields = room, positions // 20, positions // 7 % 3, torch.tensor(seed % 3)
+    mentions = [(w, w + draw.randrange(min(r, 2)), draw.randint(1, 3)) for w, r in enumerate(room)]
+    return (
+        head.to(device),
+        torch.randn(len(room), 8).to(device).requires_grad_(),
+        Layout(*(field.to(device) for field in fields)),
+        torch.tensor(mentions, device=device),
+    )
+
+
+def scores_and_gradients(forward, head, words, layout, mentions):
+    scores = forward(head, words, layout)
+    chains = gold_chains(scores, mentions)
+    loss = coreference_loss(scores, chains) + mention_loss(scores, chains)
+    return scores, torch.autograd.grad(loss, [words, *head.parameters()])
+
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_split_and_plain_heads_give_the_same_spans_scores_and_gradients(device, monkeypatch):
+    monkeypatch.setattr(antecedents, "_CPU_PAIRS", 97)  # several chunks, the last one short
+    monkeypatch.setattr(antecedents, "_COARSE_ROWS", 11)
+    for seed in range(24):
+        case = random_case(seed, device)
+        split, split_gradients = scores_and_gradients(SpanHead.__call__, *case)
+        plain, plain_gradients = scores_and_gradients(plain_head, *case)
+
+        assert split.starts.tolist() == plain.starts.tolist()
+        assert split.ends.tolist() == plain.ends.tolist()
+        used = plain.links[:, 1:] != NEVER
+        assert split.antecedents[used].tolist() == plain.antecedents[used].tolist()
+        torch.testing.assert_close(split.candidates, plain.candidates, atol=1e-5, rtol=1e-5)
+        torch.testing.assert_close(split.links, plain.links, atol=1e-4, rtol=1e-4)
+        for ours, theirs in zip(split_gradients, plain_gradients, strict=True):
+            tolerance = 1e-4 * max(theirs.abs().max().item(), 1)
+            torch.testing.assert_close(ours, theirs, atol=tolerance, rtol=0)
+
+
+def test_distance_buckets():
+    distances = torch.tensor([0, 1, 2, 3, 4, 5, 7, 8, 15, 16, 31, 32, 63, 64, 9000])
+    assert distance_buckets(distances).tolist() == [0, 1, 2, 3, 4, 5, 5, 6, 6, 7, 7, 8, 8, 9, 9]
+
+
+def test_pruning_passes_over_crossing_spans_and_keeps_nested_ones():
+    scores = torch.full((5, 3), NEVER)
+    best_first = [(1, 3), (0, 1), (3, 4), (2, 3), (1, 2), (4, 4), (0, 0)]
+    for place, (start, end) in enumerate(best_first):
+        scores[start, end - start] = -place
+
+    def kept(limit):
+        return list(zip(*(side.tolist() for side in prune(scores, limit)), strict=True))
+
+    assert kept(3) == [(1, 3), (2, 3), (4, 4)]
+    assert kept(99) == [(0, 0), (1, 3), (2, 3), (4, 4)]
+
+
+def four_words():
+    """Word 2 prefers word 0. Word 1 is an unlinked mention, word 3 an unlinked non-mention."""
+    return Scores(
+        candidates=torch.tensor([[-1.0], [2.0], [1.0], [-3.0]]),
+        starts=torch.arange(4),
+        ends=torch.arange(4),
+        antecedents=torch.tensor([[0, 1], [0, 1], [1, 0], [2, 1]]),
+        links=torch.tensor([[0, NEVER, NEVER], [0, -1, NEVER], [0, 1, 2], [0, -2, -2]]),
+    )
+
+
+@pytest.mark.parametrize(("singletons", "expected"), [(True, [[0, 2], [1]]), (False, [[0, 2]])])
+def test_decoding(singletons, expected):
+    chains = decode(four_words(), singletons=singletons)
+    assert [[mention.start for mention in chain] for chain in chains] == expected
+
+
+def test_losses_worked_by_hand():
+    scores = four_words()
+    # Word 3's only antecedent in its chain, word 0, was not kept; the last mention is too wide.
+    mentions = torch.tensor([[0, 0, 1], [2, 2, 1], [3, 3, 1], [0, 1, 2]])
+    chains = gold_chains(scores, mentions)
+    # 0 + ln(1 + 1/e) + (ln(1 + e + e^2) - 2) + ln(1 + 2/e^2)
+    assert coreference_loss(scores, chains).item() == pytest.approx(0.96041, abs=1e-4)
+    # ln(1 + e) + ln(1 + e^2) + ln(1 + 1/e) + ln(1 + e^3)
+    assert mention_loss(scores, chains).item() == pytest.approx(6.80204, abs=1e-4)
