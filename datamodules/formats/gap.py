@@ -20,11 +20,9 @@ _COLUMNS = ("id", "text", "pronoun", "pronoun-offset", "a", "a-offset", "b", "b-
 _KAGGLE_COLUMNS = ("id", "a", "b", "neither")
 _DECISIONS = {"true": True, "false": False}
 _LABELS = _DECISIONS | {"1": True, "0": False, "yes": True, "no": False}
-_DECISION_ROW = re.compile(
-    r'^[^\t,;\n]+([\t,;])(?:"? *(?:true|false) *"?\1[^\t,;\n]*|[^\t,;\n]*\1"? *(?:true|false) *"?)'
-    r"[\t,; ]*$",
-    re.IGNORECASE | re.MULTILINE,
-)
+_DECISION = r'"? *(?:true|false)\b *"?'
+_TWO_DECISIONS = re.compile(rf"(?im)^[^\t,;\n]+([\t,;]){_DECISION}\1{_DECISION}[\t,; ]*$")
+_ONE_DECISION = re.compile(rf"(?i)[^\t\n]+(\t)(?:[^\t\n]*\t)?{_DECISION}")
 log = logging.getLogger("corefgrid")
 
 
@@ -33,19 +31,21 @@ def gap_file_kind(path: Path) -> str | None:
     if not path.is_file():
         return None
     opening = read_opening(path)
-    if table.find_header(opening, ("text", "pronoun")):
+    if opening.lstrip().startswith(("{", "[")):  # JSON, whose words could pass for a header
+        return None
+    if table.find_header(opening, _COLUMNS[:3]):
         return EXAMPLES
     if table.find_header(opening, _KAGGLE_COLUMNS):
         return PROBABILITIES
-    return DECISIONS if _DECISION_ROW.search(opening[:4096]) else None
+    return DECISIONS if _TWO_DECISIONS.search(opening) else None
 
 
 def read_examples(path: Path, *, labelled: bool = True) -> list[GapExample]:
     """Every offset is checked against its text. Labels are read only if they are asked for."""
     text = read_text(path)
-    header = table.find_header(text, ("text", "pronoun"))
+    header = table.find_header(text, _COLUMNS[:3])
     if header is None:
-        found = gap_file_kind(path) or "no header with the columns Text and Pronoun"
+        found = gap_file_kind(path) or "no header with the columns ID, Text and Pronoun"
         raise InputError(f"expected {EXAMPLES}, found {found}", path)
     needed = _COLUMNS + (("a-coref", "b-coref") if labelled else ())
     if absent := [name for name in needed if name not in header.names]:
@@ -77,7 +77,7 @@ def read_answers(path: Path) -> dict[str, GapAnswer]:
     text = read_text(path)
     if header := table.find_header(text, _KAGGLE_COLUMNS):
         return _first_by_id(_probabilities(text, path, header), path)
-    if row := _DECISION_ROW.search(text):
+    if row := _TWO_DECISIONS.search(text) or _ONE_DECISION.match(text):
         return _first_by_id(_decisions(text, path, delimiter=row[1]), path)
     raise InputError(
         "expected GAP answers: rows of an ID and two of TRUE or FALSE, or probabilities under "

@@ -1,0 +1,108 @@
+"""A transformer that is never trained, so it reads each passage once and its output is kept.
+
+What is kept of a passage, in parts that are asked for by name:
+
+    markers    [layers + 1, mentions, width]  the vector of the marker before each mention
+    mentions   [layers + 1, mentions, width]  the mean over each mention's tokens
+    attention  [2, layers, heads, 2 * mentions, tokens]
+               what each mention, then each marker, pays to every token, and is paid by it
+    layer-N    [tokens, width]                layer N, where 0 is the embeddings
+    offsets    [tokens, 2]                    each token's characters
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import ceil
+from typing import Any
+
+import numpy as np
+import torch
+from rich.console import Console
+from rich.progress import Progress
+from torch import Tensor
+
+from datamodules.cache import ArrayCache
+from lightning_modules.encoders.frozen_inputs import MarkedTokens, Passage, mark
+from lightning_modules.encoders.frozen_source import EncoderSource
+
+_BATCH_TOKENS = 1536
+
+
+class FrozenEncoder:
+    """Not a torch module, so that it stays out of a model's weights."""
+
+    def __init__(self, source: EncoderSource) -> None:
+        self.source = source
+        self.cache = ArrayCache("vectors", source.revision, "unk-markers")
+
+    def read(
+        self, passages: Sequence[Passage], parts: Sequence[str], device: torch.device
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """Each passage's parts, memory-mapped. The encoder is loaded only if one is missing."""
+        missing = [passage for passage in passages if not self._has(passage.key, parts)]
+        if missing:
+            self._fill(missing, parts, device)
+        for passage in passages:
+            yield {part: self.cache.read(passage.key, part) for part in parts}
+
+    def _has(self, key: str, parts: Sequence[str]) -> bool:
+        return all(self.cache.has(key, part) for part in parts)
+
+    def _fill(self, passages: list[Passage], parts: Sequence[str], device: torch.device) -> None:
+        tokenizer = self.source.tokenizer()
+        limit = min(tokenizer.model_max_length, self.source.config["max_position_embeddings"])
+        # A batch holds passages of one length: nothing is spent on padding.
+        by_length: dict[int, dict[str, MarkedTokens]] = defaultdict(dict)
+        for passage in passages:
+            tokens = mark(passage, tokenizer, limit)
+            by_length[len(tokens.ids)][passage.key] = tokens
+
+        model, console = None, Console(stderr=True)
+        # Loading draws random numbers, and a run must not depend on whether the cache was warm.
+        with (
+            torch.random.fork_rng(devices=[]),
+            Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
+        ):
+            size = sum(length * len(group) for length, group in by_length.items())
+            bar = progress.add_task("Encoding", total=size)
+            for length in self.cache.claim(sorted(by_length)):
+                group = by_length[length]
+                keys = [key for key in group if not self._has(key, parts)]
+                batches = min(len(keys), ceil(len(keys) * length / _BATCH_TOKENS))
+                for start in range(batches):
+                    model = model or self.source.model().to(device)
+                    self._encode(model, {key: group[key] for key in keys[start::batches]}, parts)
+                progress.advance(bar, length * len(group))
+
+    @torch.inference_mode()
+    def _encode(self, model: Any, batch: dict[str, MarkedTokens], parts: Sequence[str]) -> None:
+        ids = torch.tensor([tokens.ids for tokens in batch.values()], device=model.device)
+        with torch.autocast(model.device.type, enabled=False):  # the key knows no precision
+            output = model(ids, output_hidden_states=True, output_attentions="attention" in parts)
+            for row, (key, tokens) in enumerate(batch.items()):
+                states = torch.stack([layer[row] for layer in output.hidden_states])
+                attention = [layer[row] for layer in output.attentions or ()]
+                for part in parts:
+                    self.cache.write(key, part, _part(part, tokens, states, attention))
+
+
+def _part(name: str, tokens: MarkedTokens, states: Tensor, attention: list[Tensor]) -> np.ndarray:
+    """`states` is [layers + 1, tokens, width]; a layer's attention is [heads, tokens, tokens]."""
+    groups = [*tokens.mentions, *([marker] for marker in tokens.markers)]
+    members = states.new_zeros(len(groups), len(tokens.ids))
+    for group, places in enumerate(groups):
+        members[group, places] = 1
+    means = members / members.sum(1, keepdim=True)  # [2 * mentions, tokens]
+    match name:
+        case "offsets":
+            return np.array(tokens.offsets, dtype=np.int64)
+        case "markers":
+            values = states[:, tokens.markers]
+        case "mentions":
+            values = means[: len(tokens.mentions)] @ states
+        case "attention":
+            paid = torch.stack([means @ layer for layer in attention])
+            values = torch.stack([paid, torch.stack([members @ layer.mT for layer in attention])])
+        case _:
+            values = states[int(name.removeprefix("layer-"))]
+    return values.half().cpu().numpy()

@@ -1,0 +1,99 @@
+"""A passage as the frozen encoder reads it: an unknown-word token stands before each mention."""
+
+import random
+from dataclasses import dataclass
+from typing import Any
+
+from datamodules.cache import digest
+from datamodules.errors import InputError
+
+
+@dataclass(frozen=True)
+class Masking:
+    """Hides a share of the tokens outside the mentions."""
+
+    rate: float
+    token: str
+    """`mask` or `unk`."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    spans: tuple[tuple[int, int], ...]
+    """Each mention's characters, with exclusive ends."""
+    masking: Masking | None = None
+    name: str = ""
+    """What an error calls it."""
+
+    @property
+    def key(self) -> str:
+        masking = (self.masking.rate, self.masking.token) if self.masking else ()
+        return digest(self.text, self.spans, *masking)
+
+
+@dataclass(frozen=True)
+class MarkedTokens:
+    ids: list[int]
+    offsets: list[tuple[int, int]]
+    """Each token's characters. A marker, like [CLS], has none: its range is empty."""
+    markers: list[int]
+    mentions: list[list[int]]
+
+
+def mark(passage: Passage, tokenizer: Any, limit: int) -> MarkedTokens:
+    """At most `limit` tokens: of a longer passage, those around its mentions."""
+    pieces = tokenizer(
+        passage.text,
+        add_special_tokens=False,
+        return_offsets_mapping=True,
+        split_special_tokens=True,  # "[SEP]" in a text is plain words
+        verbose=False,
+    )
+    offsets = pieces["offset_mapping"]
+    covered = [
+        [place for place, (left, right) in enumerate(offsets) if left < end and start < right]
+        for start, end in passage.spans
+    ]
+    if not all(covered):
+        raise InputError(f"{passage.name}: the encoder makes no token of one of the mentions")
+    in_mention = {place for places in covered for place in places}
+    words = _masked(pieces["input_ids"], in_mention, passage, tokenizer)
+
+    ids, characters, markers, moved = [tokenizer.cls_token_id], [(0, 0)], {}, {}
+    for place in _window(len(words), in_mention, limit - len(covered) - 2, passage.name):
+        for mention, places in enumerate(covered):
+            if places[0] == place:
+                markers[mention] = len(ids)
+                ids.append(tokenizer.unk_token_id)
+                characters.append((offsets[place][0], offsets[place][0]))
+        moved[place] = len(ids)
+        ids.append(words[place])
+        characters.append(offsets[place])
+    return MarkedTokens(
+        [*ids, tokenizer.sep_token_id],
+        [*characters, (0, 0)],
+        [markers[mention] for mention in range(len(covered))],
+        [[moved[place] for place in places] for places in covered],
+    )
+
+
+def _masked(ids: list[int], kept: set[int], passage: Passage, tokenizer: Any) -> list[int]:
+    if passage.masking is None:
+        return ids
+    draw = random.Random(passage.key)
+    blank = getattr(tokenizer, f"{passage.masking.token}_token_id")
+    return [
+        blank if place not in kept and draw.random() < passage.masking.rate else token
+        for place, token in enumerate(ids)
+    ]
+
+
+def _window(length: int, needed: set[int], room: int, name: str) -> range:
+    spare = room - (max(needed) - min(needed) + 1)
+    if spare < 0:
+        raise InputError(
+            f"{name}: the mentions span {room - spare} tokens, and the encoder reads {room} at once"
+        )
+    start = max(0, min(min(needed) - spare // 2, length - room))
+    return range(start, min(start + room, length))
