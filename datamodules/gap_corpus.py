@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from datamodules.cache import digest
 from datamodules.corpus import Corpus
 from datamodules.download import fetch
-from datamodules.errors import InputError, unknown_name
+from datamodules.errors import InputError
 from datamodules.formats import gap_table as table
 from datamodules.formats.gap import read_examples
 from datamodules.gap_example import GapExample, Label
 from datamodules.storage import data_folder
 from datamodules.text import read_lines, read_text
 
-NAMES = ("gap", "gap-corrected")
+NAME = "gap"
 _SOURCE = ("google-research-datasets/gap-coreference", "83135f26025cdd705c04f77e940d0c9201116b80")
 _FILES = {
     "gap-development.tsv": "b9a01434fcf58d8c2f9bc762480c27e58ce466cf1ffe8b09cfecbc7a20d2d634",
@@ -29,7 +29,6 @@ _NOTES = {
     "corrections_tst.csv": "d2394c00a4940e696e144f831f07f25ec3987b8aa9dd74831ed4a9b2764aac9a",
 }
 # GAP's "development" file is the one to train on.
-_OFFICIAL = {"train": "development", "dev": "validation", "test": "test"}
 _STEMS = {
     "train": ("train", "gap-development"),
     "dev": ("dev", "validation", "gap-validation"),
@@ -37,23 +36,29 @@ _STEMS = {
 }
 
 
-def load_gap(name: str) -> Corpus[GapExample]:
-    """A corpus's name, a folder with a file a split, or one file, which is a test split."""
-    path = data_folder() / "gap" if name in NAMES else Path(name).expanduser()
-    if name in NAMES:
+@dataclass(frozen=True, kw_only=True)
+class GapOptions:
+    corrections: bool = False
+    """Use corrected labels in every split. Scores then no longer compare with published ones."""
+
+
+def load_gap(source: str, options: GapOptions) -> Corpus[GapExample]:
+    """`gap`, a folder with a file a split, or one file, which is a test split."""
+    named = source.lower() == NAME
+    path = data_folder() / NAME if named else Path(source).expanduser().absolute()
+    if named:
         fetch(*_SOURCE, {file: (file, checksum) for file, checksum in _FILES.items()}, path)
     elif not path.exists():
-        raise unknown_name("GAP corpus or folder", name, NAMES)
+        raise InputError(f"not a file or folder, and the only named GAP corpus is {NAME!r}", source)
     files = _split_files(path) if path.is_dir() else {"test": path}
     splits = {split: read_examples(file) for split, file in files.items()}
-    tags = {}
-    if name == "gap-corrected":
-        splits = _corrected(splits, _corrections(path), path)
-        tags["labels"] = "corrected"
+    if options.corrections:
+        own = path / "corrections.tsv"
+        labels = _published_corrections(path) if named and not own.exists() else _corrections(own)
+        splits = _corrected(splits, labels, own)
     content = {split: [astuple(example) for example in splits[split]] for split in splits}
-    return Corpus(
-        name if name in NAMES else path.absolute().name, splits, digest(content), tags=tags
-    )
+    tags = {"labels": "corrected" if options.corrections else "original"}
+    return Corpus(path.name, splits, digest(content), tags=tags)
 
 
 def _split_files(folder: Path) -> dict[str, Path]:
@@ -72,14 +77,12 @@ def _split_files(folder: Path) -> dict[str, Path]:
     return files
 
 
-def _corrections(folder: Path) -> dict[str, Label]:
-    """From `corrections.tsv` if there is one, else from Attree's (2019) notes."""
-    if (folder / "corrections.tsv").is_file():
-        return _read_corrections(folder / "corrections.tsv")
+def _published_corrections(folder: Path) -> dict[str, Label]:
+    """Attree's (2019), read from the notes in that repository."""
     files = {file: (f"data/gap_corrections/{file}", checksum) for file, checksum in _NOTES.items()}
     fetch(*_NOTES_SOURCE, files, folder)
     labels = {}
-    for prefix, file in zip(_OFFICIAL.values(), _NOTES, strict=True):
+    for prefix, file in zip(("development", "validation", "test"), _NOTES, strict=True):
         for line in read_lines(folder / file):
             # A note reads "15 - Gracia (B)" or "41 - neither". The others record a doubt.
             if note := re.match(r"(?i)\s*(\d+)\s*-[^#]*?(?:(neither)|\(([ab])\))", line):
@@ -87,7 +90,7 @@ def _corrections(folder: Path) -> dict[str, Label]:
     return labels
 
 
-def _read_corrections(path: Path) -> dict[str, Label]:
+def _corrections(path: Path) -> dict[str, Label]:
     text = read_text(path)
     header = table.find_header(text, ("id", "label"))
     if header is None:
@@ -102,11 +105,11 @@ def _read_corrections(path: Path) -> dict[str, Label]:
 
 
 def _corrected(
-    splits: Mapping[str, Sequence[GapExample]], labels: dict[str, Label], folder: Path
+    splits: Mapping[str, Sequence[GapExample]], labels: dict[str, Label], path: Path
 ) -> dict[str, list[GapExample]]:
     known = {example.id for examples in splits.values() for example in examples}
     if unknown := sorted(labels.keys() - known):
-        raise InputError(f"a correction names {unknown[0]!r}, which is in no split", folder)
+        raise InputError(f"a correction names {unknown[0]!r}, which is in no split", path)
     return {
         split: [replace(e, label=labels.get(e.id, e.label)) for e in examples]
         for split, examples in splits.items()

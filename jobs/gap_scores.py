@@ -5,11 +5,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Table
+from rich.console import Group
+from rich.table import Column, Table
 
 from datamodules.formats.gap import read_answers, read_examples
 from datamodules.gap_example import GapAnswer, GapExample
+from jobs.console import results
 from lightning_modules.metrics.gap import GapScores, score_gap
 
 log = logging.getLogger("corefgrid")
@@ -36,24 +37,24 @@ def read_pair(key: Path, response: Path) -> tuple[list[GapExample], list[GapAnsw
 
 
 def print_gap_score(key: Path, response: Path, as_json: bool) -> None:
-    print_scores(score_gap(*read_pair(key, response)), as_json)
-
-
-def print_scores(scores: GapScores, as_json: bool) -> None:
+    scores = score_gap(*read_pair(key, response))
     if as_json:
-        print(json.dumps(scores.summary()))
-        return
-    table = Table("", box=None)
-    for heading in ("recall", "precision", "F1", "tp", "fp", "fn", "tn"):
-        table.add_column(heading, justify="right")
+        print(json.dumps(scores.as_json()))
+    else:
+        results.print(gap_table(scores))
+
+
+def gap_table(scores: GapScores) -> Group:
+    """The official scorer's figures, to its number of decimals, and the log loss."""
+    headings = ("recall", "precision", "F1", "tp", "fp", "fn", "tn")
+    table = Table("", *(Column(h, justify="right") for h in headings), box=None, pad_edge=False)
     for name in ("overall", "masculine", "feminine"):
         row = getattr(scores, name)
         rates = (f"{100 * rate:.1f}" for rate in (row.recall, row.precision, row.f1))
         table.add_row(name, *rates, *(f"{count:.0f}" for count in (row.tp, row.fp, row.fn, row.tn)))
-    console = Console(highlight=False)
-    console.print(table)
-    console.print(" bias (F/M)", "-" if scores.bias is None else f"{scores.bias:.2f}")
-    console.print(" log loss  ", "-" if scores.log_loss is None else f"{scores.log_loss:.4f}")
+    bias = "-" if scores.bias is None else f"{scores.bias:.2f}"
+    log_loss = "-" if scores.log_loss is None else f"{scores.log_loss:.4f}"
+    return Group(table, f"bias (F/M) {bias}", f"log loss   {log_loss}")
 
 
 def _warn(path: Path, ids: Sequence[str], fault: str) -> None:

@@ -1,6 +1,52 @@
-"""The GAP systems of Payan et al."""
+"""The GAP systems: Table 3 of Payan et al., and one that goes past it.
+
+Where the paper gives no value, the one here was chosen on the validation set.
+"""
+
+from dataclasses import replace
 
 from jobs.systems import Recipe, System
+from lightning_modules.gap import settings as kinds
+from lightning_modules.gap.settings import BERT_BASE, NO_ENCODER
+from lightning_modules.settings import Settings
 
-SYSTEMS: list[System] = []
-PRESETS: dict[str, Recipe] = {}
+
+def _system(name: str, settings: type[Settings], resolver: str, objective: str) -> System:
+    return System(
+        name=f"gap-{name}",
+        settings=settings,
+        resolver=f"lightning_modules.gap.{resolver}",
+        task_name="gap",
+        objective=objective,
+        minimise=objective == "log_loss",
+        trained=settings is not kinds.HeuristicSettings,
+    )
+
+
+SYSTEMS = [
+    _system("heuristic", kinds.HeuristicSettings, "heuristics:Heuristic", "gap_f1"),
+    _system("lstm-dot", kinds.LstmSettings, "lstm_dot:LstmDot", "gap_f1"),
+    _system("trees", kinds.TreeSettings, "trees:BoostedTrees", "log_loss"),
+    _system("mlp", kinds.MlpSettings, "mlp:MentionMlp", "log_loss"),
+]
+
+_BERT_LSTM = kinds.LstmSettings(encoder=BERT_BASE)
+_WEIGHTED = kinds.MlpSettings()
+_SETTINGS: dict[str, Settings] = {
+    "random": kinds.HeuristicSettings(heuristic="random"),
+    "token-distance": kinds.HeuristicSettings(heuristic="token-distance"),
+    "syntactic-distance": kinds.HeuristicSettings(heuristic="syntactic-distance"),
+    "parallelism": kinds.HeuristicSettings(heuristic="parallelism"),
+    "lstm-dot": kinds.LstmSettings(encoder=NO_ENCODER),
+    "bert-lstm-dot": _BERT_LSTM,
+    "bert-lstm-dot-syntax": replace(_BERT_LSTM, syntax=True),
+    "bert-mlp": kinds.MlpSettings(encoder=BERT_BASE, layer="-1", pooling="mentions"),
+    "bert-gbdt": kinds.TreeSettings(),
+    "weighted-bert": _WEIGHTED,
+    "weighted-bert-syntax": replace(_WEIGHTED, syntax=True),
+}
+_BY_SETTINGS = {system.settings: system for system in SYSTEMS}
+PRESETS = {
+    f"gap-{name}": Recipe(_BY_SETTINGS[type(settings)], "gap", settings)
+    for name, settings in _SETTINGS.items()
+}

@@ -7,7 +7,7 @@ What is kept of a passage, in parts that are asked for by name:
     attention  [2, layers, heads, 2 * mentions, tokens]
                what each mention, then each marker, pays to every token, and is paid by it
     layer-N    [tokens, width]                layer N, where 0 is the embeddings
-    offsets    [tokens, 2]                    each token's characters
+    offsets    [tokens, 2]                    each token's characters; always kept
 """
 
 from collections import defaultdict
@@ -41,7 +41,7 @@ class FrozenEncoder:
         """Each passage's parts, memory-mapped. The encoder is loaded only if one is missing."""
         missing = [passage for passage in passages if not self._has(passage.key, parts)]
         if missing:
-            self._fill(missing, parts, device)
+            self._fill(missing, sorted({*parts, "offsets"}), device)
         for passage in passages:
             yield {part: self.cache.read(passage.key, part) for part in parts}
 

@@ -13,7 +13,7 @@ NO_ENCODER = "none"
 
 @dataclass(frozen=True, kw_only=True)
 class HeuristicSettings(Settings):
-    heuristic: Literal["random", "token-distance", "syntactic-distance", "parallelism"]
+    heuristic: Literal["random", "token-distance", "syntactic-distance", "parallelism"] = "random"
     epochs: int = setting(1, least=1)
 
 

@@ -49,7 +49,7 @@ class GapScores:
             self.feminine.f1 / self.masculine.f1 if self.feminine.tp * self.masculine.tp else None
         )
 
-    def summary(self) -> dict[str, float | None]:
+    def as_json(self) -> dict[str, float | None]:
         return {
             "f1": self.overall.f1,
             "feminine_f1": self.feminine.f1,
@@ -60,7 +60,7 @@ class GapScores:
 
     def flat(self) -> dict[str, float]:
         """The scores that are defined, under their names in a run."""
-        defined = {name: value for name, value in self.summary().items() if value is not None}
+        defined = {name: value for name, value in self.as_json().items() if value is not None}
         return {"gap_f1": defined.pop("f1"), **defined}
 
 
