@@ -45,7 +45,7 @@ def drop_repeats(documents: Sequence[Document], where: str) -> list[Document]:
     }
     if repeats:
         log.warning(
-            "%s has %d repeated span(s), in %s; each span counts once, in the chain that starts first",
+            "%s has %d repeated span(s), in %s; each counts once, in the chain that starts first",
             where,
             sum(repeats.values()),
             listed(repeats),

@@ -13,7 +13,7 @@ log = logging.getLogger("corefgrid")
 
 
 def fetch(repository: str, commit: str, files: Mapping[str, tuple[str, str]], folder: Path) -> None:
-    """Download those `files` that `folder` lacks: local path -> (path in the repository, SHA-256)."""
+    """Download the `files` that `folder` lacks: local path -> (path in the repository, SHA-256)."""
     missing = [name for name in files if not (folder / name).is_file()]
     if not missing:
         return

@@ -1,0 +1,55 @@
+"""Documents from files and to files. One module a format; `table` lists them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from datamodules.document import Document
+from datamodules.errors import InputError
+from datamodules.formats.base import Format, Losses, Role
+from datamodules.formats.files import Collection, MentionSpans
+from datamodules.formats.table import FORMATS, by_suffix
+from datamodules.storage import staged
+
+__all__ = ["output_format", "read_documents", "write_documents"]
+
+
+def read_documents(
+    path: Path,
+    *,
+    role: Role | None = None,
+    mention_spans: MentionSpans = "extents",
+    skip_bad: bool = False,
+) -> list[Document]:
+    """The documents of a file or a folder, in any format.
+
+    With a `role`, each must state its chains, and a response's predictions come before its gold.
+    """
+    found = Collection.at(path).read(role=role, mention_spans=mention_spans, skip_bad=skip_bad)
+    return [document for documents in found.values() for document in documents]
+
+
+def output_format(path: Path) -> Format:
+    """The format that `write_documents` would use. Call it first, to fail before long work."""
+    form = by_suffix(path)
+    if form is None or form.write is None:
+        suffixes = ", ".join(form.suffixes[0] for form in FORMATS if form.write)
+        raise InputError(f"the suffix chooses the format to write: use one of {suffixes}", path)
+    if path.is_dir():
+        raise InputError("this is a folder; name a file to write", path)
+    return form
+
+
+def write_documents(documents: Iterable[Document], path: Path) -> None:
+    """Write one file, whole or not at all, in the format of its suffix."""
+    write, losses = output_format(path).write, Losses()
+    assert write is not None
+    try:
+        # A lone surrogate, which JSON can carry, goes back out as JSON's own escape.
+        with (
+            staged(path) as draft,
+            draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
+        ):
+            file.writelines(f"{line}\n" for line in write(list(documents), losses))
+    except OSError as error:
+        raise InputError(f"cannot write it: {error.strerror}", path) from None
+    losses.report()

@@ -1,0 +1,75 @@
+"""What a format provides, and what its reader is given."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from datamodules.document import Document
+from datamodules.errors import listed
+
+log = logging.getLogger("corefgrid")
+Role = Literal["key", "response"]
+
+# OntoNotes puts the genre first in a name, and GUM second.
+_GENRE = re.compile(r"(bc|bn|mz|nw|pt|tc|wb)/|(?:GUM|GENTLE)_([a-z]+)_")
+
+
+@dataclass
+class Losses:
+    """Whatever could not be kept as it was, gathered so that a corpus warns once for each cause."""
+
+    places: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, cause: str, place: Path | str, line: int | None = None) -> None:
+        """`cause` reads on from a count, as in "mention(s) cover no word and were dropped"."""
+        self.places[cause].append(f"{place}:{line}" if line else str(place))
+
+    def report(self) -> None:
+        for cause, places in self.places.items():
+            log.warning("%d %s: %s", len(places), cause, listed(dict.fromkeys(places), 5))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """One call to read a file or a folder."""
+
+    role: Role | None = None
+    """Either must state its chains. A response's are its predictions, if it has any."""
+    heads: bool = False
+    """Whether a mention is its head, not its whole extent."""
+    neighbours: dict[str, list[Path]] = field(default_factory=dict)
+    """The folder's files by lower-case name, among which annotations look for their source text."""
+    losses: Losses = field(default_factory=Losses)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    title: str
+    suffixes: tuple[str, ...]
+    """How a lower-case file name ends. The first is the one to suggest."""
+    opening: re.Pattern[str]
+    """Found near the start of a file in this format, and of no other."""
+    read: Callable[[Path, Reading], Iterator[Document]]
+    write: Callable[[Sequence[Document], Losses], Iterator[str]] | None = None
+    """Yields the lines of a file."""
+    has_heads: bool = False
+
+
+def genre_of(name: str) -> str | None:
+    match = _GENRE.match(name)
+    return match[1] or match[2] if match else None
+
+
+def made_name(path: Path, earlier: int) -> str:
+    """A name for a document that has none, and that follows `earlier` others in its file."""
+    return f"{path.stem}-{earlier + 1}" if earlier else path.stem
+
+
+def cut(words: Sequence[str], starts: Sequence[int]) -> tuple[tuple[str, ...], ...]:
+    """The sentences that begin at the first word and at `starts`, none of them empty."""
+    edges = zip([0, *starts], [*starts, len(words)], strict=True)
+    return tuple(tuple(words[start:end]) for start, end in edges if start < end)

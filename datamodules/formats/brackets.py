@@ -1,0 +1,83 @@
+"""Mentions as brackets that open and close at words, as CoNLL-2012 and CorefUD both write them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from datamodules.document import Chain, Document, Mention
+from datamodules.errors import InputError, quoted
+from datamodules.formats.base import Losses
+
+MAX_OPEN_MENTIONS = 1000
+Opened = TypeVar("Opened")
+
+
+class OpenBrackets(Generic[Opened]):
+    """A stack for each id, as a chain may nest in itself and two chains may cross."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.depth = path, 0
+        self.stacks: dict[str, list[tuple[int, Opened]]] = defaultdict(list)
+
+    def open(self, label: str, opened: Opened, line: int) -> None:
+        self.depth += 1
+        if self.depth > MAX_OPEN_MENTIONS:
+            cause = f"more than {MAX_OPEN_MENTIONS:,} mentions are open at once, which is the limit"
+            raise InputError(cause, self.path, line)
+        self.stacks[label].append((line, opened))
+
+    def close(self, label: str, line: int) -> Opened:
+        if not self.stacks[label]:
+            cause = f"a mention of chain {quoted(label)} closes here, but none is open"
+            raise InputError(cause, self.path, line)
+        self.depth -= 1
+        return self.stacks[label].pop()[1]
+
+    def finish(self) -> None:
+        if self.depth:
+            line, label = min((stack[0][0], label) for label, stack in self.stacks.items() if stack)
+            cause = f"a mention of chain {quoted(label)} opens here and never closes"
+            raise InputError(cause, self.path, line)
+
+
+def bracket_cells(
+    document: Document, ids: Iterable[str], fields: Callable[[Mention], str], losses: Losses
+) -> dict[int, list[str]]:
+    """Each word's brackets: closers from the innermost, then openers from the outermost.
+
+    `ids` names the chains, and `fields` gives what follows the id in a mention's opening bracket.
+    """
+    mentions = [
+        (mention, label)
+        for chain, label in zip(document.chains, ids, strict=False)
+        for mention in _nested(chain, document, losses)
+    ]
+    mentions.sort(key=lambda entry: (entry[0].start, -entry[0].end))
+    cells: dict[int, list[str]] = defaultdict(list)
+    for mention, label in reversed(mentions):
+        if mention.end > mention.start:
+            cells[mention.end].append(f"{label})")
+    for mention, label in mentions:
+        closer = ")" if mention.end == mention.start else ""
+        cells[mention.start].append(f"({label}{fields(mention)}{closer}")
+    return cells
+
+
+def _nested(chain: Chain, document: Document, losses: Losses) -> list[Mention]:
+    """Brackets of one id can only nest, so a crossing mention would be read back as another."""
+    kept: list[Mention] = []
+    ends: list[int] = []
+    for mention in sorted(chain, key=lambda mention: (mention.start, -mention.end)):
+        while ends and ends[-1] < mention.start:
+            ends.pop()
+        if ends and ends[-1] < mention.end:
+            cause = (
+                "mention(s) cross another of their own chain, which brackets cannot express, "
+                "and were left out (.jsonl keeps them)"
+            )
+            losses.add(cause, document.key)
+        else:
+            kept.append(mention)
+            ends.append(mention.end)
+    return kept

@@ -1,0 +1,102 @@
+"""Reading many files as one collection: all faults at once, and no document twice."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from datamodules.document import Document
+from datamodules.errors import InputError, listed, quoted
+from datamodules.formats import folders
+from datamodules.formats.base import Reading, Role
+from datamodules.formats.table import format_of, refuse_gap
+
+log = logging.getLogger("corefgrid")
+MentionSpans = Literal["extents", "heads"]
+
+
+@dataclass(frozen=True)
+class Collection:
+    """A file, or the files of a folder."""
+
+    root: Path
+    files: list[Path]
+    """Those that hold documents."""
+    others: list[Path]
+
+    @classmethod
+    def at(cls, root: Path) -> Self:
+        if not root.is_dir():
+            return cls(root, [root], [])
+        annotated, others = [], []
+        for file in folders.all_files(root):
+            (annotated if folders.holds_chains(file) else others).append(file)
+        return cls(root, folders.one_copy(annotated, root), others)
+
+    def read(
+        self, *, role: Role | None, mention_spans: MentionSpans, skip_bad: bool
+    ) -> dict[Path, list[Document]]:
+        self._account_for_others()
+        neighbours = defaultdict(list)
+        for file in self.others:
+            neighbours[file.name.lower()].append(file)
+        reading = Reading(role=role, heads=mention_spans == "heads", neighbours=neighbours)
+        found, faults = {}, []
+        for file in self.files:
+            try:
+                found[file] = _read_file(file, reading)
+            except InputError as error:
+                faults.append(error)
+        if faults and not (skip_bad and found):
+            raise faults[0] if len(faults) == 1 else InputError(_all_faults(faults), self.root)
+        if faults:
+            log.warning("skipped %s", _all_faults(faults))
+        _refuse_twins(found)
+        reading.losses.report()
+        return found
+
+    def _account_for_others(self) -> None:
+        if not self.files:
+            for file in filter(Path.is_file, self.others):
+                refuse_gap(file)
+            raise InputError("the folder holds no file in a format with chains", self.root)
+        odd = [f for f in self.others if f.suffix and f.suffix.lower() not in folders.COMPANIONS]
+        if odd:
+            log.warning("passed over %d file(s) in no known format: %s", len(odd), listed(odd, 5))
+
+
+def _read_file(path: Path, reading: Reading) -> list[Document]:
+    form = format_of(path)
+    if reading.heads and not form.has_heads:
+        raise InputError(
+            f"only ACE and Rich ERE give heads as spans, and this is {form.title}", path
+        )
+    documents = list(form.read(path, reading))
+    if not documents:
+        raise InputError("the file holds no document", path)
+    return documents
+
+
+def _all_faults(faults: list[InputError]) -> str:
+    """One line a file, but one line for a cause that a whole release shares."""
+    by_cause = defaultdict(list)
+    for fault in faults:
+        by_cause[fault.cause].append(fault)
+    lines = []
+    for cause, alike in by_cause.items():
+        if len(alike) > 20:
+            lines.append(f"{listed((fault.path for fault in alike), 3)}: {cause}")
+        else:
+            lines += map(str, alike)
+    return "\n  ".join([f"{len(faults)} bad file(s):", *lines])
+
+
+def _refuse_twins(found: dict[Path, list[Document]]) -> None:
+    seen: dict[str, Path] = {}
+    for file, documents in found.items():
+        for key in (document.key for document in documents if document.named):
+            if key in seen:
+                where = "twice in this file" if seen[key] == file else f"also in {seen[key]}"
+                raise InputError(f"the document {quoted(key, 200)} is {where}", file)
+            seen[key] = file

@@ -1,0 +1,105 @@
+"""Which files of a folder hold its documents, each once.
+
+Releases ship the same documents several times: in other languages, passes, versions and formats.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from datamodules.errors import InputError
+from datamodules.formats.table import by_content, by_suffix
+from datamodules.text import read_opening
+
+COMPANIONS = (".txt", ".sgm", ".xml", ".md", ".dtd", ".html", ".pdf", ".ids", ".tab")
+"""Suffixes of source texts and papers, which need no word when they are passed over."""
+ENGLISH = {"english", "eng"}
+OTHER_LANGUAGES = {"arabic", "chinese", "cmn", "spa"}
+ACE_PASSES = ("timex2norm", "adj", "fp2", "fp1")
+ERE_COPIES = ("mpdfxml", "cmptxt")
+_SHARED_TASK = re.compile(r"(.*)\.(v[0-9]+)_(gold|auto)_(conll|skel)")
+
+
+def all_files(folder: Path) -> list[Path]:
+    """In order of name, without hidden ones. A linked folder is entered once."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"cannot read it: {error.strerror}", error.filename)
+
+    files, seen = [], {folder.resolve()}
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        places = {Path(parent, name).resolve(): name for name in sorted(folders) if _visible(name)}
+        folders[:] = [name for place, name in places.items() if place not in seen]
+        seen.update(places)
+        files += [Path(parent, name) for name in names if _visible(name)]
+    return sorted(files)
+
+
+def _visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def holds_chains(file: Path) -> bool:
+    if file.suffix.lower() == ".json":  # as often settings or scores as documents
+        return by_content(file) is not None and _mentions_clusters(file)
+    return by_suffix(file) is not None or (file.is_file() and by_content(file) is not None)
+
+
+def _mentions_clusters(file: Path) -> bool:
+    return bool(
+        re.search(r'(?i)"(sentences|tokens|text|clusters)"\s*:\s*["\[]', read_opening(file))
+    )
+
+
+def one_copy(files: list[Path], folder: Path) -> list[Path]:
+    """Those of `files` that are the copy to read."""
+
+    def folders(file: Path) -> set[str]:
+        return {part.lower() for part in file.relative_to(folder).parts[:-1]}
+
+    if any(folders(file) & ENGLISH for file in files):
+        files = [file for file in files if not folders(file) & OTHER_LANGUAGES]
+    files = _one_sibling(files, ACE_PASSES, ".apf.xml")
+    files = _best(files, lambda file: _ranked(file, ERE_COPIES, ".rich_ere.xml"))
+    files = _best(files, lambda file: _ranked(file, ("tsv", "conll"), (".ann", ".conll")))
+    return _best(files, _shared_task_copy)
+
+
+def _one_sibling(files: list[Path], names: tuple[str, ...], suffix: str) -> list[Path]:
+    """ACE's early passes hold documents that were later withdrawn, so one pass serves for all."""
+    passes = {
+        file: file.parent.name.lower() for file in files if file.name.lower().endswith(suffix)
+    }
+    best = next((name for name in names if name in passes.values()), None)
+    return [file for file in files if passes.get(file) == best or passes.get(file) not in names]
+
+
+Copy = tuple[object, tuple[int, ...]]
+"""What a file is a copy of, and its rank among the copies: the lowest is read."""
+
+
+def _ranked(file: Path, folders: tuple[str, ...], suffix: str | tuple[str, ...]) -> Copy:
+    parent = file.parent.name.lower()
+    if parent in folders and file.name.lower().endswith(suffix):
+        return (file.parent.parent, file.stem), (folders.index(parent),)
+    return file, ()
+
+
+def _shared_task_copy(file: Path) -> Copy:
+    """Words before skeletons, gold syntax before predicted, and the shared task's version, 4."""
+    if not (match := _SHARED_TASK.fullmatch(file.name.lower())):
+        return file, ()
+    name, version, syntax, content = match.groups()
+    parts = file.parent.parts
+    place = parts[parts.index("annotations") :] if "annotations" in parts else parts
+    return (place, name), (content == "skel", syntax == "auto", version != "v4")
+
+
+def _best(files: list[Path], copy_of: Callable[[Path], Copy]) -> list[Path]:
+    copies = {file: copy_of(file) for file in files}
+    ranks = defaultdict(list)
+    for original, rank in copies.values():
+        ranks[original].append(rank)
+    return [file for file, (original, rank) in copies.items() if rank == min(ranks[original])]

@@ -1,0 +1,164 @@
+"""JSON Lines as e2e-coref defined it, and as coref-hoi, fastcoref and Maverick vary it."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, get_args
+
+from datamodules.chains import in_order
+from datamodules.document import Document, Mention, MentionType, Span
+from datamodules.errors import quoted
+from datamodules.formats.base import Format, Losses, Reading, genre_of, made_name
+from datamodules.formats.offsets import Extent, tokenise
+from datamodules.formats.records import Record, read_records
+from datamodules.formats.subtokens import to_words
+
+GOLD = ("clusters", "clusters_token_offsets")
+PREDICTED = ("predicted_clusters",)
+_KEY = re.compile(r"(.*)_(0|[1-9][0-9]{0,8})", re.DOTALL)
+
+
+def read(path: Path, reading: Reading) -> Iterator[Document]:
+    for earlier, record in enumerate(read_records(path)):
+        document = _from_words(record, reading) or _from_text(record, reading)
+        if "subtoken_map" in record:
+            document = to_words(document, record)
+        if type(record.fields.get("doc_key")) is int:
+            record.fields["doc_key"] = str(record.fields["doc_key"])
+        key = record.string("doc_key")
+        parts = _KEY.fullmatch(key or "")
+        yield replace(
+            document,
+            name=parts[1] if parts else key or made_name(path, earlier),
+            named=bool(key),
+            part=int(parts[2]) if parts else 0,
+            chains=in_order(document.chains),
+            speakers=None if set(document.speakers or ()) <= {"-"} else document.speakers,
+            genre=record.string("genre") or genre_of(key or ""),
+        )
+
+
+def _from_words(record: Record, reading: Reading) -> Document | None:
+    if "sentences" in record:
+        sentences = record.rows("sentences", str)
+    elif "tokens" in record:
+        sentences = [record.items("tokens", str)]
+    else:
+        return None
+    size = sum(map(len, sentences))
+    labelled = _labelled_mentions(record, size)
+    return Document(
+        name="",
+        sentences=tuple(tuple(sentence) for sentence in sentences if sentence),
+        chains=tuple(
+            tuple(labelled.get(span) or Mention(*span) for span in spans)
+            for spans in _clusters(record, reading, size, "words")
+        ),
+        speakers=_speakers(record, sentences),
+    )
+
+
+def _from_text(record: Record, reading: Reading) -> Document:
+    """fastcoref's form: the text whole, and character spans that leave out their end."""
+    text = record.string("text")
+    if text is None:
+        found = quoted(list(record.fields))
+        raise record.error(f"a document needs 'sentences', 'tokens' or 'text', but has {found}")
+    clusters = _clusters(record, reading, len(text) + 1, "characters")
+    if "clusters_strings" in record and not any(name in record for name in PREDICTED):
+        strings = [[text[start:end] for start, end in spans] for spans in clusters]
+        if strings != record.fields["clusters_strings"]:
+            raise record.error("'clusters' does not slice 'text' into 'clusters_strings'")
+    chains = [[Extent(start, end, line=record.line) for start, end in spans] for spans in clusters]
+    return tokenise(text, chains, record.path, reading)
+
+
+def _clusters(record: Record, reading: Reading, limit: int, unit: str) -> list[list[Span]]:
+    names = PREDICTED + GOLD if reading.role == "response" else GOLD + PREDICTED
+    name = next((name for name in names if name in record), None)
+    if name is None:
+        if reading.role:
+            raise record.error(
+                f"a document needs 'clusters', but has {quoted(list(record.fields))}"
+            )
+        return []
+    clusters = record.rows(name, list)
+    for span in chain.from_iterable(clusters):
+        if len(span) != 2 or not (type(span[0]) is type(span[1]) is int):
+            raise record.error(f"a mention in '{name}' must be [start, end], not {quoted(span)}")
+        if span[0] > span[1]:
+            raise record.error(f"the mention {quoted(span)} in '{name}' ends before it starts")
+        if span[0] < 0 or span[1] >= limit:
+            bounds = f"{unit} count from 0, and a mention ends at {limit - 1} at most"
+            raise record.error(
+                f"the mention {quoted(span)} in '{name}' is outside the text: {bounds}"
+            )
+    return [[(start, end) for start, end in spans] for spans in clusters]
+
+
+def _speakers(record: Record, sentences: list[list[str]]) -> tuple[str, ...] | None:
+    if not record.fields.get("speakers"):
+        return None
+    speakers = record.fields["speakers"]
+    if isinstance(speakers, list) and all(isinstance(row, list) for row in speakers):
+        # Some converters write null or a number for a speaker.
+        flat = list(chain.from_iterable(speakers))
+    else:
+        flat = record.items("speakers", str)
+    if len(flat) != (size := sum(map(len, sentences))):
+        raise record.error(f"'speakers' has {len(flat)} entries for {size} words")
+    if not set(map(type, flat)) <= {str, int, type(None)}:
+        raise record.error("each of 'speakers' must be a string")
+    return tuple("-" if speaker is None else str(speaker) for speaker in flat)
+
+
+def _labelled_mentions(record: Record, size: int) -> dict[Span, Mention]:
+    labelled = {}
+    for entry in record.items("mention_labels", list) if "mention_labels" in record else ():
+        match entry:
+            case [
+                int(start),
+                int(end),
+                str() | None,
+                str() | None as kind,
+                int() | None as head,
+            ] if kind in (None, *get_args(MentionType)) and (head is None or 0 <= head < size):
+                labelled[start, end] = Mention(*entry)
+            case _:
+                form = "[start, end, entity type, NAM or NOM or PRO, head]"
+                raise record.error(f"each of 'mention_labels' must be {form}, not {quoted(entry)}")
+    return labelled
+
+
+def write(documents: Sequence[Document], losses: Losses) -> Iterator[str]:
+    for document in documents:
+        fields: dict[str, Any] = {
+            "doc_key": document.key,
+            "sentences": document.sentences,
+            "clusters": document.spans,
+        }
+        if document.speakers:
+            speakers = iter(document.speakers)
+            fields["speakers"] = [[next(speakers) for _ in words] for words in document.sentences]
+        if document.genre:
+            fields["genre"] = document.genre
+        labels = [
+            [mention.start, mention.end, mention.entity_type, mention.mention_type, mention.head]
+            for mention in chain.from_iterable(document.chains)
+            if mention.entity_type or mention.mention_type or mention.head is not None
+        ]
+        if labels:
+            fields["mention_labels"] = labels
+        yield json.dumps(fields, ensure_ascii=False)
+
+
+FORMAT = Format(
+    title="JSON Lines",
+    suffixes=(".jsonl", ".jsonlines", ".ndjson", ".json"),
+    opening=re.compile(r'\A\s*(?:\[\s*)?\{\s*"'),
+    read=read,
+    write=write,
+)

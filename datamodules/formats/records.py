@@ -1,0 +1,78 @@
+"""JSON objects from a file, with checked access to their fields."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from datamodules.errors import InputError, quoted
+from datamodules.text import read_text
+
+_BLANKS = re.compile(r"\s*")
+_KINDS = {str: "strings", int: "whole numbers", list: "lists"}
+
+
+@dataclass(frozen=True)
+class Record:
+    fields: dict[str, Any]
+    path: Path
+    line: int
+
+    def __contains__(self, name: str) -> bool:
+        return self.fields.get(name) is not None
+
+    def error(self, cause: str) -> InputError:
+        return InputError(cause, self.path, self.line)
+
+    def string(self, name: str) -> str | None:
+        value = self.fields.get(name)
+        if value is None or isinstance(value, str):
+            return value
+        raise self.error(f"'{name}' must be a string, not {quoted(value)}")
+
+    def items(self, name: str, kind: type) -> list[Any]:
+        return self._checked(self.fields.get(name), kind, f"'{name}' must be a list of")
+
+    def rows(self, name: str, kind: type) -> list[list[Any]]:
+        rule = f"'{name}' must be a list of lists of"
+        return [self._checked(row, kind, rule) for row in self.items(name, list)]
+
+    def _checked(self, values: Any, kind: type, rule: str) -> list[Any]:
+        # `type`, as `isinstance` would take true and false for numbers.
+        if type(values) is list and set(map(type, values)) <= {kind}:
+            return values
+        if type(values) is list:
+            values = next(value for value in values if type(value) is not kind)
+        raise self.error(f"{rule} {_KINDS[kind]}, but holds {quoted(values)}")
+
+
+def read_records(path: Path) -> Iterator[Record]:
+    """Objects may be one a line, indented, in one array, or run together with nothing between."""
+    text, decoder = read_text(path), json.JSONDecoder(object_pairs_hook=_lower_case_fields)
+    start, end, line = 0, 0, 1
+    while True:
+        previous, start = start, _BLANKS.match(text, end).end()  # type: ignore[union-attr]
+        if start == len(text):
+            return
+        line += text.count("\n", previous, start)
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            where = f"line {error.lineno}, column {error.colno}"
+            raise InputError(f"not valid JSON: {error.msg} ({where})", path, line) from None
+        except RecursionError:
+            raise InputError("the JSON is nested too deeply", path, line) from None
+        except ValueError as error:
+            raise InputError(str(error), path, line) from None
+        for fields in value if isinstance(value, list) else [value]:
+            if not isinstance(fields, dict):
+                raise InputError(f"expected a JSON object, not {quoted(fields)}", path, line)
+            yield Record(fields, path, line)
+
+
+def _lower_case_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("an object has the same field twice")
+    return {name.lower(): value for name, value in pairs}

@@ -1,0 +1,45 @@
+"""The formats, and which of them a file is in."""
+
+from pathlib import Path
+
+from datamodules.errors import InputError, quoted
+from datamodules.formats import ace, conll, conllu, ere, jsonl, litbank
+from datamodules.formats.base import Format
+from datamodules.formats.gap import gap_file_kind
+from datamodules.text import read_opening, read_text
+
+FORMATS = (
+    jsonl.FORMAT,
+    ace.FORMAT,
+    ere.FORMAT,
+    litbank.FORMAT,
+    conll.FORMAT,
+    conllu.FORMAT,
+)
+
+
+def by_suffix(path: Path) -> Format | None:
+    return next((form for form in FORMATS if path.name.lower().endswith(form.suffixes)), None)
+
+
+def by_content(path: Path) -> Format | None:
+    opening = read_opening(path)
+    return next((form for form in FORMATS if form.opening.search(opening)), None)
+
+
+def format_of(path: Path) -> Format:
+    """Content decides, as files are often misnamed; failing that, the suffix's reader explains."""
+    if form := by_content(path):
+        return form
+    refuse_gap(path)
+    if form := by_suffix(path):
+        return form
+    text = read_text(path).lstrip()
+    found = f"it starts with {quoted(text[:200].splitlines()[0])}" if text else "it is empty"
+    titles = ", ".join(form.title for form in FORMATS)
+    raise InputError(f"this is in none of the formats that hold chains ({titles}): {found}", path)
+
+
+def refuse_gap(path: Path) -> None:
+    if kind := gap_file_kind(path):
+        raise InputError(f"found {kind}, where a format that holds chains is needed", path)

@@ -1,0 +1,138 @@
+"""`score`, `stats` and `convert`, which need no model."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from datamodules.errors import InputError, unknown_name
+from jobs.console import results
+
+app = typer.Typer()
+
+
+class Singletons(StrEnum):
+    keep = "keep"
+    drop = "drop"
+
+
+class Spans(StrEnum):
+    extents = "extents"
+    heads = "heads"
+
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+SkipBad = Annotated[
+    bool, typer.Option("--skip-bad", help="Go on without the files that cannot be read.")
+]
+MentionSpans = Annotated[Spans, typer.Option(help="What a mention of ACE or Rich ERE covers.")]
+
+
+@app.command()
+def score(
+    key: Annotated[Path, typer.Argument(help="The gold file or folder, in any format.")],
+    response: Annotated[Path, typer.Argument(help="A system's output for the same documents.")],
+    singletons: Annotated[
+        Singletons, typer.Option(help="Whether chains of one mention count, on both sides.")
+    ] = Singletons.keep,
+    mention_spans: MentionSpans = Spans.extents,
+    as_json: AsJson = False,
+) -> None:
+    """Score a response against a key, as the official scorers do."""
+    from datamodules.formats.gap import gap_file_kind
+    from datamodules.formats.table import by_content
+    from jobs.score import chain_table, score_files
+
+    if key.is_file() and not by_content(key) and gap_file_kind(key):
+        from jobs.gap_scores import print_gap_score
+
+        if response.is_file() and (form := by_content(response)):
+            cause = f"found {form.title}, which holds chains, but the key is GAP and needs answers"
+            raise InputError(cause, response)
+        print_gap_score(key, response, as_json)
+        return
+    with _without_torch():
+        scores = score_files(key, response, singletons == "keep", mention_spans.value)
+    if as_json:
+        print(json.dumps(scores.as_json()))
+    else:
+        results.print(chain_table(scores))
+
+
+@app.command()
+def stats(
+    path: Annotated[str, typer.Argument(help="A file, a folder, or a corpus's name.")],
+    split: Annotated[str | None, typer.Option(help="Count only train, dev or test.")] = None,
+    fold: Annotated[int, typer.Option(help="Which of LitBank's folds.")] = 0,
+    split_lists: Annotated[str, typer.Option(help="A folder of lists of document names.")] = "",
+    split_seed: Annotated[int, typer.Option(help="Draws the split of ACE or KBP.")] = 0,
+    mention_spans: MentionSpans = Spans.extents,
+    skip_bad: SkipBad = False,
+    as_json: AsJson = False,
+) -> None:
+    """Count documents, words, mentions and chains, by split where there are splits."""
+    from datamodules.corpora import CorpusOptions
+    from jobs.stats import ALL, count, read_columns, stats_table
+
+    options = CorpusOptions(
+        fold=fold,
+        split_lists=split_lists,
+        split_seed=split_seed,
+        mention_spans=mention_spans.value,
+        skip_bad=skip_bad,
+    )
+    with _without_torch():
+        columns = read_columns(path, options)
+    if split is not None and split not in columns:
+        raise unknown_name("split", split, columns)
+    if as_json:
+        print(json.dumps(count(columns[split or ALL])))
+    else:
+        results.print(stats_table({split: columns[split]} if split else columns))
+
+
+@app.command()
+def convert(
+    source: Annotated[Path, typer.Argument(metavar="IN", help="A file or folder, in any format.")],
+    target: Annotated[
+        Path, typer.Argument(metavar="OUT", help="A .conll, .jsonl or .conllu file.")
+    ],
+    predictions: Annotated[
+        bool, typer.Option("--predictions", help="Take predicted_clusters, not clusters.")
+    ] = False,
+    mention_spans: MentionSpans = Spans.extents,
+    skip_bad: SkipBad = False,
+) -> None:
+    """Write documents as one file, in the format of its suffix."""
+    from datamodules.formats import output_format, read_documents, write_documents
+
+    output_format(target)
+    if source.exists() and target.exists() and source.samefile(target):
+        raise InputError("this is also the input, and a format keeps only some columns", target)
+    with _without_torch():
+        documents = read_documents(
+            source,
+            role="response" if predictions else None,
+            mention_spans=mention_spans.value,
+            skip_bad=skip_bad,
+        )
+    write_documents(documents, target)
+    typer.echo(f"wrote {len(documents):,} document(s) to {target}", err=True)
+
+
+@contextmanager
+def _without_torch() -> Iterator[None]:
+    """spaCy imports torch if it can, which takes seconds and does nothing for its tokeniser."""
+    if "torch" in sys.modules:
+        yield
+        return
+    sys.modules["torch"] = None  # type: ignore[assignment]  # makes `import torch` fail
+    try:
+        yield
+    finally:
+        del sys.modules["torch"]

@@ -1,0 +1,56 @@
+"""Score a response's chains against a key's."""
+
+from pathlib import Path
+
+from rich.table import Table
+
+from datamodules.chains import drop_repeats
+from datamodules.document import Document
+from datamodules.formats import read_documents
+from datamodules.formats.files import MentionSpans
+from datamodules.pairing import pair_documents
+from lightning_modules.metrics.chains import MEASURES, ChainScores, score_documents
+
+TITLES = {
+    "muc": "MUC",
+    "b_cubed": "B-cubed",
+    "ceaf_e": "CEAF-e",
+    "ceaf_m": "CEAF-m",
+    "blanc": "BLANC",
+    "lea": "LEA",
+    "mentions": "mentions",
+}
+
+
+def read_pairs(
+    key: Path, response: Path, mention_spans: MentionSpans = "extents"
+) -> list[tuple[Document, Document]]:
+    """Each key document with its response. `mention_spans` applies to the key."""
+    keys = read_documents(key, role="key", mention_spans=mention_spans)
+    responses = read_documents(response, role="response")
+    return pair_documents(
+        drop_repeats(keys, "the key"), drop_repeats(responses, "the response"), response
+    )
+
+
+def score_files(
+    key: Path, response: Path, singletons: bool = True, mention_spans: MentionSpans = "extents"
+) -> ChainScores:
+    keys, responses = zip(*read_pairs(key, response, mention_spans), strict=True)
+    return score_documents(keys, responses, singletons)
+
+
+def chain_table(scores: ChainScores) -> Table:
+    table = Table("", box=None)
+    for heading in ("precision", "recall", "F1"):
+        table.add_column(heading, justify="right")
+    for metric, title in TITLES.items():
+        table.add_row(title, *(_percent(scores.measure(metric, part)) for part in MEASURES))
+    recall = _percent(scores.singletons.recall) if scores.singletons.recall_denominator else "-"
+    table.add_row("singletons", "", recall, "")
+    table.add_row("CoNLL", "", "", _percent(scores.conll), style="bold")
+    return table
+
+
+def _percent(score: float) -> str:
+    return f"{100 * score:.2f}"
