@@ -89,7 +89,8 @@ def main() -> None:
         print(
             f"{mode}: plain {plain:.2f} s, {plain_bytes / 1e6:.0f} MB;"
             f" split {split:.2f} s, {split_bytes / 1e6:.0f} MB;"
-            f" {plain / split:.2f} times as fast in 1/{plain_bytes / max(split_bytes, 1):.1f} of the memory"
+            f" {plain / split:.2f} times as fast"
+            f" in 1/{plain_bytes / max(split_bytes, 1):.1f} of the memory"
         )
 
 

@@ -36,9 +36,10 @@ _SMALL = SpanSettings(
     coref_depth=1,
     ffnn_size=256,
     dropout=0.2,
+    encoder_dropout=False,
     encoder_lr=1e-4,
     task_lr=1e-3,
-    epochs=5,
+    epochs=6,
 )
 _SAMPLE = replace(_SMALL, max_span_width=8, top_span_ratio=0.4, epochs=6)
 

@@ -43,6 +43,12 @@ class TransformerEncoder(nn.Module):
         self.model.config.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
+    def remove_dropout(self) -> None:
+        """On a CPU, attention is fused only where it has no dropout."""
+        for module in self.model.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0.0
+
     @property
     def max_length(self) -> int:
         positions = getattr(self.model.config, "max_position_embeddings", None) or 10**9

@@ -40,6 +40,8 @@ class SpanResolver(Resolver[Document, Document]):
         self.settings, self.genres = settings, list(genres)
         self.encoder = encoder.requires_grad_(settings.encoder_lr > 0)
         self.head = SpanHead(encoder.size, len(genres), settings)
+        if not settings.encoder_dropout:
+            encoder.remove_dropout()
         if settings.gradient_checkpointing:
             encoder.model.gradient_checkpointing_enable({"use_reentrant": False})
 

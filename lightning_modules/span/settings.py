@@ -23,6 +23,7 @@ class SpanSettings(Settings):
     ffnn_depth: int = setting(1, least=1, most=10)
     feature_size: int = setting(20, least=1)
     dropout: float = setting(0.3, least=0, most=0.95)
+    encoder_dropout: bool = True
     mention_loss_weight: float = setting(1.0, least=0)
 
     encoder_lr: float = setting(2e-5, least=0, most=1)

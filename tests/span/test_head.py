@@ -99,8 +99,8 @@ def four_words():
         candidates=torch.tensor([[-1.0], [2.0], [1.0], [-3.0]]),
         starts=torch.arange(4),
         ends=torch.arange(4),
-        antecedents=torch.tensor([[0, 1], [0, 1], [1, 0], [2, 1]]),
-        links=torch.tensor([[0, NEVER, NEVER], [0, -1, NEVER], [0, 1, 2], [0, -2, -2]]),
+        antecedents=torch.tensor([[0, 1], [0, 1], [1, 0], [1, 3]]),
+        links=torch.tensor([[0, NEVER, NEVER], [0, -1, NEVER], [0, 1, 2], [0, -2, NEVER]]),
     )
 
 
@@ -112,10 +112,10 @@ def test_decoding(singletons, expected):
 
 def test_losses_worked_by_hand():
     scores = four_words()
-    # Word 3's only antecedent in its chain, word 0, was not kept; the last mention is too wide.
+    # None of word 3's right antecedents was kept, and the last mention is too wide.
     mentions = torch.tensor([[0, 0, 1], [2, 2, 1], [3, 3, 1], [0, 1, 2]])
     chains = gold_chains(scores, mentions)
-    # 0 + ln(1 + 1/e) + (ln(1 + e + e^2) - 2) + ln(1 + 2/e^2)
-    assert coreference_loss(scores, chains).item() == pytest.approx(0.96041, abs=1e-4)
+    # 0 + ln(1 + 1/e) + (ln(1 + e + e^2) - 2) + ln(1 + 1/e^2)
+    assert coreference_loss(scores, chains).item() == pytest.approx(0.84780, abs=1e-4)
     # ln(1 + e) + ln(1 + e^2) + ln(1 + 1/e) + ln(1 + e^3)
     assert mention_loss(scores, chains).item() == pytest.approx(6.80204, abs=1e-4)
