@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,10 +12,6 @@ from datamodules.syntax import Parse, parse
 from lightning_modules.encoders.frozen import FrozenEncoder
 from lightning_modules.encoders.frozen_inputs import Masking, Passage
 from lightning_modules.encoders.frozen_source import EncoderSource
-
-
-def describe_encoder(name: str) -> dict[str, Any]:
-    return asdict(EncoderSource.find(name))
 
 
 def encoded(

@@ -10,7 +10,6 @@ from datamodules.corpus import Corpus
 from datamodules.gap import Features
 from datamodules.gap_example import GapExample
 from datamodules.syntax import Parse, model_version
-from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap import inputs
 from lightning_modules.gap.settings import NO_ENCODER, LstmSettings
 from lightning_modules.gap.system import Assets, GapNetwork
@@ -21,9 +20,9 @@ class LstmDot(GapNetwork):
 
     def __init__(self, settings: LstmSettings, assets: Assets) -> None:
         super().__init__(settings, assets)
-        self.source = EncoderSource(**assets["encoder"]) if "encoder" in assets else None
-        size = self.source.width if self.source else settings.embedding_size
-        if self.source is None:
+        self.frozen = settings.encoder != NO_ENCODER
+        size = self.source.width if self.frozen else settings.embedding_size
+        if not self.frozen:
             self.words = inputs.Vocabulary(assets["words"])
             self.word_embedding = nn.Embedding(len(self.words), size)
         if settings.syntax:
@@ -35,22 +34,20 @@ class LstmDot(GapNetwork):
 
     @classmethod
     def check(cls, settings: LstmSettings) -> None:
-        if settings.syntax or settings.encoder == NO_ENCODER:
+        super().check(settings)
+        if settings.encoder == NO_ENCODER:
             model_version()
-        if settings.encoder != NO_ENCODER:
-            EncoderSource.find(settings.encoder)
 
     @classmethod
     def gather_assets(cls, settings: LstmSettings, corpus: Corpus[GapExample]) -> Assets:
-        train = corpus.split("train")
-        assets: Assets = {"tags": inputs.tag_entries(train)} if settings.syntax else {}
+        assets, train = super().gather_assets(settings, corpus), corpus.split("train")
         if settings.encoder != NO_ENCODER:
-            return assets | {"encoder": inputs.describe_encoder(settings.encoder)}
+            return assets
         texts = map(_lowercased, train, inputs.parses(train))
         return assets | {"words": inputs.frequent(word for text in texts for word in text)}
 
     def features(self, examples: Sequence[GapExample]) -> list[Features]:
-        if self.source is None:
+        if not self.frozen:
             items = list(map(self._word_features, examples, inputs.parses(examples)))
         else:
             last = f"layer-{self.source.layers}"
@@ -73,7 +70,7 @@ class LstmDot(GapNetwork):
         return items
 
     def forward(self, batch: Features) -> Tensor:
-        vectors = batch["vectors"].float() if self.source else self.word_embedding(batch["words"])
+        vectors = batch["vectors"].float() if self.frozen else self.word_embedding(batch["words"])
         if self.settings.syntax:
             vectors = torch.cat([vectors, self.tag_embedding(batch["tags"]).flatten(2)], -1)
         # One mask a text, not a token: as good a regulariser, and far fewer random numbers.

@@ -12,7 +12,6 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.gap import Features, GapDataModule
 from datamodules.gap_example import GapExample
-from datamodules.syntax import model_version
 from lightning_modules.encoders.frozen_inputs import Masking
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap import inputs
@@ -26,7 +25,6 @@ from lightning_modules.gap.top_layers import TopLayers
 class MentionMlp(GapNetwork):
     def __init__(self, settings: MlpSettings, assets: Assets) -> None:
         super().__init__(settings, assets)
-        self.source = EncoderSource(**assets["encoder"])
         self.layers = _layers(settings, self.source)
         self.last_frozen = self.source.layers - settings.finetuned_layers
         self.mix = LayerMix(self.layers)
@@ -49,16 +47,8 @@ class MentionMlp(GapNetwork):
 
     @classmethod
     def check(cls, settings: MlpSettings) -> None:
-        if settings.syntax:
-            model_version()
+        super().check(settings)
         _layers(settings, EncoderSource.find(settings.encoder))
-
-    @classmethod
-    def gather_assets(cls, settings: MlpSettings, corpus: Corpus[GapExample]) -> Assets:
-        assets = {"encoder": inputs.describe_encoder(settings.encoder)}
-        return assets | (
-            {"tags": inputs.tag_entries(corpus.split("train"))} if settings.syntax else {}
-        )
 
     @classmethod
     def create(cls, settings: MlpSettings, corpus: Corpus[GapExample]) -> Self:
@@ -77,6 +67,9 @@ class MentionMlp(GapNetwork):
             batch_size=settings.batch_size,
             augment=masked if settings.mask_rate else None,
         )
+
+    def layer_weights(self) -> dict[int, float]:
+        return self.mix.weights() if len(self.layers) > 1 else {}
 
     def special_rates(self) -> dict[str, dict[str, float]]:
         return {

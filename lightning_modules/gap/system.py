@@ -1,8 +1,9 @@
-"""What every GAP system shares, and what the neural ones add to that."""
+"""What every GAP system shares, and the two ways in which one is trained."""
 
 import json
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,11 @@ from torch.nn.functional import cross_entropy
 from datamodules.corpus import Corpus
 from datamodules.gap import Features, GapDataModule
 from datamodules.gap_example import GapAnswer, GapExample
+from datamodules.syntax import model_version
 from datamodules.text import read_text
+from lightning_modules.encoders.frozen_source import EncoderSource
+from lightning_modules.gap.inputs import tag_entries
+from lightning_modules.gap.settings import NO_ENCODER
 from lightning_modules.metrics.gap_metric import GapMetric
 from lightning_modules.resolver import Resolver
 
@@ -26,15 +31,38 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
         super().__init__(GapMetric())
         self.settings, self.assets = settings, assets
 
-    @classmethod
-    @abstractmethod
-    def gather_assets(cls, settings: Any, corpus: Corpus[GapExample]) -> Assets: ...
+    @property
+    def source(self) -> EncoderSource:
+        """The frozen encoder, for a system whose assets name one."""
+        return EncoderSource(**self.assets["encoder"])
 
     @abstractmethod
-    def features(self, examples: Sequence[GapExample]) -> list[Features]: ...
+    def features(self, examples: Sequence[GapExample]) -> list[Features]:
+        """Each example's tensors."""
+
+    def layer_weights(self) -> dict[int, float]:
+        """Of the encoder's layers, where the system learns a mix of them."""
+        return {}
+
+    @classmethod
+    def check(cls, settings: Any) -> None:
+        if getattr(settings, "syntax", False):
+            model_version()
+        if settings.encoder != NO_ENCODER:
+            EncoderSource.find(settings.encoder)
+
+    @classmethod
+    def gather_assets(cls, settings: Any, corpus: Corpus[GapExample]) -> Assets:
+        assets: Assets = {}
+        if getattr(settings, "encoder", NO_ENCODER) != NO_ENCODER:
+            assets["encoder"] = asdict(EncoderSource.find(settings.encoder))
+        if getattr(settings, "syntax", False):
+            assets["tags"] = tag_entries(corpus.split("train"))
+        return assets
 
     @classmethod
     def create(cls, settings: Any, corpus: Corpus[GapExample]) -> Self:
+        cls.check(settings)
         return cls(settings, cls.gather_assets(settings, corpus))
 
     @classmethod
@@ -44,10 +72,22 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
     def save_assets(self, folder: Path) -> None:
         (folder / "assets.json").write_text(json.dumps(self.assets), encoding="utf-8")
 
+
+class GradientFree(GapSystem):
+    """An epoch is one step, which sees every training example."""
+
+    parallel = False
+
+    def __init__(self, settings: Any, assets: Assets) -> None:
+        super().__init__(settings, assets)
+        self.automatic_optimization = False
+
     def datamodule(self, corpus: Corpus[GapExample]) -> GapDataModule:
-        """One batch a split, which suits a system that takes no gradient steps."""
-        size = len(corpus.splits.get("train", ())) or max(map(len, corpus.splits.values()))
-        return GapDataModule(corpus, self.features, seed=self.settings.seed, batch_size=size or 1)
+        size = len(corpus.splits.get("train", ())) or 1000
+        return GapDataModule(corpus, self.features, seed=self.settings.seed, batch_size=size)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.SGD([{"params": []}])  # Lightning warns of a module that has none
 
 
 class GapNetwork(GapSystem):
@@ -74,10 +114,5 @@ class GapNetwork(GapSystem):
             for name, child in self.named_children()
             if (weights := list(child.parameters()))
         ]
-        # The fused step is several times quicker on a CPU, but 16-bit clipping cannot use it.
-        return torch.optim.AdamW(
-            groups,
-            lr=self.settings.task_lr,
-            weight_decay=self.settings.weight_decay,
-            fused=self.settings.precision == "32",
-        )
+        rate, decay = self.settings.task_lr, self.settings.weight_decay
+        return torch.optim.AdamW(groups, lr=rate, weight_decay=decay, fused=True)

@@ -8,22 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
-from datamodules.corpus import Corpus
 from datamodules.gap import Features
 from datamodules.gap_example import GapAnswer, GapExample, Label
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap import inputs
 from lightning_modules.gap.settings import TreeSettings, layer_index
-from lightning_modules.gap.system import Assets, GapSystem
+from lightning_modules.gap.system import Assets, GradientFree
 
 
-class BoostedTrees(GapSystem):
-    parallel = False
-
+class BoostedTrees(GradientFree):
     def __init__(self, settings: TreeSettings, assets: Assets) -> None:
         super().__init__(settings, assets)
-        self.automatic_optimization = False
-        self.source = EncoderSource(**assets["encoder"])
         self.layer = layer_index(settings.layer, self.source.layers)
         self.trees = ""
         """In LightGBM's own text format."""
@@ -31,10 +26,6 @@ class BoostedTrees(GapSystem):
     @classmethod
     def check(cls, settings: TreeSettings) -> None:
         layer_index(settings.layer, EncoderSource.find(settings.encoder).layers)
-
-    @classmethod
-    def gather_assets(cls, settings: TreeSettings, corpus: Corpus[GapExample]) -> Assets:
-        return {"encoder": inputs.describe_encoder(settings.encoder)}
 
     def features(self, examples: Sequence[GapExample]) -> list[Features]:
         outputs = inputs.encoded(self.source, examples, ["markers"], self.device)
@@ -73,9 +64,6 @@ class BoostedTrees(GapSystem):
 
     def resolve(self, examples: Sequence[GapExample], inputs: Features) -> list[GapAnswer]:
         return [GapAnswer.weighing(row) for row in self(inputs).tolist()]
-
-    def configure_optimizers(self) -> None:
-        return None
 
     def get_extra_state(self) -> Tensor:
         """The trees travel as bytes among the weights, so every checkpoint holds them."""

@@ -1,0 +1,1 @@
+"""Why a system is right where it is right, and wrong where it is wrong."""

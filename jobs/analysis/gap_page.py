@@ -1,0 +1,110 @@
+"""The error analysis of Payan et al. as one page that needs no other file."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from datamodules.errors import InputError
+from datamodules.gap_example import GapAnswer, GapExample, Label, Span
+from datamodules.storage import staged
+from jobs.analysis import gap_figures as figures
+from jobs.analysis import gap_slices as slices
+from jobs.analysis.gap_pairs import minimal_pairs
+from jobs.analysis.gap_probe import Analysed
+from lightning_modules.metrics.gap import GENDERS, score_gap
+
+PAGE = "analysis.html"
+_WORST = 25
+log = logging.getLogger("corefgrid")
+
+
+def write_page(examples: Sequence[GapExample], systems: Sequence[Analysed], path: Path) -> None:
+    templates = Environment(
+        loader=PackageLoader("jobs.analysis", "."), autoescape=True, undefined=StrictUndefined
+    )
+    page = templates.get_template("gap_page.html").render(
+        count=len(examples),
+        systems=[_describe(examples, system, number) for number, system in enumerate(systems)],
+        slicings=_slicings(examples, systems),
+        resamples=slices.RESAMPLES,
+        pairs=minimal_pairs(),
+        labels=list(Label),
+        pieces=pieces,
+        verdict=verdict,
+    )
+    with staged(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def pieces(example: GapExample, cue: Span | None = None) -> list[tuple[str, list[str]]]:
+    """The text cut at the edges of its spans, each piece with the roles that cover it."""
+    roles: dict[str, Span] = dict(zip(("a", "b", "pronoun"), example.spans, strict=True))
+    roles |= {"cue": cue} if cue else {}
+    edges = sorted({0, len(example.text), *(edge for span in roles.values() for edge in span)})
+    return [
+        (example.text[start:end], [role for role, at in roles.items() if at[0] <= start < at[1]])
+        for start, end in pairwise(edges)
+    ]
+
+
+def verdict(answer: GapAnswer) -> str:
+    """A label's name, or what a file of official answers can hold in its place."""
+    if answer.a is None or answer.b is None:
+        return "MISSING"
+    return "BOTH" if answer.a and answer.b else answer.label.name
+
+
+def confusion(
+    examples: Sequence[GapExample], answers: Sequence[GapAnswer]
+) -> Mapping[tuple[str, Label | None, str], int]:
+    """Counts by gender (or `all`), gold label and verdict."""
+    return Counter(
+        (group, example.label, verdict(answer))
+        for example, answer in zip(examples, answers, strict=True)
+        for group in ("all", "feminine" if example.feminine else "masculine")
+    )
+
+
+def mistakes(
+    examples: Sequence[GapExample], answers: Sequence[GapAnswer]
+) -> list[tuple[GapExample, GapAnswer]]:
+    """Those that gave the gold label least probability come first."""
+    wrong = [
+        (answer.probabilities[example.label] if answer.probabilities else 0, example, answer)
+        for example, answer in zip(examples, answers, strict=True)
+        if example.label is not None and verdict(answer) != example.label.name
+    ]
+    return [(example, answer) for _, example, answer in sorted(wrong, key=lambda row: row[0])]
+
+
+def _describe(examples: Sequence[GapExample], system: Analysed, number: int) -> dict[str, Any]:
+    wrong, weights = mistakes(examples, system.answers), system.layer_weights
+    unusual = set(map(verdict, system.answers)) - set(Label.__members__)
+    return {
+        "name": system.name,
+        "colour": figures.colour(number),
+        "scores": score_gap(examples, system.answers).as_json(),
+        "layers": figures.layer_figure(weights, number) if weights else None,
+        "heaviest": max(weights, key=weights.__getitem__) if weights else None,
+        "groups": ("all", *GENDERS),
+        "verdicts": [*Label.__members__, *sorted(unusual)],
+        "confusion": confusion(examples, system.answers),
+        "wrong": len(wrong),
+        "worst": wrong[:_WORST],
+        "pair_answers": system.pair_answers,
+    }
+
+
+def _slicings(examples: Sequence[GapExample], systems: Sequence[Analysed]) -> list[tuple[str, str]]:
+    try:
+        found = slices.slicings(examples, systems[0].token_counts)
+    except InputError as error:  # no parser, which must not cost a finished run its results
+        log.warning("the analysis leaves out Figure 4: %s", error)
+        return []
+    tallies = [slices.tallies(examples, system.answers) for system in systems]
+    return [(s.title, figures.slice_figure(s, tallies)) for s in found if s.parts]

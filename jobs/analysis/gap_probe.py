@@ -1,0 +1,43 @@
+"""What the analysis knows of one system: its answers, and what its model can tell beyond them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from datamodules.corpus import Corpus
+from datamodules.gap_example import GapAnswer, GapExample
+from jobs.analysis.gap_pairs import minimal_pairs
+
+if TYPE_CHECKING:
+    from jobs.models import Model
+
+
+@dataclass(frozen=True)
+class Analysed:
+    name: str
+    answers: Sequence[GapAnswer]
+    pair_answers: Sequence[GapAnswer] = ()
+    layer_weights: Mapping[int, float] | None = None
+    token_counts: Sequence[int] = ()
+    """Each example's length as the system's encoder reads it."""
+
+
+def probe(model: "Model", examples: Sequence[GapExample], answers: Sequence[GapAnswer]) -> Analysed:
+    import torch
+
+    from datamodules.gap import collate
+    from lightning_modules.gap.inputs import encoded
+    from lightning_modules.gap.system import GapSystem
+
+    pairs = [pair.example for pair in minimal_pairs()]
+    system = model.load(Corpus("minimal pairs", {"test": pairs}, fingerprint="")).eval()
+    assert isinstance(system, GapSystem)
+    with torch.inference_mode():
+        pair_answers = system.resolve(pairs, collate(system.features(pairs)))
+    counts = []
+    if "encoder" in system.assets:
+        outputs = encoded(system.source, examples, ["offsets"], system.device)
+        counts = [len(output["offsets"]) for output in outputs]
+    recipe = model.recipe
+    name = f"{recipe.preset} (stand-in: {recipe.stand_in})" if recipe.stand_in else recipe.preset
+    return Analysed(name, answers, pair_answers, system.layer_weights(), counts)
