@@ -12,9 +12,12 @@ class InputError(Exception):
         super().__init__(cause, path, line)  # all three, so that it survives a trip between workers
         self.cause, self.path, self.line = cause, path, line
 
+    @property
+    def place(self) -> str:
+        return ":".join(str(part) for part in (self.path, self.line) if part is not None)
+
     def __str__(self) -> str:
-        place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
-        return f"{place}: {self.cause}" if place else self.cause
+        return f"{self.place}: {self.cause}" if self.place else self.cause
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:

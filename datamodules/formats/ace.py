@@ -6,24 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from datamodules.document import Document
-from datamodules.errors import InputError
 from datamodules.formats import markup
-from datamodules.formats.base import Format, Reading
+from datamodules.formats.base import Format, Reading, source_beside
 from datamodules.formats.markup import Element, attribute, child
 from datamodules.formats.offsets import Extent
 from datamodules.text import read_text
 
 GENRES = ("bc", "bn", "cts", "nw", "un", "wl")
-_TAG = re.compile(r"<(/?\w*)[^<>]*>")
+_TAG = re.compile(r"<(/?\w*+)[^<>]*>")
 
 
 def read(path: Path, reading: Reading) -> Iterator[Document]:
     root = markup.read_xml(path, "source_file")
     name = re.sub(r"(?i)(\.apf)?\.[a-z]+$", "", path.name)
-    candidates = [path.with_name(name + suffix) for suffix in (".sgm", ".SGM")]
-    source = next(filter(Path.is_file, candidates), None)
-    if source is None:
-        raise InputError(f"its source text, {name}.sgm, is not beside it", path)
+    source = source_beside(path, name, ".sgm")
     text, breaks, turns = _strip_tags(read_text(source))
 
     chains: list[list[Extent]] = []

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from datamodules.document import Document
-from datamodules.errors import listed
+from datamodules.errors import InputError, listed
 
 log = logging.getLogger("corefgrid")
 Role = Literal["key", "response"]
@@ -67,6 +67,14 @@ def genre_of(name: str) -> str | None:
 def made_name(path: Path, earlier: int) -> str:
     """A name for a document that has none, and that follows `earlier` others in its file."""
     return f"{path.stem}-{earlier + 1}" if earlier else path.stem
+
+
+def source_beside(path: Path, stem: str, suffix: str) -> Path:
+    """The text that a file of annotations points into."""
+    for source in (path.with_name(stem + suffix), path.with_name(stem + suffix.upper())):
+        if source.is_file():
+            return source
+    raise InputError(f"its source text, {stem}{suffix}, is not beside it", path)
 
 
 def cut(words: Sequence[str], starts: Sequence[int]) -> tuple[tuple[str, ...], ...]:

@@ -19,6 +19,7 @@ from datamodules.text import read_lines
 FIELDS = "eid-etype-head-other"
 _NEWDOC = re.compile(r"newdoc(?:[ \t]+id)?")
 _ID = re.compile(r"([0-9]{1,9})(?:([-.])[0-9]+)?")
+_MISC = re.compile(r"(?:^|\|)(entity|speaker)=([^|]*)", re.IGNORECASE)
 _BRACKET = re.compile(r"(\(?)([^()]+)(\)?)")
 _PIECE = re.compile(r"(.*)\[([0-9]{1,4})/([0-9]{1,4})\]")  # e5[1/2], of a discontinuous mention
 _LOOSE_SPACE = r"^\s|\s$|(?<=\s)\s|[^\S ]"  # a value may hold single spaces
@@ -27,7 +28,10 @@ _LOOSE_SPACE = r"^\s|\s$|(?<=\s)\s|[^\S ]"  # a value may hold single spaces
 def read(path: Path, reading: Reading) -> Iterator[Document]:
     fields, earlier = FIELDS.split("-"), 0
     draft = _Draft(path, reading)
-    for number, line in enumerate(read_lines(path), 1):
+    lines = read_lines(path)
+    if reading.role and any(lines) and not any("entity" in line.lower() for line in lines):
+        raise InputError("this CoNLL-U has no coreference: no global.Entity and no Entity", path)
+    for number, line in enumerate(lines, 1):
         line = line.strip(" \t")
         if not line.startswith("#"):
             if line:
@@ -103,8 +107,7 @@ class _Draft:
     def add_row(self, cells: list[str], fields: list[str], line: int) -> None:
         if not (node := _ID.fullmatch(cells[0])):
             raise InputError(f"{quoted(cells[0])} is not a word's number", self.path, line)
-        pairs = (entry.partition("=") for entry in cells[9].split("|"))
-        misc = {name.lower(): value for name, _, value in pairs}
+        misc = {name.lower(): value for name, value in _MISC.findall(cells[9])}
         if node[2] == "-":  # a multiword token, whose words follow
             if "entity" in misc:
                 raise InputError("Entity belongs on a word, not on a range", self.path, line)

@@ -15,6 +15,7 @@ from datamodules.formats.offsets import Extent
 from datamodules.text import read_text
 
 SOURCE_SUFFIXES = (".cmp.txt", ".mp.txt", ".txt", ".xml")
+MAX_QUOTE_DEPTH = 256
 _TAG = re.compile(r"<([/?!]?[A-Za-z-][\w-]*+)[^<>]*>")
 _AUTHOR = re.compile(r"""\b(?:orig_)?author\s*=\s*(["'])([^"<>]*?)\1""", re.IGNORECASE)
 
@@ -81,7 +82,7 @@ def _fit(root: Element, path: Path, fit: _Fit, reading: Reading) -> _Fit:
         start, length = (markup.offset(element, name, path) for name in ("offset", "length"))
         return markup.locate(fit.text, start, start + length, stated)
 
-    for entity in root.iterfind("entities/entity"):
+    for entity in child(root, "entities", path).iterfind("entity"):
         fit.chains.append([])
         for mention in entity.iterfind("entity_mention"):
             extent = locate(mention, child(mention, "mention_text", path).text)
@@ -129,6 +130,11 @@ def _hide_markup(
                 text[author.start(2) : author.end(2)] = author[2]
             entered.append((start, author[2] if author else "-"))
             turns.append(entered[-1])
+            if len(entered) > MAX_QUOTE_DEPTH:
+                cause = (
+                    f"its source nests quotes more than {MAX_QUOTE_DEPTH} deep, which is the limit"
+                )
+                raise InputError(cause, path)
         elif name[1:] in regions and name[0] == "/" and entered:
             regions[name[1:]].append((entered.pop()[0], end))
             turns.append((end, entered[-1][1] if entered else "-"))
@@ -139,8 +145,9 @@ def _hide_markup(
             hide(start, end)
             reading.losses.add("quoted region(s) are not annotated and were left out", path)
     if excerpt and extents:  # one of several files that each annotate a run of a thread's posts
+        first, last = mentioned.find(1), mentioned.rfind(1)
         for start, end in regions["post"]:
-            if end <= mentioned.find(1) or start > mentioned.rfind(1):
+            if end <= first or start > last:
                 hide(start, end)
                 reading.losses.add(
                     "post(s) lie outside an annotated excerpt and were left out", path

@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Literal, Self
 
@@ -34,6 +35,11 @@ class Collection:
             (annotated if folders.holds_chains(file) else others).append(file)
         return cls(root, folders.one_copy(annotated, root), others)
 
+    def only(self, suffix: str) -> "Collection":
+        """The rest join the others, which are passed over."""
+        kept = [file for file in self.files if file.name.lower().endswith(suffix)]
+        return Collection(self.root, kept, [*self.others, *sorted(set(self.files) - set(kept))])
+
     def read(
         self, *, role: Role | None, mention_spans: MentionSpans, skip_bad: bool
     ) -> dict[Path, list[Document]]:
@@ -52,7 +58,7 @@ class Collection:
             raise faults[0] if len(faults) == 1 else InputError(_all_faults(faults), self.root)
         if faults:
             log.warning("skipped %s", _all_faults(faults))
-        _refuse_twins(found)
+        _ensure_unique_keys(found)
         reading.losses.report()
         return found
 
@@ -63,7 +69,7 @@ class Collection:
             raise InputError("the folder holds no file in a format with chains", self.root)
         odd = [f for f in self.others if f.suffix and f.suffix.lower() not in folders.COMPANIONS]
         if odd:
-            log.warning("passed over %d file(s) in no known format: %s", len(odd), listed(odd, 5))
+            log.warning("passed over %d file(s): %s", len(odd), listed(odd, 5))
 
 
 def _read_file(path: Path, reading: Reading) -> list[Document]:
@@ -85,14 +91,15 @@ def _all_faults(faults: list[InputError]) -> str:
         by_cause[fault.cause].append(fault)
     lines = []
     for cause, alike in by_cause.items():
-        if len(alike) > 20:
-            lines.append(f"{listed((fault.path for fault in alike), 3)}: {cause}")
+        if len(alike) > 5:
+            lines.append(f"{listed((fault.place for fault in alike), 50)}: {cause}")
         else:
             lines += map(str, alike)
     return "\n  ".join([f"{len(faults)} bad file(s):", *lines])
 
 
-def _refuse_twins(found: dict[Path, list[Document]]) -> None:
+def _ensure_unique_keys(found: dict[Path, list[Document]]) -> None:
+    """A name that is given twice is an error. One that was made from a file's gets a number."""
     seen: dict[str, Path] = {}
     for file, documents in found.items():
         for key in (document.key for document in documents if document.named):
@@ -100,3 +107,9 @@ def _refuse_twins(found: dict[Path, list[Document]]) -> None:
                 where = "twice in this file" if seen[key] == file else f"also in {seen[key]}"
                 raise InputError(f"the document {quoted(key, 200)} is {where}", file)
             seen[key] = file
+    numbers = count(2)
+    for file, documents in found.items():
+        for at, document in enumerate(documents):
+            while not document.named and documents[at].key in seen:
+                documents[at] = replace(document, name=f"{document.name}~{next(numbers)}")
+            seen[documents[at].key] = file

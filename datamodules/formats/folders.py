@@ -13,12 +13,13 @@ from datamodules.errors import InputError
 from datamodules.formats.table import by_content, by_suffix
 from datamodules.text import read_opening
 
-COMPANIONS = (".txt", ".sgm", ".xml", ".md", ".dtd", ".html", ".pdf", ".ids", ".tab")
+COMPANIONS = (".txt", ".sgm", ".xml", ".md", ".dtd", ".html", ".pdf", ".ids", ".tab", ".score")
 """Suffixes of source texts and papers, which need no word when they are passed over."""
 ENGLISH = {"english", "eng"}
 OTHER_LANGUAGES = {"arabic", "chinese", "cmn", "spa"}
 ACE_PASSES = ("timex2norm", "adj", "fp2", "fp1")
 ERE_COPIES = ("mpdfxml", "cmptxt")
+_DOCUMENT_FIELD = re.compile(r'"(sentences|tokens|text|clusters)"\s*:\s*["\[]', re.IGNORECASE)
 _SHARED_TASK = re.compile(r"(.*)\.(v[0-9]+)_(gold|auto)_(conll|skel)")
 
 
@@ -43,14 +44,12 @@ def _visible(name: str) -> bool:
 
 def holds_chains(file: Path) -> bool:
     if file.suffix.lower() == ".json":  # as often settings or scores as documents
-        return by_content(file) is not None and _mentions_clusters(file)
-    return by_suffix(file) is not None or (file.is_file() and by_content(file) is not None)
-
-
-def _mentions_clusters(file: Path) -> bool:
-    return bool(
-        re.search(r'(?i)"(sentences|tokens|text|clusters)"\s*:\s*["\[]', read_opening(file))
-    )
+        return by_content(file) is not None and bool(_DOCUMENT_FIELD.search(read_opening(file)))
+    if by_suffix(file):
+        return True
+    # Such as a.conll.bak, or the a.apf.xml.score that ACE ships.
+    by_product = by_suffix(file.with_suffix("")) and file.with_suffix("").exists()
+    return not by_product and file.is_file() and by_content(file) is not None
 
 
 def one_copy(files: list[Path], folder: Path) -> list[Path]:
@@ -61,19 +60,21 @@ def one_copy(files: list[Path], folder: Path) -> list[Path]:
 
     if any(folders(file) & ENGLISH for file in files):
         files = [file for file in files if not folders(file) & OTHER_LANGUAGES]
-    files = _one_sibling(files, ACE_PASSES, ".apf.xml")
+    files = _one_ace_pass(files)
     files = _best(files, lambda file: _ranked(file, ERE_COPIES, ".rich_ere.xml"))
     files = _best(files, lambda file: _ranked(file, ("tsv", "conll"), (".ann", ".conll")))
     return _best(files, _shared_task_copy)
 
 
-def _one_sibling(files: list[Path], names: tuple[str, ...], suffix: str) -> list[Path]:
-    """ACE's early passes hold documents that were later withdrawn, so one pass serves for all."""
+def _one_ace_pass(files: list[Path]) -> list[Path]:
+    """The most finished pass serves for all, as an earlier one may hold documents that it lacks."""
     passes = {
-        file: file.parent.name.lower() for file in files if file.name.lower().endswith(suffix)
+        file: file.parent.name.lower()
+        for file in files
+        if file.parent.name.lower() in ACE_PASSES and file.name.lower().endswith(".apf.xml")
     }
-    best = next((name for name in names if name in passes.values()), None)
-    return [file for file in files if passes.get(file) == best or passes.get(file) not in names]
+    best = min(passes.values(), key=ACE_PASSES.index, default=None)
+    return [file for file in files if passes.get(file, best) == best]
 
 
 Copy = tuple[object, tuple[int, ...]]

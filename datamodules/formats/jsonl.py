@@ -4,17 +4,17 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, get_args
 
 from datamodules.chains import in_order
 from datamodules.document import Document, Mention, MentionType, Span
 from datamodules.errors import quoted
-from datamodules.formats.base import Format, Losses, Reading, genre_of, made_name
+from datamodules.formats.base import Format, Losses, Reading, cut, genre_of, made_name
 from datamodules.formats.offsets import Extent, tokenise
 from datamodules.formats.records import Record, read_records
-from datamodules.formats.subtokens import to_words
+from datamodules.formats.subtokens import is_segment, to_words
 
 GOLD = ("clusters", "clusters_token_offsets")
 PREDICTED = ("predicted_clusters",)
@@ -26,6 +26,8 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
         document = _from_words(record, reading) or _from_text(record, reading)
         if "subtoken_map" in record:
             document = to_words(document, record)
+        elif document.sentences and is_segment(document.sentences[0]):
+            raise record.error("'sentences' holds subtokens, but there is no 'subtoken_map'")
         if type(record.fields.get("doc_key")) is int:
             record.fields["doc_key"] = str(record.fields["doc_key"])
         key = record.string("doc_key")
@@ -62,16 +64,25 @@ def _from_words(record: Record, reading: Reading) -> Document | None:
 
 
 def _from_text(record: Record, reading: Reading) -> Document:
-    """fastcoref's form: the text whole, and character spans that leave out their end."""
-    text = record.string("text")
+    """fastcoref's form: the text as it was given, and slices of it, which leave out their end."""
+    tokenised = isinstance(record.fields.get("text"), list)
+    text = record.items("text", str) if tokenised else record.string("text")
     if text is None:
         found = quoted(list(record.fields))
         raise record.error(f"a document needs 'sentences', 'tokens' or 'text', but has {found}")
-    clusters = _clusters(record, reading, len(text) + 1, "characters")
-    if "clusters_strings" in record and not any(name in record for name in PREDICTED):
-        strings = [[text[start:end] for start, end in spans] for spans in clusters]
-        if strings != record.fields["clusters_strings"]:
+    clusters = _clusters(record, reading, len(text) + 1, "offsets")
+    if "clusters_strings" in record and "predicted_clusters" not in record:
+        sliced = (text[start:end] for start, end in chain.from_iterable(clusters))
+        stated = filter(None, chain.from_iterable(record.items("clusters_strings", list)))
+        if any(ours != theirs for ours, theirs in zip_longest(sliced, stated)):
             raise record.error("'clusters' does not slice 'text' into 'clusters_strings'")
+    elif tokenised and clusters:
+        raise record.error(
+            "nothing says whether these ends are inclusive: rename 'text' to 'tokens'"
+        )
+    if not isinstance(text, str):
+        mentions = (tuple(Mention(start, end - 1) for start, end in spans) for spans in clusters)
+        return Document("", cut(text, ()), tuple(mentions))
     chains = [[Extent(start, end, line=record.line) for start, end in spans] for spans in clusters]
     return tokenise(text, chains, record.path, reading)
 
@@ -85,9 +96,12 @@ def _clusters(record: Record, reading: Reading, limit: int, unit: str) -> list[l
                 f"a document needs 'clusters', but has {quoted(list(record.fields))}"
             )
         return []
-    clusters = record.rows(name, list)
+    clusters = record.items(name, list)
+    for _ in range(sum(spans.count(None) for spans in clusters)):  # fastcoref's special tokens
+        reading.losses.add("mention(s) are null and were dropped", record.path, record.line)
+    clusters = [[span for span in spans if span is not None] for spans in clusters]
     for span in chain.from_iterable(clusters):
-        if len(span) != 2 or not (type(span[0]) is type(span[1]) is int):
+        if type(span) is not list or len(span) != 2 or not (type(span[0]) is type(span[1]) is int):
             raise record.error(f"a mention in '{name}' must be [start, end], not {quoted(span)}")
         if span[0] > span[1]:
             raise record.error(f"the mention {quoted(span)} in '{name}' ends before it starts")
@@ -104,13 +118,12 @@ def _speakers(record: Record, sentences: list[list[str]]) -> tuple[str, ...] | N
         return None
     speakers = record.fields["speakers"]
     if isinstance(speakers, list) and all(isinstance(row, list) for row in speakers):
-        # Some converters write null or a number for a speaker.
         flat = list(chain.from_iterable(speakers))
     else:
         flat = record.items("speakers", str)
     if len(flat) != (size := sum(map(len, sentences))):
         raise record.error(f"'speakers' has {len(flat)} entries for {size} words")
-    if not set(map(type, flat)) <= {str, int, type(None)}:
+    if not set(map(type, flat)) <= {str, int, type(None)}:  # converters write all three
         raise record.error("each of 'speakers' must be a string")
     return tuple("-" if speaker is None else str(speaker) for speaker in flat)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from datamodules.chains import in_order
 from datamodules.document import Document, Mention, MentionType
 from datamodules.errors import InputError, quoted
-from datamodules.formats.base import Format, Reading
+from datamodules.formats.base import Format, Reading, source_beside
 from datamodules.text import read_lines
 
 MENTION_TYPES: dict[str, MentionType] = {"PROP": "NAM", "NOM": "NOM", "PRON": "PRO"}
@@ -17,9 +17,7 @@ _ROWS = "MENTION (id, 4 offsets, text, entity type, mention type), COREF (id, ch
 
 
 def read(path: Path, reading: Reading) -> Iterator[Document]:
-    source = path.with_suffix(".TXT" if path.suffix.isupper() else ".txt")
-    if not source.is_file():
-        raise InputError(f"its text, {source.name}, is not beside it", path)
+    source = source_beside(path, path.stem, ".txt")
     sentences = [tuple(words) for line in read_lines(source) if (words := _cells(line))]
     words = [word for sentence in sentences for word in sentence]
     starts = [0, *accumulate(map(len, sentences))]

@@ -11,6 +11,11 @@ SPECIAL = frozenset(("[CLS]", "[SEP]", "<s>", "</s>"))
 MAX_WORDS_SKIPPED = 100
 
 
+def is_segment(sentence: tuple[str, ...]) -> bool:
+    continued = any(piece.startswith("##") for piece in sentence)
+    return continued and (sentence[0], sentence[-1]) == ("[CLS]", "[SEP]")
+
+
 def to_words(document: Document, record: Record) -> Document:
     """`document` is the record as if its segments were sentences and its subtokens words."""
     word_of = record.items("subtoken_map", int)

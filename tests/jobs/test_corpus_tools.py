@@ -1,0 +1,178 @@
+import json
+import logging
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from datamodules.errors import InputError
+from datamodules.formats import read_documents, write_documents
+from jobs.cli.corpus_tools import app
+from tests.documents import document
+from tests.ldc_trees import put, write_ace
+
+A, B, C, D = ((at, at) for at in range(4))
+TEXT = "Ann said she left"
+GAP = (
+    "ID\tText\tPronoun\tPronoun-offset\tA\tA-offset\tA-coref\tB\tB-offset\tB-coref\tURL\n"
+    "x-1\tAnn met Eva. She waved.\tShe\t13\tAnn\t0\tTRUE\tEva\t8\tFALSE\turl\n"
+)
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.getLogger("corefgrid"), "propagate", True)
+
+
+def run(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def scores(key="key.conll", response="response.jsonl", *options):
+    return json.loads(run("score", key, response, "--json", *options))
+
+
+def write(name, *documents):
+    write_documents(documents, Path(name))
+
+
+def command(*arguments, before=""):
+    """The real command, in a process of its own."""
+    root = str(Path(__file__).parents[2])
+    script = (
+        f"import sys; sys.path.insert(0, {root!r}); from jobs.cli import main\n{before}\nmain()"
+    )
+    return subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+    )
+
+
+def test_json_and_table_give_a_worked_example():
+    write("key.conll", document([[A, B, C], [D]], TEXT))
+    write("response.jsonl", document([[A, B], [D]], TEXT))
+    found = scores()
+    metrics = ["muc", "b_cubed", "ceaf_e", "ceaf_m", "blanc", "lea", "mentions"]
+    assert list(found) == [*metrics, "conll", "singleton_recall"]
+    assert found["muc"] == pytest.approx({"precision": 1, "recall": 1 / 2, "f1": 2 / 3})
+    assert found["b_cubed"]["recall"] == pytest.approx((4 / 3 + 1) / 4)
+    assert scores("key.conll", "response.jsonl", "--singletons", "drop")["ceaf_e"][
+        "f1"
+    ] == pytest.approx(0.8)
+    assert "MUC 100.00 50.00 66.67" in " ".join(run("score", "key.conll", "response.jsonl").split())
+
+
+@pytest.mark.parametrize("response", [[[A, *[C] * 13]], [[A, C], [C] * 12]])
+def test_a_dozen_repeats_are_counted_and_scored_once(response, caplog):
+    write("key.conll", document([[A, C]], TEXT))
+    write("response.conll", document(response, TEXT))
+    assert scores("key.conll", "response.conll")["conll"] == 1
+    assert "the response has 12 repeated span(s)" in caplog.text
+
+
+def test_a_key_with_a_span_in_two_chains_scores_100_against_itself(caplog):
+    write("key.conll", document([[A, B], [B, C, D]], TEXT))
+    assert scores("key.conll", "key.conll")["conll"] == 1
+    assert "the key has 1 repeated span(s)" in caplog.text
+
+
+def test_part_0_is_part_000():
+    write("key.conll", document([[A, C]], TEXT))
+    put(Path("response.conll"), Path("key.conll").read_text().replace("part 000", "part 0"))
+    assert scores("key.conll", "response.conll")["conll"] == 1
+
+
+@pytest.mark.parametrize("doc_key", ["wsj_23_0", "wsj_23_000", "wsj_23", None])
+def test_other_tools_names_and_predictions(doc_key):
+    write("key.conll", document([[A, C]], TEXT, "wsj_23"))
+    record = {"doc_key": doc_key, "tokens": TEXT.lower().split(), "clusters": [[A, C]]}
+    put(Path("response.jsonl"), json.dumps(record | {"predicted_clusters": [[A, C, D]]}))
+    assert scores()["muc"] == pytest.approx({"precision": 1 / 2, "recall": 1, "f1": 2 / 3})
+
+
+def test_other_tokens_of_the_same_text_match_by_character(caplog):
+    write(
+        "key.conll",
+        document([[(0, 0), (3, 3)]], "Jean-Luc can't see himself", "a"),
+        document([], TEXT, "b"),
+    )
+    records = [
+        {"text": TEXT, "clusters": []},
+        {"text": "Jean-Luc can't see himself", "clusters": [[[0, 8], [19, 26]], [[0, 4]]]},
+    ]
+    put(Path("response.jsonl"), "\n".join(map(json.dumps, records)))
+    assert scores()["mentions"] == pytest.approx({"precision": 2 / 3, "recall": 1, "f1": 0.8})
+    assert "tokenised differently in a_0" in caplog.text
+
+
+def test_missing_extra_and_altered_documents_are_all_named():
+    first, second, third = (document([[A, C]], TEXT, name) for name in ("one", "two", "three"))
+    write("key.conll", first, second)
+    write("response.jsonl", replace(first, sentences=(("Ann", "said", "he", "left"),)), third)
+    with pytest.raises(
+        InputError, match=r"lacks 1 .*two_0.*has 1 .*three_0.*one_0 \(word 2 is 'he'"
+    ):
+        scores()
+
+
+def test_gap_and_chains_do_not_mix():
+    put(Path("gap.tsv"), GAP)
+    put(Path("answers.tsv"), "x-1\tTRUE\tFALSE\n")
+    write("key.conll", document([[A, C]], TEXT))
+    assert scores("gap.tsv", "answers.tsv")["f1"] == 1
+    for key, response, found in (
+        ("key.conll", "gap.tsv", "found GAP examples"),
+        ("key.conll", "answers.tsv", "found GAP system output"),
+        ("gap.tsv", "key.conll", "found CoNLL-2012"),
+    ):
+        with pytest.raises(InputError, match=found):
+            scores(key, response)
+
+
+def test_litbank_against_itself(public_data):
+    folder = public_data("litbank") / "coref" / "conll"
+    found = scores(folder, folder)
+    assert {found.pop("conll"), found.pop("singleton_recall")} == {1}
+    assert {value for metric in found.values() for value in metric.values()} == {1}
+
+
+def test_stats_of_a_file_and_of_splits():
+    write("own/train.conll", document([[A, C], [D]], TEXT, "a"), document([], 3, "b"))
+    write("own/test.jsonl", document([[A]], 1, "c"))
+    expected = {"documents": 2, "words": 7, "mentions": 3, "chains": 2, "singletons": 1}
+    assert json.loads(run("stats", "own/train.conll", "--json")) == expected
+    assert json.loads(run("stats", "own", "--split", "train", "--json")) == expected
+    assert "train test all documents 2 1 3 words 7 1 8" in " ".join(run("stats", "own").split())
+
+
+def test_convert_keeps_chains_and_never_overwrites_its_input():
+    write("a.conll", original := document([[A, C], [D]], TEXT))
+    run("convert", "a.conll", "b.conllu")
+    run("convert", "b.conllu", "c.jsonl")
+    assert read_documents(Path("c.jsonl")) == [original]
+    for target, message in (("a.conll", "also the input"), ("a.csv", "use one of .jsonl")):
+        with pytest.raises(InputError, match=message):
+            run("convert", "a.conll", target)
+
+
+def test_bad_input_is_one_plain_message_and_no_output():
+    put(Path("a.jsonl"), '{"sentences": [["a"]], "clusters": "[/bold]"}')
+    result = command("convert", "a.jsonl", "b.conll")
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert result.stderr.startswith("error: a.jsonl:1: ")
+    assert "[/bold]" in result.stderr
+    assert not Path("b.conll").exists()
+
+
+def test_even_tokenising_imports_no_heavy_library():
+    heavy = "print(sorted({'torch', 'ray', 'mlflow', 'spacy'} & set(sys.modules)))"
+    folder = str(write_ace(Path("tree")))
+    result = command(
+        "score", folder, folder, before=f"import atexit; atexit.register(lambda: {heavy})"
+    )
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "['spacy']")
