@@ -88,7 +88,7 @@ class Run:
             | ({"stand_in": recipe.stand_in} if recipe.stand_in else {}),
         )
         for name, text in corpus.records.items():
-            client(self.uri).log_text(self.id, text, f"corpus/{name}")
+            self.write(f"corpus/{name}", text)
 
     def log(
         self,
@@ -112,6 +112,9 @@ class Run:
         """Log a folder's files as artifacts, under `name`."""
         client(self.uri).log_artifacts(self.id, str(folder), name)
 
+    def write(self, name: str, text: str) -> None:
+        client(self.uri).log_text(self.id, text, name)
+
     def end(self, status: str = "FINISHED", cause: str = "") -> None:
         if cause:
             self.log(tags={"failure": cause})
@@ -132,7 +135,6 @@ class Run:
 
 
 def describe_error(error: BaseException) -> str:
-    error = getattr(error, "cause", error) if hasattr(error, "traceback_str") else error  # Ray's
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 

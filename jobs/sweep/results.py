@@ -63,15 +63,18 @@ class Outcome:
         }
 
     def table(self, grid: Grid) -> Table:
+        """The best trials. Scores are on dev, at each trial's best epoch."""
         names = [name for name in grid.base.system.task.headline if name in self.ranking[0].scores]
-        headers = ["trial", "settings", "epoch", *(f"dev/{name}" for name in names)]
+        stand_in = grid.common().stand_in
         table = Table(
-            *(Column(header, overflow="fold", no_wrap=header != "settings") for header in headers),
-            title=f"Ranking of {len(self.ranking)} trials, each at its best epoch",
-            caption=f"Stand-in: {grid.common().stand_in}" if grid.common().stand_in else None,
+            *(Column(header, overflow="fold") for header in ("trial", *grid.varying, "epoch")),
+            *(Column(name, no_wrap=True) for name in names),
+            title="Ranking on dev",
+            caption=f"Stand-in: {stand_in}" if stand_in else None,
+            box=None,
         )
         for trial in self.ranking[:_ROWS_SHOWN]:
-            scores = (f"{trial.scores[name]:.4f}" for name in names)
-            epoch = str(int(trial.scores["best_epoch"]))
-            table.add_row(str(trial.number), grid.label(trial.point), epoch, *scores)
+            point = (trial.point[key] for key in grid.varying)
+            cells = trial.number, *point, int(trial.scores["best_epoch"])
+            table.add_row(*map(str, cells), *(f"{trial.scores[name]:.4f}" for name in names))
         return table

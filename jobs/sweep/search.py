@@ -13,7 +13,7 @@ from jobs.evaluate import Evaluation, log_evaluation
 from jobs.models import Model
 from jobs.sweep.grid import Grid
 from jobs.sweep.results import Outcome, Trial, ranked
-from jobs.tracking import Run, client
+from jobs.tracking import Run
 from jobs.train import checked_corpus, unique_name
 
 
@@ -38,8 +38,7 @@ def search(grid: Grid, out: Path, *, workers: int = 1, asha: bool = False) -> Ou
             ranking = ranked(trials, common.system)
             test = _crown(ranking[0], corpus, folder, parent) if ranking else None
             outcome = Outcome(parent, ranking, [trial for trial in trials if trial.failure], test)
-            record = json.dumps(outcome.as_json(), indent=2)
-            client(parent.uri).log_text(parent.id, record, "ranking.json")
+            parent.write("ranking.json", json.dumps(outcome.as_json(), indent=2))
     if outcome.failed:
         cause = f"{len(outcome.failed)} of {len(trials)} trials failed"
         parent.end("FINISHED" if ranking else "FAILED", cause)

@@ -1,5 +1,7 @@
 """Runs a grid's trials under Ray Tune, and follows each in an MLflow run of its own."""
 
+import gc
+import logging
 import os
 import shutil
 from dataclasses import dataclass, field
@@ -7,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ray import tune
+from ray import cloudpickle, tune
 from ray.tune.schedulers import ASHAScheduler
 
 from datamodules.corpus import Corpus
@@ -16,17 +18,23 @@ from jobs.console import messages, progress_bar, summary
 from jobs.events import Epoch, Event
 from jobs.sweep.grid import Grid
 from jobs.sweep.results import Trial, ranked
-from jobs.tracking import Run, client, describe_error
+from jobs.tracking import Run, describe_error
 from jobs.train import keep_best
 from jobs.workers import run_distributed
+
+_TUNE_ENVIRONMENT = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # MLflow is the record
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # or an interrupted sweep would look finished
+    "RAY_AIR_NEW_OUTPUT": "0",  # that output prints even at verbose=0
+}
 
 
 def run_trials(
     grid: Grid, corpus: Corpus[Any], folder: Path, parent: Run, share: Share, asha: bool
 ) -> list[Trial]:
-    """Every trial, in the order of starting. Only the leader's files stay in `folder`."""
-    for name in ("TUNE_DISABLE_AUTO_CALLBACK_LOGGERS", "TUNE_DISABLE_SIGINT_HANDLER"):
-        os.environ[name] = "1"
+    """Every trial. Only the leader's files stay in `folder`."""
+    os.environ.update(_TUNE_ENVIRONMENT)
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # the tracker reports failures
     # With several workers a trial only supervises them, and must leave them the cores.
     resources = share.per_worker if share.workers == 1 else {"CPU": 0, "memory": 1}
     trainable = tune.with_parameters(_trial, grid=grid, corpus=corpus, folder=folder, share=share)
@@ -40,6 +48,7 @@ def run_trials(
                 param_space={key: tune.grid_search(values) for key, values in grid.axes.items()},
                 tune_config=tune.TuneConfig(
                     max_concurrent_trials=share.concurrent,
+                    reuse_actors=share.workers == 1,  # saves each trial the imports
                     scheduler=scheduler if asha else None,
                     trial_dirname_creator=lambda trial: trial.trial_id,
                 ),
@@ -66,6 +75,7 @@ def _trial(
             # Tune flattens a result's tables at "/", so the event travels whole.
             tune.report({"epoch": event.number, "merit": merit, "event": event})
 
+    gc.collect()  # the last trial in this process may still hold its model
     own_folder = folder / "trials" / tune.get_context().get_trial_id()
     work = partial(fit, grid.recipe(point), corpus, own_folder)
     if share.workers == 1:
@@ -107,16 +117,19 @@ class _Tracker(tune.Callback):
         self._end(followed)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        followed, error = self._follow(trial), trial.get_pickled_error() or trial.get_error()
-        followed.failure = describe_error(error) if error else "its process died"
-        if error:
-            client(followed.run.uri).log_text(followed.run.id, str(trial.get_error()), "error.txt")
+        # From Tune's local files: `get_error` reads a copy that has not been made yet.
+        followed, details = self._follow(trial), Path(trial.error_file).read_text()
+        followed.failure = details
+        if trial.pickled_error_file:
+            error = cloudpickle.loads(Path(trial.pickled_error_file).read_bytes())
+            followed.failure = describe_error(getattr(error, "cause", None) or error)
+        followed.run.write("error.txt", details)
         keep_best(followed.run, followed.folder)
         self._end(followed)
 
     def _follow(self, trial: Any) -> Trial:
         if trial.trial_id not in self.trials:
-            number, point = len(self.trials) + 1, dict(trial.config)
+            number, point = int(trial.trial_id.rpartition("_")[2]) + 1, dict(trial.config)
             run = self.parent.child(f"trial-{number} {self.grid.label(point)}".strip())
             folder = self.folder / "trials" / trial.trial_id
             self.trials[trial.trial_id] = Trial(number, point, run, folder)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from datamodules.corpora import CorpusOptions, load_corpus
 from rich.table import Table
 
+from datamodules.corpora import CorpusOptions, load_corpus
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.formats import read_documents, write_documents

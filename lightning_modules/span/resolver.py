@@ -43,7 +43,7 @@ class SpanResolver(Resolver[Document, Document]):
         if not settings.encoder_dropout:
             encoder.remove_dropout()
         if settings.gradient_checkpointing:
-            encoder.model.gradient_checkpointing_enable({"use_reentrant": False})
+            encoder.model.activation_checkpointing_enable()
 
     @classmethod
     def check(cls, settings: SpanSettings) -> None:

@@ -1,0 +1,174 @@
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from jobs.train import unique_name
+from tests import ldc_trees
+from tests.commands import ROOT, corefgrid, printed, runs, store, sweep
+from tests.tiny import flags, write_corpus
+
+
+@pytest.fixture(scope="module")
+def swept(tiny_encoder, tmp_path_factory):
+    """Four trials, of which two cannot run. Every path is relative to the user's folder."""
+    folder = tmp_path_factory.mktemp("sweep")
+    write_corpus(folder / "my corpus")
+    (folder / "encoder").symlink_to(tiny_encoder)
+    (folder / "home").mkdir()
+    grid = ["--grid", "task_lr=1e-6,1e-2", "--grid", "max_segment_length=16,600"]
+    changes = flags("encoder", epochs=6, task_lr=None, max_segment_length=None)
+    arguments = ["--table2", "--corpus", "my corpus", "--out", "out", "--json", *grid, *changes]
+    environment = os.environ | {"HOME": str(folder / "home")}
+    done = sweep("spanbert_kbp", *arguments, status=1, cwd=folder, env=environment)
+    return folder, printed(done), done.stderr
+
+
+def test_a_sweep_is_a_parent_with_a_child_a_trial(swept):
+    folder, result, messages = swept
+    assert messages.startswith("4 trials of spanbert-base-kbp on my corpus")
+    children = runs(folder / "out")
+    parent = children.pop(result["run"])
+    assert [run.data.tags["mlflow.parentRunId"] for run in children.values()] == [result["run"]] * 4
+    assert {
+        (r.data.params["task_lr"], r.data.params["max_segment_length"], r.info.status)
+        for r in children.values()
+    } == {
+        ("1e-06", "16", "FINISHED"),
+        ("0.01", "16", "FINISHED"),
+        ("1e-06", "600", "FAILED"),
+        ("0.01", "600", "FAILED"),
+    }
+    assert parent.data.tags["failure"] == "2 of 4 trials failed"
+    for trial in result["failed"]:
+        assert "reads at most 512 subtokens" in children[trial["run"]].data.tags["failure"]
+    assert len({run.data.tags["corpus_fingerprint"] for run in [parent, *children.values()]}) == 1
+
+
+def test_a_trial_keeps_its_curves_model_and_predictions(swept):
+    folder, result, _ = swept
+    client = store(folder / "out")
+    assert len(result["ranking"]) == 2
+    for trial in result["ranking"]:
+        for name in ("train/loss", "dev/conll", "dev/lea_f1", "dev/singleton_recall"):
+            assert [m.step for m in client.get_metric_history(trial["run"], name)] == [
+                1,
+                2,
+                3,
+                4,
+                5,
+                6,
+            ]
+        kept = [client.list_artifacts(trial["run"], name) for name in ("model", "predictions")]
+        paths = {artifact.path for listing in kept for artifact in listing}
+        assert {"model/weights.safetensors", "predictions/dev.conll"} <= paths
+        assert {"version.torch", "version.corefgrid"} <= client.get_run(
+            trial["run"]
+        ).data.tags.keys()
+
+
+def test_the_winner_alone_is_scored_on_test(swept):
+    folder, result, _ = swept
+    winner, second = result["ranking"]
+    assert winner["dev"]["conll"] > second["dev"]["conll"]
+    tested = {key for key, run in runs(folder / "out").items() if "test/conll" in run.data.metrics}
+    assert tested == {winner["run"], result["run"]}
+    again = corefgrid("evaluate", result["run"], "my corpus", "--out", "out", "--json", cwd=folder)
+    assert printed(again) == result["test"]
+
+
+def test_a_local_sweep_writes_nothing_in_the_users_home(swept):
+    assert list((swept[0] / "home").iterdir()) == []
+
+
+@contextmanager
+def started(*arguments):
+    command = [sys.executable, *map(str, arguments)]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGTERM)  # the group that this test made
+        process.communicate(timeout=120)
+
+
+def wait_for(address):
+    for _ in range(240):
+        with suppress(OSError):
+            return urllib.request.urlopen(address, timeout=5).close()
+        time.sleep(0.5)
+    pytest.fail(f"nothing answered at {address}")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+def test_the_ui_shows_the_trials(swept):
+    folder, result, _ = swept
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address = f"http://127.0.0.1:{port}"
+    experiment = store(folder / "out").get_run(result["run"]).info.experiment_id
+    trials = ",".join(f'"{trial["run"]}"' for trial in result["ranking"])
+    with (
+        started("-m", "jobs.cli", "ui", "--out", folder / "out", "--port", port),
+        sync_playwright() as playwright,
+    ):
+        wait_for(f"{address}/health")
+        loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        page = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=[loopback_only]
+        ).new_page()
+        page.goto(f'{address}/#/compare-runs?runs=[{trials}]&experiments=["{experiment}"]')
+        for text in ("trial-1 ", "task_lr=0.01", "task_lr=1e-06"):
+            expect(page.get_by_text(text).first).to_be_visible(timeout=90_000)
+
+
+def test_asha_stops_a_weak_trial_of_two_workers(tiny_encoder, tmp_path):
+    changes = flags(tiny_encoder, epochs=10, task_lr=None, encoder_lr=1e-6)
+    arguments = ["--corpus", write_corpus(tmp_path / "corpus"), "--out", tmp_path, "--json"]
+    options = ["--grid", "task_lr=1e-2,1e-7", "--scheduler", "asha", "--workers", 2]
+    result = printed(sweep("demo", *arguments, *options, *changes))
+    client = store(tmp_path)
+    strong, weak = (
+        len(client.get_metric_history(t["run"], "dev/conll")) for t in result["ranking"]
+    )
+    assert weak < strong == 10
+    assert {run.info.status for run in runs(tmp_path).values()} == {"FINISHED"}
+
+
+def test_an_interrupted_sweep_leaves_no_run_running(tiny_encoder, tmp_path):
+    arguments = ["--corpus", write_corpus(tmp_path / "corpus"), "--out", tmp_path]
+    with started(
+        ROOT / "tune" / "demo.py", *arguments, *flags(tiny_encoder, epochs=9999)
+    ) as process:
+        assert any("epoch 1 " in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=120)
+    assert process.returncode == 130
+    assert [run.info.status for run in runs(tmp_path).values()] == ["KILLED", "KILLED"]
+
+
+def test_names_made_in_the_same_second_differ():
+    assert len({unique_name("sweep") for _ in range(50)}) == 50
+
+
+@pytest.mark.parametrize("corpus", ["ace", "ontonotes", "kbp"])
+def test_each_script_runs_on_its_corpus_as_the_ldc_ships_it(
+    corpus, tiny_encoder, tmp_path, monkeypatch
+):
+    getattr(ldc_trees, f"write_{corpus}")(tmp_path / corpus)
+    monkeypatch.setenv("COREFGRID_DATA", str(tmp_path))
+    arguments = ["--table2", "--out", tmp_path / "out", *flags(tiny_encoder, epochs=1)]
+    done = sweep(f"spanbert_{corpus}", *arguments)
+    assert f"ui --out {tmp_path / 'out'}" in done.stdout.splitlines()[-1]
+    for run in runs(tmp_path / "out").values():
+        assert (run.info.status, run.data.params["corpus"]) == ("FINISHED", corpus)
+        assert "test/conll" in run.data.metrics

@@ -1,0 +1,116 @@
+import json
+import shutil
+
+import pytest
+
+from datamodules.errors import InputError
+from datamodules.formats import read_documents
+from jobs.evaluate import evaluate, find_model, pointed_at
+from jobs.models import Model
+from jobs.predict import predict
+from tests.commands import ROOT, corefgrid, printed, runs, store
+from tests.tiny import STORIES, document, flags, write_corpus
+
+
+@pytest.fixture(scope="module")
+def trained(tiny_encoder, tmp_path_factory):
+    """Two gloo workers, on documents among which some have no mention or no pair of spans."""
+    folder = tmp_path_factory.mktemp("train")
+    hard = [document("none", "left . | saw ."), document("one", "left")]
+    write_corpus(folder / "corpus", train=STORIES + hard)
+    (folder / "encoder").symlink_to(tiny_encoder)
+    arguments = ["small-sample", "--corpus", "corpus", "--workers", 2, "--out", "out", "--json"]
+    done = corefgrid("train", *arguments, *flags("encoder", epochs=8), cwd=folder)
+    return folder, printed(done)
+
+
+def test_a_run_is_logged_whole(trained):
+    folder, result = trained
+    (run,) = runs(folder / "out").values()
+    assert (run.info.run_id, run.info.status) == (result["run"], "FINISHED")
+    assert (run.data.params["effective_batch"], run.data.params["ffnn_size"]) == ("2", "32")
+    assert "epochs=8" in run.data.tags["stand_in"]
+    assert not [name for name in run.data.metrics if name.startswith("test/")]
+
+    curve = store(folder / "out").get_metric_history(result["run"], "dev/conll")
+    assert [point.step for point in curve] == [1, 2, 3, 4, 5, 6, 7, 8]
+    assert result["epoch"] == max(curve, key=lambda point: point.value).step
+
+
+def test_one_and_two_workers_score_alike_on_an_odd_number_of_documents(trained):
+    folder, result = trained
+    command = ["evaluate", "out/model", "corpus", "--split", "dev", "--json"]
+    two = printed(corefgrid(*command, "--workers", 2, cwd=folder))
+    one = printed(corefgrid(*command, cwd=folder))
+    assert len(STORIES) % 2 == 1
+    assert one == two
+    assert 0 < one["conll"] == pytest.approx(result["metrics"]["dev/conll"], abs=1e-12)
+
+    files = folder / "corpus" / "dev.jsonl", folder / "out" / "predictions" / "dev.conll"
+    assert printed(corefgrid("score", *files, "--json")) == one
+
+
+def test_a_runs_id_names_its_model(trained):
+    folder, result = trained
+    with find_model(result["run"], folder / "out") as model:
+        weights = (model.folder / "weights.safetensors").read_bytes()
+    assert weights == (folder / "out" / "model" / "weights.safetensors").read_bytes()
+    with (
+        pytest.raises(InputError, match="no model in the MLflow run"),
+        find_model("0" * 32, folder / "out"),
+    ):
+        pass
+
+
+def test_training_never_replaces_a_model(trained):
+    done = corefgrid("train", "small-sample", "--out", trained[0] / "out", status=2)
+    assert "a model is already here" in done.stderr
+
+
+def test_predict_writes_what_training_predicted(trained, tmp_path):
+    folder, _ = trained
+    with find_model(str(folder / "out")) as model:
+        predict(model, folder / "corpus" / "dev.jsonl", tmp_path / "out.jsonl")
+    kept = read_documents(folder / "out" / "predictions" / "dev.conll")
+    assert [d.spans for d in read_documents(tmp_path / "out.jsonl")] == [d.spans for d in kept]
+
+
+def test_a_workers_bad_input_is_one_message_and_a_failed_run(tiny_encoder, tmp_path):
+    changes = flags(tiny_encoder, max_segment_length=600)
+    done = corefgrid("train", "small-sample", *changes, "--workers", 2, "--out", tmp_path, status=2)
+    assert "reads at most 512 subtokens" in done.stderr
+    (run,) = runs(tmp_path).values()
+    assert run.info.status == "FAILED"
+    assert "reads at most 512" in run.data.tags["failure"]
+    assert not (tmp_path / "model").exists()
+
+
+STORED = ROOT / "tests" / "stored" / "span-format-1"
+
+
+def test_a_model_stored_in_format_1_still_resolves_what_it_learned(tmp_path):
+    model = pointed_at(Model.open(STORED), str(write_corpus(tmp_path / "corpus")), {})
+    evaluation = evaluate(model, model.recipe.load_corpus(), "dev")
+    assert [d.spans for d in evaluation.predictions] == [d.spans for d in STORIES]
+
+
+def test_a_trained_models_shape_cannot_be_changed():
+    with pytest.raises(InputError, match="ffnn_size is fixed"):
+        pointed_at(Model.open(STORED), "sample", {"ffnn_size": "7"})
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("model.json", "{\n,", r"model\.json:2: not valid JSON"),
+        ("model.json", "[]", "malformed"),
+        ("model.json", json.dumps({"format_version": 2, "system": "span"}), "upgrade"),
+        ("weights.safetensors", "cut short", "damaged"),
+        ("genres.json", '["one", "too", "many"]', "damaged"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused(tmp_path, name, content, message):
+    folder = shutil.copytree(STORED, tmp_path / "model")
+    (folder / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        Model.open(folder).load(corpus=None)
