@@ -90,7 +90,9 @@ class Marked:
 
 
 def fill(template, number=0, **values):
-    name, city, job = CAST[number % len(CAST)]
+    """No two of the first 25 numbers give the same text."""
+    name, city, _ = CAST[number % len(CAST)]
+    job = CAST[(number + number // len(CAST)) % len(CAST)][2]
     for key, value in {**values, "name": name, "city": city, "job": job}.items():
         template = template.replace(f"${key}", str(value))
     return template
@@ -172,7 +174,7 @@ def write_ontonotes(folder):
     for split, size in (("train", 6), ("development", 2), ("test", 2)):
         for number in islice(numbers, size):
             name = f"{next(genres)}/demo/00/demo_{number:04}"
-            text = "".join(fill(ONTONOTES_PART, number + n, id=name, part=n) for n in range(2))
+            text = "".join(fill(ONTONOTES_PART, 2 * number + n, id=name, part=n) for n in range(2))
             skeleton = re.sub(r"(?m)^(\w\S* +\d +\d +)\S+", r"\1[WORD]", text)
             data = folder / "conll-2012" / "v4" / "data" / split / "data"
             for suffix in ("gold_conll", "auto_conll"):
@@ -210,7 +212,7 @@ def write_kbp(folder):
     for number in range(3):
         data = folder / "LDC2015E68" / "data"
         source = data / "source" / f"e68_{number}.cmp.txt"
-        marked = fill(FORUM_SOURCE, number, quoted=annotated)
+        marked = fill(FORUM_SOURCE, number + 4, quoted=annotated)
         write_ere(data / "ere" / f"e68_{number}.rich_ere.xml", source, marked)
     for sources, annotations in (
         ("LDC2016E64/data", "LDC2017E02/data/2016/eval"),

@@ -47,7 +47,7 @@ def read_table(body: list[str], first: int, path: Path) -> Table:
     return table
 
 
-def _regular_columns(body: list[str]) -> list[list[str]]:
+def _regular_columns(body: list[str]) -> list[Sequence[str]]:
     """The common case in one split, at a third of the cost: tabs alone, and rows of one width."""
     filled = list(filter(None, body))
     widths = set(map(str.count, filled, repeat("\t")))
@@ -55,7 +55,7 @@ def _regular_columns(body: list[str]) -> list[list[str]]:
     if len(widths) != 1 or " " in text or (width := widths.pop() + 1) < 5:
         return []
     cells = text.split("\t")
-    columns = [cells[index::width] for index in range(width)]
+    columns: list[Sequence[str]] = [cells[index::width] for index in range(width)]
     return columns if all(map(all, columns[:WORD])) and any(columns[-1]) else []
 
 
@@ -106,9 +106,11 @@ def _sentence_starts(table: Table, body: list[str], first: int) -> list[int]:
 
 def _check_widths(sentence: list[list[str]], lines: list[int], path: Path) -> None:
     """A row that is cut short would pass another column off as its coreference."""
-    widest = max(map(len, sentence))
+    widest, other = max(zip(map(len, sentence), lines, strict=True))
     for row, line in zip(sentence, lines, strict=True):
         # LitBank leaves its last column empty, and then the `_` before it ends the row.
         if len(row) < widest - (row[-1] == "_"):
-            cause = f"the row has {len(row)} columns, and another of its sentence has {widest}"
+            cause = (
+                f"the row has {len(row)} columns, but line {other}, in its sentence, has {widest}"
+            )
             raise InputError(cause, path, line)

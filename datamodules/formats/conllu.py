@@ -230,7 +230,8 @@ def write(documents: Sequence[Document], losses: Losses) -> Iterator[str]:
                 if speakers[at] != speakers[start]:
                     misc.append("Speaker=" + escape(speakers[at], r"[\s|]"))
                 tag = "_" if tags[at] == "-" else escape(tags[at], r"\s|^_$")
-                yield f"{at - start + 1}\t{form}\t_\t_\t{tag}\t_\t_\t_\t_\t{'|'.join(misc) or '_'}"
+                # There is no tree. udapi, which CorefUD's tools use, warns at each HEAD of `_`.
+                yield f"{at - start + 1}\t{form}\t_\t_\t{tag}\t_\t0\t_\t_\t{'|'.join(misc) or '_'}"
             start += len(sentence)
             yield ""
 

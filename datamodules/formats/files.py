@@ -30,7 +30,8 @@ class Collection:
     def at(cls, root: Path) -> Self:
         if not root.is_dir():
             return cls(root, [root], [])
-        annotated, others = [], []
+        annotated: list[Path] = []
+        others: list[Path] = []
         for file in folders.all_files(root):
             (annotated if folders.holds_chains(file) else others).append(file)
         return cls(root, folders.one_copy(annotated, root), others)

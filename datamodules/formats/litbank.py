@@ -38,6 +38,8 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
         except ValueError as error:
             raise InputError(str(error), path, number) from None
 
+    if not mentions:
+        reading.losses.add("annotation file(s) hold no mention", path)
     chains = defaultdict(list)
     for (name, label), number in labels.items():
         if name not in mentions:
@@ -56,7 +58,7 @@ def _mention(cells: list[str], words: list[str], starts: list[int]) -> Mention:
     text, entity_type, mention_type = cells[6:-2], cells[-2].upper(), cells[-1].upper()
     if mention_type not in MENTION_TYPES:
         raise ValueError(f"a mention's type is PROP, NOM or PRON, not {quoted(cells[-1])}")
-    start, end = _word(*cells[2:4], starts), _word(*cells[4:6], starts)
+    start, end = _word(cells[2], cells[3], starts), _word(cells[4], cells[5], starts)
     found = words[start : end + 1]
     if found != text and " ".join(found).lower() != " ".join(text).lower():
         stated = quoted(" ".join(text))

@@ -50,7 +50,8 @@ class Record:
 
 def read_records(path: Path) -> Iterator[Record]:
     """Objects may be one a line, indented, in one array, or run together with nothing between."""
-    text, decoder = read_text(path), json.JSONDecoder(object_pairs_hook=_lower_case_fields)
+    text = read_text(path)
+    decoder = json.JSONDecoder(object_pairs_hook=_lower_case_fields, parse_float=_number)
     start, end, line = 0, 0, 1
     while True:
         previous, start = start, _BLANKS.match(text, end).end()  # type: ignore[union-attr]
@@ -70,6 +71,12 @@ def read_records(path: Path) -> Iterator[Record]:
             if not isinstance(fields, dict):
                 raise InputError(f"expected a JSON object, not {quoted(fields)}", path, line)
             yield Record(fields, path, line)
+
+
+def _number(text: str) -> int | float:
+    """An offset that went through a float array comes out as 3.0."""
+    value = float(text)
+    return int(value) if value.is_integer() else value
 
 
 def _lower_case_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -75,6 +75,10 @@ def test_flat_tokens_include_their_end(parse, field):
     ]
 
 
+def test_whole_numbers_may_have_a_point(parse):
+    assert parse(WORDS | {"clusters": [[[0.0, 0.0], [2.0, 2.0]]]}) == parse(WORDS)
+
+
 def test_an_indented_array_reads_like_lines(read):
     assert read("a.json", json.dumps([WORDS], indent=2)) == read("a.jsonl", json.dumps(WORDS))
 
@@ -92,7 +96,7 @@ def test_chains_are_optional_only_in_text_to_resolve(parse):
         (WORDS | {"clusters": [[[-1, 0]]]}, "outside the text"),
         (WORDS | {"clusters": [[[2, 1]]]}, "ends before it starts"),
         (WORDS | {"clusters": [[0, 1]]}, r"must be \[start, end\]"),
-        (WORDS | {"clusters": [[[True, 1]]]}, r"must be \[start, end\]"),
+        (WORDS | {"clusters": [[[True, 1.5]]]}, r"must be \[start, end\]"),
         (WORDS | {"sentences": ["Ann left"]}, "'sentences' must be a list of lists"),
         (WORDS | {"speakers": [["a"]]}, "1 entries for 4 words"),
         (WORDS | {"mention_labels": [[0, 0, "PER", "X", None]]}, "mention_labels"),
