@@ -214,9 +214,9 @@ def write_kbp(folder):
         source = data / "source" / f"e68_{number}.cmp.txt"
         marked = fill(FORUM_SOURCE, number + 4, quoted=annotated)
         write_ere(data / "ere" / f"e68_{number}.rich_ere.xml", source, marked)
-    for sources, annotations in (
-        ("LDC2016E64/data", "LDC2017E02/data/2016/eval"),
-        ("LDC2017E51/data", "LDC2017E54/data"),
+    for cast, sources, annotations in (
+        (10, "LDC2016E64/data", "LDC2017E02/data/2016/eval"),
+        (0, "LDC2017E51/data", "LDC2017E54/data"),
     ):
         for number, (language, genre) in enumerate(
             (("eng", "df"), ("eng", "nw"), ("eng", "nw"), ("spa", "nw"))
@@ -226,7 +226,7 @@ def write_kbp(folder):
             write_ere(
                 folder / annotations / language / genre / "ere" / f"{name}.rich_ere.xml",
                 folder / sources / language / genre / f"{name}.xml",
-                fill(template, number, id=name, quoted="The $job left."),
+                fill(template, cast + number, id=name, quoted="The $job left."),
             )
     events = '<deft_ere doc_id="old"><hoppers/></deft_ere>\n'
     put(folder / "LDC2017E02/data/2015/training/event_hopper/old.event_hoppers.xml", events)
