@@ -32,14 +32,21 @@ def plain_head(head: SpanHead, words: Tensor, layout: Layout) -> Scores:
 
     kept = _prune(mention_scores, starts, ends, max(math.floor(head.ratio * len(words) + 1e-9), 1))
     starts, ends, spans, mention_scores = (t[kept] for t in (starts, ends, spans, mention_scores))
-    antecedents, links = _link(head, spans, mention_scores, starts, layout)
+    antecedents, links = _link(head, spans, mention_scores, starts, ends, layout)
     return Scores(candidates, starts, ends, antecedents, links)
 
 
 def _link(
-    head: SpanHead, spans: Tensor, mention_scores: Tensor, starts: Tensor, layout: Layout
+    head: SpanHead,
+    spans: Tensor,
+    mention_scores: Tensor,
+    starts: Tensor,
+    ends: Tensor,
+    layout: Layout,
 ) -> tuple[Tensor, Tensor]:
     coarse, fine = head.coarse, head.fine
+    if coarse.saturate:
+        mention_scores = mention_scores.sigmoid().log()
     positions = torch.arange(len(spans), device=spans.device)
     distances = positions[:, None] - positions  # [spans, spans]
     scores = coarse.dropout(coarse.bilinear(spans)) @ coarse.dropout(spans).T
@@ -56,6 +63,10 @@ def _link(
         fine.distance(_buckets(positions[:, None] - antecedents)),
         fine.segment_distance(segment_distances.clamp(0, len(fine.segment_distance.weight) - 1)),
     ]
+    if fine.word_match is not None:
+        sides = layout.spellings[torch.stack([starts, ends], dim=1)]  # [spans, 2]
+        same = (sides[:, None] == sides[antecedents]).long()
+        embedded.append(fine.word_match(2 * same[:, :, 0] + same[:, :, 1]))
     features = fine.dropout(torch.cat(embedded, dim=2))
     for remaining in range(head.refinements, -1, -1):
         earlier = spans[antecedents]  # [spans, kept, span size]

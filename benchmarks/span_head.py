@@ -32,7 +32,8 @@ def document(words: int) -> tuple[torch.Tensor, Layout, torch.Tensor]:
     while len(room) < words:
         room += range(min(1 + int(draw.gammavariate(1.5, 16)), words - len(room)), 0, -1)
     positions = torch.arange(words)
-    layout = Layout(torch.tensor(room), positions // 384, positions // 100 % 2, torch.tensor(0))
+    speakers = positions // 100 % 2
+    layout = Layout(torch.tensor(room), positions // 384, speakers, positions, torch.tensor(0))
     mentions = [(word, word, draw.randint(1, 30)) for word in range(0, words, 7)]
     return torch.randn(words, WORD_SIZE), layout, torch.tensor(mentions)
 

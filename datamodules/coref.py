@@ -1,7 +1,7 @@
 """Documents as the span model's batches: a window of one to train, a whole one to evaluate."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -23,6 +23,7 @@ class Layout:
     sentence_room: Tensor  # [words]: how many words the sentence has from this one on
     segments: Tensor  # [words]
     speakers: Tensor  # [words]
+    spellings: Tensor  # [words]: equal for words that are equal but for letter case
     genre: Tensor  # []: 0 for none, or for one that training never saw
 
 
@@ -72,12 +73,12 @@ class CorefDataModule(CorpusDataModule[Document]):
         room = [left for sentence in document.sentences for left in range(len(sentence), 0, -1)]
         segment_of = {word: index for index, s in enumerate(segments) for word in s.words}
         names = document.speakers or ("",) * len(document.words)
-        speaker_ids = {name: index for index, name in enumerate(dict.fromkeys(names))}
         genre = self.genres.index(document.genre) + 1 if document.genre in self.genres else 0
         layout = Layout(
             sentence_room=torch.tensor([min(room[word], last + 1 - word) for word in words]),
             segments=torch.tensor([segment_of[word] for word in words]),
-            speakers=torch.tensor([speaker_ids[names[word]] for word in words]),
+            speakers=_numbered(names[word] for word in words),
+            spellings=_numbered(document.words[word].casefold() for word in words),
             genre=torch.tensor(genre),
         )
         mentions = [
@@ -100,3 +101,8 @@ class CorefDataModule(CorpusDataModule[Document]):
         if not items:
             raise InputError(f"the train split of {self.corpus.name} has no words")
         return items
+
+
+def _numbered(texts: Iterable[str]) -> Tensor:
+    numbers: dict[str, int] = {}
+    return torch.tensor([numbers.setdefault(text, len(numbers)) for text in texts])

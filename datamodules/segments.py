@@ -11,20 +11,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from datamodules.document import Document
 from datamodules.errors import InputError
+from datamodules.formats.escapes import TREEBANK
 
 NO_WORD = -1
-# Treebank escapes, which no pretrained encoder has seen.
-_UNESCAPED = {
-    "/.": ".",
-    "/?": "?",
-    "/-": "-",
-    "-LRB-": "(",
-    "-RRB-": ")",
-    "-LSB-": "[",
-    "-RSB-": "]",
-    "-LCB-": "{",
-    "-RCB-": "}",
-}
 
 
 @dataclass(frozen=True)
@@ -85,7 +74,7 @@ class Segmenter:
         if not distinct:
             return []
         # Byte-level vocabularies mark a word's start with its space; the others ignore the space.
-        texts = [" " + _UNESCAPED.get(word, word) for word in distinct]
+        texts = [" " + TREEBANK.get(word, word) for word in distinct]
         encoded = self.tokenizer(
             texts, add_special_tokens=False, split_special_tokens=True, verbose=False
         )

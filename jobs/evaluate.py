@@ -82,12 +82,10 @@ def find_model(name: str, out: Path | None = None) -> Iterator[Model]:
 def pointed_at(model: Model, corpus: str, changes: Mapping[str, Any]) -> Model:
     """The model with another corpus, and with settings that leave its weights as they are.
 
-    Its own corpus is read as it was in training (the same fold), unless `changes` say otherwise.
+    The corpus is read as in training unless `changes` say otherwise: another fold's test
+    documents would be ones that the model was trained on.
     """
-    recipe = model.recipe
-    if corpus.lower() != recipe.corpus.lower() and Path(corpus).resolve() != Path(recipe.corpus):
-        recipe = replace(recipe, corpus_options={})
-    recipe = recipe.updated(changes, corpus)
+    recipe = model.recipe.updated(changes, corpus)
     fixed = changes.keys() & recipe.settings.flat().keys() - _INFERENCE_SETTINGS
     if model.folder and fixed:
         raise InputError(f"{min(fixed)} is fixed once a model is trained")

@@ -12,6 +12,7 @@ def predict(model: Model, source: Path, target: Path, workers: int = 1) -> None:
     if target.exists() and source.exists() and target.samefile(source):
         raise InputError("the output would replace the input", target)
     task = model.recipe.system.task
+    task.check_output(target)
     examples = task.read(source)
     corpus = Corpus(source.name, {"test": examples}, fingerprint="", singletons=model.singletons)
     task.write(examples, evaluate(model, corpus, "test", workers).predictions, target)

@@ -75,13 +75,11 @@ class Recipe:
         for key in changes:
             if key not in before:
                 raise unknown_name("setting", key, before)
-        paths = {spec.name for spec in fields(self.settings) if spec.metadata.get("path")}
-        own, options = {}, {}
-        for key, value in changes.items():
-            if key in self.settings.flat():
-                own[key] = _located(key, str(value)) if key in paths else value
-            else:
-                options[key] = value
+        specs = (*fields(self.settings), *fields(self.options))
+        paths = {spec.name for spec in specs if spec.metadata.get("path")}
+        located = {k: _located(k, str(v)) if k in paths else v for k, v in changes.items()}
+        own = {key: value for key, value in located.items() if key in self.settings.flat()}
+        options = {key: value for key, value in located.items() if key not in own}
         changed = replace(
             self,
             corpus=corpus or self.corpus,

@@ -95,6 +95,8 @@ def evaluate(
     with find_model(model, out) as found, TemporaryDirectory(prefix="corefgrid-") as scratch:
         chosen = pointed_at(found, corpus, assignments("--set", changes))
         recipe, task = chosen.recipe, chosen.recipe.system.task
+        if predictions:
+            task.check_output(predictions)
         loaded = recipe.load_corpus()
         evaluation = evaluate(chosen, loaded, split, workers)
         if log:

@@ -31,15 +31,17 @@ _SMALL = SpanSettings(
     max_segment_length=256,
     training_windows="all",
     max_span_width=20,
-    top_span_ratio=0.22,
-    max_top_antecedents=30,
+    top_span_ratio=0.2,
+    max_top_antecedents=500,
+    link_mention_scores="log-probability",
+    word_match=True,
     coref_depth=1,
     ffnn_size=256,
     dropout=0.2,
     encoder_dropout=False,
     encoder_lr=1e-4,
-    task_lr=1e-3,
-    epochs=6,
+    task_lr=5e-4,
+    epochs=4,
 )
 _SAMPLE = replace(_SMALL, max_span_width=8, top_span_ratio=0.4, epochs=6)
 

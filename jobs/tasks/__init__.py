@@ -40,6 +40,10 @@ class Task(ABC):
         """Examples to predict on."""
 
     @abstractmethod
+    def check_output(self, path: Path) -> None:
+        """Refuse, before any long work, a path that `write` would refuse."""
+
+    @abstractmethod
     def write(self, examples: Sequence[Any], predictions: Sequence[Any], path: Path) -> None:
         """Predictions in the format that the suffix names."""
 

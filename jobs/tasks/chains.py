@@ -8,7 +8,7 @@ from rich.table import Table
 from datamodules.corpora import CorpusOptions, load_corpus
 from datamodules.corpus import Corpus
 from datamodules.document import Document
-from datamodules.formats import read_documents, write_documents
+from datamodules.formats import output_format, read_documents, write_documents
 from jobs.score import chain_table
 from jobs.tasks import Task
 from lightning_modules.metrics.chains import ChainScores, score_documents
@@ -24,6 +24,9 @@ class ChainTask(Task):
 
     def read(self, path: Path) -> list[Document]:
         return read_documents(path)
+
+    def check_output(self, path: Path) -> None:
+        output_format(path)
 
     def write(
         self, examples: Sequence[Document], predictions: Sequence[Document], path: Path

@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from datamodules.corpus import Corpus
-from datamodules.formats.gap import read_examples, write_answers
+from datamodules.formats.gap import check_answer_suffix, read_examples, write_answers
 from datamodules.gap_corpus import GapOptions, load_gap
 from datamodules.gap_example import GapAnswer, GapExample
 from jobs.gap_scores import gap_table
@@ -24,6 +24,9 @@ class GapTask(Task):
 
     def read(self, path: Path) -> list[GapExample]:
         return read_examples(path, labelled=False)
+
+    def check_output(self, path: Path) -> None:
+        check_answer_suffix(path)
 
     def write(
         self, examples: Sequence[GapExample], predictions: Sequence[GapAnswer], path: Path

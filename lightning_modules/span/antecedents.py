@@ -22,6 +22,7 @@ class CoarseScorer(nn.Module):
     def __init__(self, span_size: int, settings: SpanSettings) -> None:
         super().__init__()
         self.limit = settings.max_top_antecedents
+        self.saturate = settings.link_mention_scores == "log-probability"
         self.bilinear = nn.Linear(span_size, span_size)
         self.distance = nn.Embedding(DISTANCE_BUCKETS, settings.feature_size)
         self.prior = nn.Linear(settings.feature_size, 1)
@@ -29,6 +30,8 @@ class CoarseScorer(nn.Module):
 
     def forward(self, spans: Tensor, mention_scores: Tensor) -> tuple[Tensor, Tensor]:
         """Scores and antecedents, each [spans, kept]. A slot with no earlier span scores -inf."""
+        if self.saturate:  # a surer mention, such as a pronoun, is not a likelier antecedent
+            mention_scores = functional.logsigmoid(mention_scores)
         sources, targets = self.dropout(self.bilinear(spans)), self.dropout(spans)
         priors = self.prior(self.dropout(self.distance.weight)).squeeze(1).float()  # [buckets]
         positions = torch.arange(len(spans), device=spans.device)
@@ -60,15 +63,15 @@ class FineScorer(nn.Module):
         self.genre = nn.Embedding(genres + 1, size)
         self.distance = nn.Embedding(DISTANCE_BUCKETS, size)
         self.segment_distance = nn.Embedding(settings.max_training_segments, size)
+        self.word_match = nn.Embedding(4, size) if settings.word_match else None
         self.dropout = nn.Dropout(settings.dropout)
-        self.scorer = Scorer(
-            3 * span_size + 4 * size, settings.ffnn_size, settings.ffnn_depth, settings.dropout
-        )
+        inputs = 3 * span_size + (4 + settings.word_match) * size
+        self.scorer = Scorer(inputs, settings.ffnn_size, settings.ffnn_depth, settings.dropout)
 
     def features(
-        self, layout: Layout, starts: Tensor, anaphors: Tensor, antecedents: Tensor
+        self, layout: Layout, starts: Tensor, ends: Tensor, anaphors: Tensor, antecedents: Tensor
     ) -> Tensor:
-        """[pairs, 4 * feature size]"""
+        """[pairs, features * feature size]"""
         speakers, segments = layout.speakers[starts], layout.segments[starts]
         farthest = self.segment_distance.num_embeddings - 1
         embedded = [
@@ -77,6 +80,12 @@ class FineScorer(nn.Module):
             self.distance(distance_buckets(anaphors - antecedents)),
             self.segment_distance((segments[anaphors] - segments[antecedents]).clamp(0, farthest)),
         ]
+        if self.word_match is not None:
+            first, last = layout.spellings[starts], layout.spellings[ends]
+            matches = 2 * (first[anaphors] == first[antecedents]) + (
+                last[anaphors] == last[antecedents]
+            )
+            embedded.append(self.word_match(matches))
         return self.dropout(torch.cat(embedded, dim=1))
 
     def forward(

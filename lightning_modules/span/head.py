@@ -50,7 +50,7 @@ class SpanHead(nn.Module):
         positions = torch.arange(len(spans), device=words.device)
         anaphors, slots = (antecedents < positions[:, None]).nonzero(as_tuple=True)  # [pairs]
         pairs = anaphors, antecedents[anaphors, slots]
-        features = self.fine.features(layout, starts, *pairs)
+        features = self.fine.features(layout, starts, ends, *pairs)
 
         def links(fine: Tensor) -> Tensor:
             return functional.pad(

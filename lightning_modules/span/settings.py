@@ -24,6 +24,8 @@ class SpanSettings(Settings):
     feature_size: int = setting(20, least=1)
     dropout: float = setting(0.3, least=0, most=0.95)
     encoder_dropout: bool = True
+    link_mention_scores: Literal["logit", "log-probability"] = "logit"
+    word_match: bool = False
     mention_loss_weight: float = setting(1.0, least=0)
 
     encoder_lr: float = setting(2e-5, least=0, most=1)

@@ -89,10 +89,21 @@ def test_a_local_sweep_writes_nothing_in_the_users_home(swept):
     assert list((swept[0] / "home").iterdir()) == []
 
 
+def hear_interrupts():
+    """A shell's background job, as pytest may be, ignores them and passes that on."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextmanager
 def started(*arguments):
     command = [sys.executable, *map(str, arguments)]
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    process = subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=hear_interrupts,
+    )
     try:
         yield process
     finally:

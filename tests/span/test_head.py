@@ -25,6 +25,8 @@ def random_case(seed, device="cpu"):
         top_span_ratio=draw.choice([0.4, 1.0]),
         coref_depth=1 + seed % 3,
         ffnn_depth=1 + seed % 2,
+        word_match=seed % 4 == 1,
+        link_mention_scores=draw.choice(["logit", "log-probability"]),
         ffnn_size=16,
         feature_size=4,
         dropout=0,
@@ -35,7 +37,7 @@ def random_case(seed, device="cpu"):
     lengths = [draw.randint(1, 25) for _ in range(1 + seed % 7)] if seed else [1]
     room = torch.tensor([left for length in lengths for left in range(length, 0, -1)])
     positions = torch.arange(len(room))
-    fields = room, positions // 20, positions // 7 % 3, torch.tensor(seed % 3)
+    fields = room, positions // 20, positions // 7 % 3, positions % 5, torch.tensor(seed % 3)
     mentions = [(w, w + draw.randrange(min(r, 2)), draw.randint(1, 3)) for w, r in enumerate(room)]
     return (
         head.to(device),
