@@ -31,8 +31,6 @@ def gap_file_kind(path: Path) -> str | None:
     if not path.is_file():
         return None
     opening = read_opening(path)
-    if opening.lstrip().startswith(("{", "[")):  # JSON, whose words could pass for a header
-        return None
     if table.find_header(opening, _COLUMNS[:3]):
         return EXAMPLES
     if table.find_header(opening, _KAGGLE_COLUMNS):
@@ -65,7 +63,7 @@ def read_examples(path: Path, *, labelled: bool = True) -> list[GapExample]:
             if not found_rows:
                 raise InputError("the file has a header but no examples", path)
             return list(_first_by_id(found_rows, path).values())
-    raise max(errors, key=lambda error: error.line or 0)
+    raise max(errors, key=lambda e: (e.line or 0, not isinstance(e, table.QuotingError)))
 
 
 def read_answers(path: Path) -> dict[str, GapAnswer]:

@@ -16,6 +16,10 @@ DELIMITERS = "\t,;|"
 TITLE_LINES = 20
 
 
+class QuotingError(InputError):
+    """A row cannot be split into cells."""
+
+
 @dataclass(frozen=True)
 class Header:
     line: int
@@ -30,6 +34,8 @@ def column_name(cell: str) -> str:
 
 def find_header(text: str, names: Sequence[str]) -> Header | None:
     """The first line with all those columns. A title may stand above it."""
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):  # JSON, whose words could pass for a header
+        return None
     for number, line in enumerate(islice(io.StringIO(text), TITLE_LINES), 1):
         for delimiter in DELIMITERS:
             found = [column_name(cell) for cell in line.split(delimiter)]
@@ -53,7 +59,7 @@ def rows(text: str, path: Path, delimiter: str, *, skip: int = 0, quoted: bool) 
                 yield line, cells
             line = skip + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"cannot split the row into cells: {error}", path, line) from None
+        raise QuotingError(f"cannot split the row into cells: {error}", path, line) from None
 
 
 def records(

@@ -4,6 +4,7 @@ Where the paper gives no value, the one here was chosen on the validation set.
 """
 
 from dataclasses import replace
+from typing import Any
 
 from jobs.systems import Recipe, System
 from lightning_modules.gap import settings as kinds
@@ -28,10 +29,13 @@ SYSTEMS = [
     _system("lstm-dot", kinds.LstmSettings, "lstm_dot:LstmDot", "gap_f1"),
     _system("trees", kinds.TreeSettings, "trees:BoostedTrees", "log_loss"),
     _system("mlp", kinds.MlpSettings, "mlp:MentionMlp", "log_loss"),
+    _system("probe", kinds.ProbeSettings, "probe:AttentionProbe", "log_loss"),
 ]
 
 _BERT_LSTM = kinds.LstmSettings(encoder=BERT_BASE)
-_WEIGHTED = kinds.MlpSettings()
+_WEIGHTED = kinds.MlpSettings(layer_lr=0.2, epochs=30, patience=4)
+# The markers' vectors alone fall well short of the paper's figure, so this row is marked.
+_DEPARTURES: dict[str, Any] = {"pooling": "mentions", "products": True}
 _SETTINGS: dict[str, Settings] = {
     "random": kinds.HeuristicSettings(heuristic="random"),
     "token-distance": kinds.HeuristicSettings(heuristic="token-distance"),
@@ -43,10 +47,22 @@ _SETTINGS: dict[str, Settings] = {
     "bert-mlp": kinds.MlpSettings(encoder=BERT_BASE, layer="-1", pooling="mentions"),
     "bert-gbdt": kinds.TreeSettings(),
     "weighted-bert": _WEIGHTED,
-    "weighted-bert-syntax": replace(_WEIGHTED, syntax=True),
+    "weighted-bert-syntax": replace(
+        _WEIGHTED,
+        syntax=True,
+        batch_size=64,
+        hidden_size=256,
+        dropout=0.6,
+        patience=3,
+        **_DEPARTURES,
+    ),
+    "best": kinds.ProbeSettings(),
 }
 _BY_SETTINGS = {system.settings: system for system in SYSTEMS}
 PRESETS = {
     f"gap-{name}": Recipe(_BY_SETTINGS[type(settings)], "gap", settings)
     for name, settings in _SETTINGS.items()
 }
+PRESETS["gap-weighted-bert-syntax"] = replace(
+    PRESETS["gap-weighted-bert-syntax"], stand_ins=_DEPARTURES
+)

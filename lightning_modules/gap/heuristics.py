@@ -9,10 +9,10 @@ from datamodules.syntax import model_version
 from lightning_modules.gap.inputs import parses
 from lightning_modules.gap.rules import pick
 from lightning_modules.gap.settings import HeuristicSettings
-from lightning_modules.gap.system import GradientFree
+from lightning_modules.gap.system import WholeBatchSystem
 
 
-class Heuristic(GradientFree):
+class Heuristic(WholeBatchSystem):
     @classmethod
     def check(cls, settings: HeuristicSettings) -> None:
         if settings.heuristic != "random":

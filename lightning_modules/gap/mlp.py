@@ -28,7 +28,9 @@ class MentionMlp(GapNetwork):
         self.layers = _layers(settings, self.source)
         self.last_frozen = self.source.layers - settings.finetuned_layers
         self.mix = LayerMix(self.layers)
-        size = 3 * self.source.width
+        size = (5 if settings.products else 3) * self.source.width
+        if settings.products:
+            self.centre = nn.BatchNorm1d(3 * self.source.width, affine=False)
         if settings.finetuned_layers:
             self.top = TopLayers(self.source, settings.finetuned_layers)
         if settings.syntax:
@@ -105,6 +107,9 @@ class MentionMlp(GapNetwork):
             tuned = self.top(batch["states"].float(), batch["token_count"], batch["pooling"])
             vectors = torch.cat([vectors, tuned], 1)[:, -len(self.layers) :]
         joined = self.mix(vectors.flatten(2))
+        if self.settings.products:
+            a, b, pronoun = self.centre(joined).chunk(3, 1)
+            joined = torch.cat([joined, a * pronoun, b * pronoun], 1)
         if self.settings.syntax:
             tags = self.tag_reader(batch["tags"], batch["word_count"], batch["heads"])
             joined = torch.cat([joined, tags], 1)

@@ -32,6 +32,19 @@ class TreeSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ProbeSettings(Settings):
+    encoder: str = setting(BERT_LARGE, path=True)
+    epochs: int = setting(1, least=1)
+    first_layer: int = 18
+    last_layer: int = 20
+    """A mention's vector is its mean over these layers. Attention is read from every layer."""
+    penalty: float = setting(0.1, least=0)
+    """On the sum of the squared weights."""
+    vector_scale: float = setting(0.7, least=0)
+    """Of the vectors beside the attention: less makes the penalty harder on them."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Settings):
     encoder: str = setting(BERT_LARGE, path=True)
     patience: int = setting(3, least=0)
@@ -59,6 +72,8 @@ class MlpSettings(NetworkSettings):
     """Of the mix's weights."""
     pooling: Literal["markers", "mentions"] = "markers"
     """The vectors of the [UNK] before each mention, or the mean over the mention itself."""
+    products: bool = False
+    """Also read each candidate's vector multiplied by the pronoun's."""
     syntax: bool = False
     tag_size: int = setting(30, least=1)
     finetuned_layers: int = setting(0, least=0)

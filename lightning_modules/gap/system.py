@@ -73,7 +73,7 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
         (folder / "assets.json").write_text(json.dumps(self.assets), encoding="utf-8")
 
 
-class GradientFree(GapSystem):
+class WholeBatchSystem(GapSystem):
     """An epoch is one step, which sees every training example."""
 
     parallel = False

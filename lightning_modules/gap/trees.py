@@ -13,10 +13,10 @@ from datamodules.gap_example import GapAnswer, GapExample, Label
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap import inputs
 from lightning_modules.gap.settings import TreeSettings, layer_index
-from lightning_modules.gap.system import Assets, GradientFree
+from lightning_modules.gap.system import Assets, WholeBatchSystem
 
 
-class BoostedTrees(GradientFree):
+class BoostedTrees(WholeBatchSystem):
     def __init__(self, settings: TreeSettings, assets: Assets) -> None:
         super().__init__(settings, assets)
         self.layer = layer_index(settings.layer, self.source.layers)

@@ -1,0 +1,170 @@
+import csv
+import io
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from datamodules.errors import InputError
+from datamodules.formats import gap
+from datamodules.gap_corpus import GapOptions, load_gap
+from datamodules.gap_example import GapAnswer, GapExample, Label
+
+ROWS = [
+    ("x-1", "Ann met Eva. Then she waved.", "she", "Ann", "Eva", "A"),
+    ("x-2", '"Zoë", said Tom; Max, "no", and his dog\'s gone', "his", "Tom", "Max", "NEITHER"),
+]
+EXPECTED = [
+    GapExample("x-1", ROWS[0][1], (0, 3), (8, 11), (18, 21), Label.A),
+    GapExample("x-2", ROWS[1][1], (12, 15), (17, 20), (32, 35), Label.NEITHER),
+]
+
+
+def resaved(text, change=lambda rows: rows, **dialect):
+    file = io.StringIO()
+    csv.writer(file, **dialect).writerows(change([r.split("\t") for r in text.splitlines()]))
+    return file.getvalue()
+
+
+SAVINGS = {
+    "clean": lambda text: text.encode(),
+    "mark and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "Unicode Text": lambda text: resaved(text, delimiter="\t").encode("utf-16"),
+    "commas": lambda text: resaved(text).encode(),
+    "semicolons, all quoted": lambda t: resaved(t, delimiter=";", quoting=csv.QUOTE_ALL).encode(),
+    "title and blank rows": lambda t: resaved(
+        t, lambda r: [["GAP", ""], [], *r, ["", ""]]
+    ).encode(),
+    "columns moved": lambda t: resaved(t, lambda rows: [[*r[::-1], "", ""] for r in rows]).encode(),
+    "formatted cells": lambda t: t.replace("\t18\t", "\t18.0\t").replace("TRUE", "True").encode(),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_a_resaved_file_reads_as_the_clean_one(saving, gap_tsv, tmp_path):
+    path = tmp_path / "gap.tsv"
+    path.write_bytes(SAVINGS[saving](gap_tsv(ROWS)))
+    assert gap.gap_file_kind(path) == gap.EXAMPLES
+    assert gap.read_examples(path) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"),
+    [
+        ("\t17\t", "\t18\t", 3, "x-2: B-offset 18 points at 'ax,', not 'Max'"),
+        ("\t18\t", "\t-10\t", 2, "Pronoun-offset must be a whole number"),
+        ("\t18\t", "\t18.5\t", 2, "Pronoun-offset must be a whole number"),
+        ("she\t18", "he\t19", 2, "inside a longer word"),
+        ("she\t18", "met\t4", 2, "the pronoun 'met' is none of"),
+        ("\t8\tFALSE", "\t8\tTRUE", 2, "both TRUE"),
+        ("\t8\tFALSE", "\t8\tmaybe", 2, "must be TRUE or FALSE"),
+        ("x-2", "", 3, "no ID"),
+        ("A-coref", "Other", 1, "no column a-coref"),
+        ("URL", "A", 1, "two columns are named 'a'"),
+        ("Then she", "Then\tshe", 2, "12 cells"),
+    ],
+)
+def test_a_fault_is_refused_with_its_row(old, new, line, cause, gap_tsv, tmp_path):
+    path = tmp_path / "gap.tsv"
+    path.write_text(gap_tsv(ROWS).replace(old, new))
+    with pytest.raises(InputError, match=cause) as refusal:
+        gap.read_examples(path)
+    assert (refusal.value.path, refusal.value.line) == (path, line)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.text("a é😀\"',;\t\n\u2028", max_size=12), st.sampled_from("\t,;"))
+def test_any_text_survives_a_spreadsheet(tmp_path_factory, before, delimiter):
+    text, shift = f"{before} Ann, Eva: she", len(before)
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, delimiter=delimiter)
+        writer.writerow(
+            ["ID", "Text", "Pronoun", "Pronoun-offset", "A", "A-offset", "B", "B-offset"]
+        )
+        writer.writerow(["x", text, "she", shift + 11, "Ann", shift + 1, "Eva", shift + 6])
+    (example,) = gap.read_examples(path, labelled=False)
+    assert example.text == text
+    assert [example.words(span) for span in example.spans] == ["Ann", "Eva", "she"]
+
+
+def test_answers_are_written_in_both_formats(tmp_path):
+    answers = [GapAnswer.weighing([0.5, 0.25, 0.25]), GapAnswer.choosing(Label.B)]
+    for name in ("out.tsv", "out.csv"):
+        gap.write_answers(EXPECTED, answers, tmp_path / name)
+    assert (tmp_path / "out.tsv").read_text() == "x-1\tTRUE\tFALSE\nx-2\tFALSE\tTRUE\n"
+    assert (tmp_path / "out.csv").read_text() == "ID,A,B,NEITHER\nx-1,0.5,0.25,0.25\nx-2,0,1,0\n"
+    assert gap.gap_file_kind(tmp_path / "out.tsv") == gap.DECISIONS
+    assert gap.gap_file_kind(tmp_path / "out.csv") == gap.PROBABILITIES
+    with pytest.raises(InputError, match="official"):
+        gap.write_answers(EXPECTED, answers, tmp_path / "out.conll")
+
+
+def test_an_id_never_becomes_a_formula(tmp_path):
+    example, path = GapExample("=1+1", "", (0, 0), (0, 0), (0, 0)), tmp_path / "out.csv"
+    gap.write_answers([example], [GapAnswer.choosing(Label.A)], path)
+    assert path.read_text().splitlines()[1] == "'=1+1,1,0,0"
+    assert list(gap.read_answers(path)) == ["=1+1"]
+
+
+def test_probabilities_from_a_spreadsheet(tmp_path):
+    (path := tmp_path / "out.csv").write_text("id;Neither;A;B\nx-1;0,25;50%;2,5E-1\n")
+    assert gap.read_answers(path)["x-1"] == GapAnswer(True, False, (0.5, 0.25, 0.25))
+
+
+@pytest.mark.parametrize("row", ["0,0,0", "1,-1,1", "1,nan,1", "inf,1,1", "1,1", "a,b,c"])
+def test_bad_probabilities_are_refused(row, tmp_path):
+    (path := tmp_path / "out.csv").write_text(f"ID,A,B,NEITHER\nx-1,1,1,1\nx-2,{row}\n")
+    with pytest.raises(InputError, match=r"out\.csv:3: "):
+        gap.read_answers(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# begin document\n0\tis\t_\n1\ttrue\t_\n# end document\n",
+        '{"sentences": [["x", "ID", "text", "pronoun", "a", "b", "neither", "x"]]}\n',
+        "",
+    ],
+)
+def test_chain_files_are_not_taken_for_gap(text, tmp_path):
+    (path := tmp_path / "file").write_text(text)
+    assert gap.gap_file_kind(path) is None
+    with pytest.raises(InputError, match="expected GAP answers"):
+        gap.read_answers(path)
+
+
+def test_the_real_corpus_and_its_corrections(public_data, monkeypatch):
+    monkeypatch.setenv("COREFGRID_DATA", str(public_data("gap").parent))
+    if not (public_data("gap") / "corrections.tsv").is_file():
+        pytest.skip("the gap corpus has no corrections.tsv")
+    plain, fixed = (load_gap("gap", GapOptions(corrections=flag)) for flag in (False, True))
+    assert [len(plain.split(name)) for name in ("train", "dev", "test")] == [2000, 454, 2000]
+    assert plain.split("train")[0].id == "development-1"
+    assert Counter(example.feminine for example in plain.split("test")) == {True: 1000, False: 1000}
+    pairs = [
+        p for name in plain.splits for p in zip(plain.split(name), fixed.split(name), strict=True)
+    ]
+    assert sum(old != new for old, new in pairs) == 171
+    assert (plain.tags["labels"], fixed.tags["labels"]) == ("original", "corrected")
+    assert plain.fingerprint != fixed.fingerprint
+
+
+def test_corrections_come_from_the_published_notes(gap_tsv, tmp_path, monkeypatch):
+    monkeypatch.setenv("COREFGRID_DATA", str(tmp_path))
+    (folder := tmp_path / "gap").mkdir()
+    notes = {
+        "dev": "1-Eva (B)\n\n#2-Tom (A)?",
+        "val": "1 - either\n2 - Tom (A)",
+        "tst": "1 - neither",
+    }
+    for split, short in zip(("development", "validation", "test"), notes, strict=True):
+        (folder / f"gap-{split}.tsv").write_text(gap_tsv(ROWS).replace("x-", f"{split}-"))
+        (folder / f"corrections_{short}.csv").write_text(notes[short])
+    splits = load_gap("gap", GapOptions(corrections=True)).splits
+    assert {name: [example.label.name for example in splits[name]] for name in splits} == {
+        "train": ["B", "NEITHER"],
+        "dev": ["A", "A"],
+        "test": ["NEITHER", "NEITHER"],
+    }

@@ -1,0 +1,8 @@
+"""The grid of Payan et al. for BERT + LSTM-Dot: 2 trials."""
+
+from jobs.sweep import main
+
+GRID = {"hidden_size": [128, 256]}
+
+if __name__ == "__main__":
+    main("gap-bert-lstm-dot", GRID)

@@ -1,0 +1,8 @@
+"""The grid of Payan et al. for LSTM-Dot: 4 trials."""
+
+from jobs.sweep import main
+
+GRID = {"embedding_size": [128, 256], "hidden_size": [128, 256]}
+
+if __name__ == "__main__":
+    main("gap-lstm-dot", GRID)

@@ -1,0 +1,8 @@
+"""Weighted BERT + syntax: 4 trials. The paper gives no ranges, so these are our own."""
+
+from jobs.sweep import main
+
+GRID = {"hidden_size": [128, 256], "task_lr": [0.0003, 0.001]}
+
+if __name__ == "__main__":
+    main("gap-weighted-bert-syntax", GRID)
