@@ -18,7 +18,13 @@ from jobs.presets import PRESETS, find_preset
 from jobs.tasks import Scores
 from jobs.tracking import Run, client, existing_store_uri
 
-_INFERENCE_SETTINGS = {"precision", "top_span_ratio", "max_top_antecedents", "max_segment_length"}
+_INFERENCE_SETTINGS = {
+    "decoding",
+    "precision",
+    "top_span_ratio",
+    "max_top_antecedents",
+    "max_segment_length",
+}
 _RUN = re.compile(r"(?:runs:/)?([0-9a-f]{32})(?:/model)?/?")
 
 

@@ -35,13 +35,14 @@ _SMALL = SpanSettings(
     max_top_antecedents=500,
     link_mention_scores="log-probability",
     word_match=True,
+    decoding="best-chain",
     coref_depth=1,
     ffnn_size=256,
     dropout=0.2,
     encoder_dropout=False,
     encoder_lr=1e-4,
     task_lr=5e-4,
-    epochs=4,
+    epochs=3,
 )
 _SAMPLE = replace(_SMALL, max_span_width=8, top_span_ratio=0.4, epochs=6)
 

@@ -84,7 +84,10 @@ class SpanResolver(Resolver[Document, Document]):
 
     def resolve(self, examples: Sequence[Document], inputs: Window | None) -> list[Document]:
         (document,) = examples
-        chains = decode(self(inputs), singletons=inputs.singletons) if inputs else ()
+        if inputs is None:  # it has no words
+            return [replace(document, chains=())]
+        by_chain = self.settings.decoding == "best-chain"
+        chains = decode(self(inputs), singletons=inputs.singletons, by_chain=by_chain)
         return [replace(document, chains=chains)]
 
     def configure_optimizers(self) -> OptimizerLRScheduler:

@@ -26,6 +26,7 @@ class SpanSettings(Settings):
     encoder_dropout: bool = True
     link_mention_scores: Literal["logit", "log-probability"] = "logit"
     word_match: bool = False
+    decoding: Literal["best-link", "best-chain"] = "best-link"
     mention_loss_weight: float = setting(1.0, least=0)
 
     encoder_lr: float = setting(2e-5, least=0, most=1)

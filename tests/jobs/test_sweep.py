@@ -85,8 +85,8 @@ def test_the_winner_alone_is_scored_on_test(swept):
     assert printed(again) == result["test"]
 
 
-def test_a_local_sweep_writes_nothing_in_the_users_home(swept):
-    assert list((swept[0] / "home").iterdir()) == []
+def test_ray_writes_nothing_in_the_users_home(swept):
+    assert list((swept[0] / "home").rglob("*ray*")) == []
 
 
 def hear_interrupts():

@@ -112,6 +112,14 @@ def test_decoding(singletons, expected):
     assert [[mention.start for mention in chain] for chain in chains] == expected
 
 
+@pytest.mark.parametrize(("by_chain", "expected"), [(False, [0, 1]), (True, [0, 1, 2])])
+def test_two_weak_links_to_one_chain_can_outweigh_none(by_chain, expected):
+    scores = four_words()
+    scores.links[1, 1], scores.links[2, 1:] = 5, -0.5  # 2 / sqrt(e) > 1 > 1 / sqrt(e)
+    (chain,) = decode(scores, singletons=False, by_chain=by_chain)
+    assert [mention.start for mention in chain] == expected
+
+
 def test_losses_worked_by_hand():
     scores = four_words()
     # None of word 3's right antecedents was kept, and the last mention is too wide.
