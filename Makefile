@@ -11,7 +11,7 @@ demo: .venv/.installed
 	$(BIN)/python tune/demo.py
 
 test: .venv/.dev-installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

@@ -54,10 +54,12 @@ def _crown(winner: Trial, corpus: Corpus[Any], folder: Path, parent: Run) -> Eva
     for name in ("model", "predictions"):
         (winner.folder / name).rename(folder / name)
     shutil.rmtree(folder / "trials")
-    model, share = Model.open(folder / "model"), cluster.share(workers=1)
-    # On the cluster, since the process that leads a sweep may have no GPU.
-    on_cluster = ray.remote(num_cpus=share.cpus, num_gpus=share.gpus)(lambda work: work(_ignore))
-    predictions = ray.get(on_cluster.remote(partial(resolve, model, corpus, "test")))
+    model = Model.open(folder / "model")
+    work = partial(resolve, model, corpus, "test", lambda event: None)
+    if cluster.share(workers=1).gpus:  # the process that leads a sweep may have none
+        predictions = ray.get(ray.remote(num_gpus=1)(lambda: work()).remote())
+    else:
+        predictions = work()
     test = Evaluation(model, "test", corpus.split("test"), predictions)
 
     epoch = int(winner.scores["best_epoch"])
@@ -66,7 +68,3 @@ def _crown(winner: Trial, corpus: Corpus[Any], folder: Path, parent: Run) -> Eva
     dev = {f"dev/{name}": value for name, value in winner.scores.items()}
     parent.log(dev, epoch, tags={"winner_run": winner.run.id})
     return test
-
-
-def _ignore(event: object) -> None:
-    pass

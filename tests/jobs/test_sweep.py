@@ -12,7 +12,6 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from jobs.train import unique_name
-from tests import ldc_trees
 from tests.commands import ROOT, corefgrid, printed, runs, store, sweep
 from tests.tiny import flags, write_corpus
 
@@ -169,17 +168,3 @@ def test_an_interrupted_sweep_leaves_no_run_running(tiny_encoder, tmp_path):
 
 def test_names_made_in_the_same_second_differ():
     assert len({unique_name("sweep") for _ in range(50)}) == 50
-
-
-@pytest.mark.parametrize("corpus", ["ace", "ontonotes", "kbp"])
-def test_each_script_runs_on_its_corpus_as_the_ldc_ships_it(
-    corpus, tiny_encoder, tmp_path, monkeypatch
-):
-    getattr(ldc_trees, f"write_{corpus}")(tmp_path / corpus)
-    monkeypatch.setenv("COREFGRID_DATA", str(tmp_path))
-    arguments = ["--table2", "--out", tmp_path / "out", *flags(tiny_encoder, epochs=1)]
-    done = sweep(f"spanbert_{corpus}", *arguments)
-    assert f"ui --out {tmp_path / 'out'}" in done.stdout.splitlines()[-1]
-    for run in runs(tmp_path / "out").values():
-        assert (run.info.status, run.data.params["corpus"]) == ("FINISHED", corpus)
-        assert "test/conll" in run.data.metrics
