@@ -2,7 +2,5 @@
 
 from jobs.sweep import main
 
-GRID = {"task_lr": [0.05, 0.1], "feature_fraction": [0.1, 0.2, 0.5]}
-
 if __name__ == "__main__":
-    main("gap-bert-gbdt", GRID)
+    main("gap-bert-gbdt", {"task_lr": [0.05, 0.1], "feature_fraction": [0.1, 0.2, 0.5]})

@@ -2,7 +2,5 @@
 
 from jobs.sweep import main
 
-GRID = {"hidden_size": [128, 256]}
-
 if __name__ == "__main__":
-    main("gap-bert-lstm-dot", GRID)
+    main("gap-bert-lstm-dot", {"hidden_size": [128, 256]})

@@ -2,7 +2,5 @@
 
 from jobs.sweep import main
 
-GRID = {"hidden_size": [64, 128]}
-
 if __name__ == "__main__":
-    main("gap-bert-mlp", GRID)
+    main("gap-bert-mlp", {"hidden_size": [64, 128]})

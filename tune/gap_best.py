@@ -2,7 +2,5 @@
 
 from jobs.sweep import main
 
-GRID = {"penalty": [0.1, 0.2, 0.4], "vector_scale": [0.7, 1.0]}
-
 if __name__ == "__main__":
-    main("gap-best", GRID)
+    main("gap-best", {"penalty": [0.1, 0.2, 0.4], "vector_scale": [0.7, 1.0]})

@@ -2,7 +2,5 @@
 
 from jobs.sweep import main
 
-GRID = {"embedding_size": [128, 256], "hidden_size": [128, 256]}
-
 if __name__ == "__main__":
-    main("gap-lstm-dot", GRID)
+    main("gap-lstm-dot", {"embedding_size": [128, 256], "hidden_size": [128, 256]})

@@ -2,7 +2,8 @@
 
 from jobs.sweep import main
 
-GRID = {"hidden_size": [32, 128, 256], "task_lr": [0.0003, 0.001], "layer_lr": [0.05, 0.2]}
-
 if __name__ == "__main__":
-    main("gap-weighted-bert", GRID)
+    main(
+        "gap-weighted-bert",
+        {"hidden_size": [32, 128, 256], "task_lr": [0.0003, 0.001], "layer_lr": [0.05, 0.2]},
+    )

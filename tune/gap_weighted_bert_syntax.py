@@ -2,7 +2,5 @@
 
 from jobs.sweep import main
 
-GRID = {"hidden_size": [128, 256], "task_lr": [0.0003, 0.001]}
-
 if __name__ == "__main__":
-    main("gap-weighted-bert-syntax", GRID)
+    main("gap-weighted-bert-syntax", {"hidden_size": [128, 256], "task_lr": [0.0003, 0.001]})

@@ -121,11 +121,14 @@ def _span(record: dict[str, str], column: str) -> Span:
     offset = record[f"{column.lower()}-offset"].strip()
     if not words:
         raise ValueError(f"{column} is empty")
-    # A spreadsheet may show 1012 as 1,012 or 1012.00. The text then confirms the reading.
-    digits = re.sub(r"[.,'\s](?=\d{3}\b)", "", re.sub(r"[.,]00?$", "", offset))
-    if not re.fullmatch(r"[0-9]{1,9}", digits):
+    # A spreadsheet may show 1012 as 1,012, 1012.00 or 1.012E+03. The text confirms the reading.
+    try:
+        number = float(re.sub(r"[.,'\s](?=\d{3}\b)", "", offset).replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not (number.is_integer() and number >= 0):
         raise ValueError(f"{column}-offset must be a whole number from 0, not {offset!r}")
-    start, end = int(digits), int(digits) + len(words)
+    start, end = int(number), int(number) + len(words)
     if text[start:end] != words:
         raise ValueError(f"{column}-offset {start} points at {text[start:end]!r}, not {words!r}")
     if text[start - 1 : start].isalpha() or text[end : end + 1].isalpha():

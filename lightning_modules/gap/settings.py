@@ -38,7 +38,7 @@ class ProbeSettings(Settings):
     first_layer: int = 18
     last_layer: int = 20
     """A mention's vector is its mean over these layers. Attention is read from every layer."""
-    penalty: float = setting(0.1, least=0)
+    penalty: float = setting(0.2, least=0)
     """On the sum of the squared weights."""
     vector_scale: float = setting(0.7, least=0)
     """Of the vectors beside the attention: less makes the penalty harder on them."""

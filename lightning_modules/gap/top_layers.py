@@ -1,5 +1,7 @@
 """The last layers of a BERT-like encoder, trained on the cached output of the layers below."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
@@ -15,7 +17,8 @@ class TopLayers(nn.Module):
         super().__init__()
         if source.config["model_type"] not in _FAMILIES:
             raise InputError(f"finetuned_layers needs an encoder of type {', '.join(_FAMILIES)}")
-        config = AutoConfig.for_model(**source.config | {"num_hidden_layers": count})
+        shape: dict[str, Any] = source.config | {"num_hidden_layers": count}
+        config = AutoConfig.for_model(**shape)
         self.layers = AutoModel.from_config(config, attn_implementation="eager").encoder.layer
 
     def load_pretrained(self, source: EncoderSource) -> None:

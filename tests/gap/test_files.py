@@ -37,6 +37,7 @@ SAVINGS = {
         t, lambda r: [["GAP", ""], [], *r, ["", ""]]
     ).encode(),
     "columns moved": lambda t: resaved(t, lambda rows: [[*r[::-1], "", ""] for r in rows]).encode(),
+    "exponents": lambda text: text.replace("\t18\t", "\t1,80E+01\t").encode(),
     "formatted cells": lambda t: t.replace("\t18\t", "\t18.0\t").replace("TRUE", "True").encode(),
 }
 
