@@ -33,7 +33,6 @@ SYSTEMS = [
 ]
 
 _BERT_LSTM = kinds.LstmSettings(encoder=BERT_BASE)
-_WEIGHTED = kinds.MlpSettings(layer_lr=0.2, epochs=30, patience=4)
 # The markers' vectors alone fall well short of the paper's figure, so this row is marked.
 _DEPARTURES: dict[str, Any] = {"pooling": "mentions", "products": True}
 _SETTINGS: dict[str, Settings] = {
@@ -46,15 +45,9 @@ _SETTINGS: dict[str, Settings] = {
     "bert-lstm-dot-syntax": replace(_BERT_LSTM, syntax=True),
     "bert-mlp": kinds.MlpSettings(encoder=BERT_BASE, layer="-1", pooling="mentions"),
     "bert-gbdt": kinds.TreeSettings(),
-    "weighted-bert": _WEIGHTED,
-    "weighted-bert-syntax": replace(
-        _WEIGHTED,
-        syntax=True,
-        batch_size=64,
-        hidden_size=256,
-        dropout=0.6,
-        patience=3,
-        **_DEPARTURES,
+    "weighted-bert": kinds.MlpSettings(task_lr=3e-4),
+    "weighted-bert-syntax": kinds.MlpSettings(
+        syntax=True, batch_size=64, hidden_size=256, dropout=0.6, **_DEPARTURES
     ),
     "best": kinds.ProbeSettings(),
 }

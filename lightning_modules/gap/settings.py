@@ -68,7 +68,7 @@ class LstmSettings(NetworkSettings):
 class MlpSettings(NetworkSettings):
     layer: str = "weighted"
     """A learned mix of all layers, or one layer's number: 0 is the embeddings, -1 the last."""
-    layer_lr: float = setting(0.05, above=0)
+    layer_lr: float = setting(0.2, above=0)
     """Of the mix's weights."""
     pooling: Literal["markers", "mentions"] = "markers"
     """The vectors of the [UNK] before each mention, or the mean over the mention itself."""
