@@ -49,6 +49,8 @@ class Document:
     """Annotated apart from the chains, as in OntoNotes. Each has an `entity_type`."""
     named: bool = field(default=True, compare=False)
     """False where the file gave no name, and `name` was made from the file's."""
+    bare_key: bool = field(default=False, compare=False)
+    """True where a `doc_key` had no part, so that it is written back as it came."""
 
     @cached_property
     def words(self) -> tuple[str, ...]:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from datamodules.errors import InputError
+
 
 def cache_folder() -> Path:
     """Holds what can be computed or downloaded again."""
@@ -21,7 +23,7 @@ def data_folder() -> Path:
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
-    """Yield a temporary path for a file or folder, which replaces `target` if the block succeeds."""
+    """Yield a temporary file or folder path, which replaces `target` if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".draft-{secrets.token_hex(6)}")
     try:
@@ -38,3 +40,11 @@ def staged(target: Path) -> Iterator[Path]:
             shutil.rmtree(draft)
         else:
             draft.unlink(missing_ok=True)
+
+
+def refuse_to_replace_input(source: Path, target: Path) -> None:
+    """No format keeps all of another's columns, and predictions would replace gold labels."""
+    if not (source.exists() and target.exists()):
+        return
+    if source.samefile(target) or target.resolve().is_relative_to(source.resolve()):
+        raise InputError("this is also the input, or part of it: name another output", target)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from datamodules.errors import InputError
 from datamodules.storage import cache_folder, data_folder
 
 _BOOTSTRAP = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home folder
+_CPU_WORKER_BYTES = 6e9  # about what training at base size takes
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ def plan(resources: Mapping[str, float], workers: int, jobs: int) -> Share:
     concurrent = min(jobs, slots // workers)
     if gpus:
         return Share(workers, cpus=1, gpus=1, concurrent=concurrent)
+    if "memory" in resources:
+        concurrent = min(concurrent, max(int(resources["memory"] / _CPU_WORKER_BYTES / workers), 1))
     largest = int(resources.get("CPU on the smallest node", cpus))
     return Share(workers, min(cpus // (concurrent * workers), largest), 0, concurrent)
 
@@ -87,6 +91,8 @@ def _private_environment(home: Path) -> dict[str, str]:
     unless its home holds the bootstrap file.
     """
     (home / _BOOTSTRAP).write_text("{}\n")
+    (home / ".ray").mkdir()
+    (home / ".ray" / "auth_token").write_text(secrets.token_hex(32))  # or Ray announces its own
     paths = {
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache",
         "PYTHONUSERBASE": site.getuserbase(),

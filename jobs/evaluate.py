@@ -1,5 +1,6 @@
 """Scores a model on a split of a corpus."""
 
+import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -85,17 +86,36 @@ def find_model(name: str, out: Path | None = None) -> Iterator[Model]:
         raise InputError("not a model's folder, an MLflow run's id or a baseline's name", name)
 
 
-def pointed_at(model: Model, corpus: str, changes: Mapping[str, Any]) -> Model:
-    """The model with another corpus, and with settings that leave its weights as they are.
+def pointed_at(model: Model, source: str, changes: Mapping[str, Any]) -> tuple[Model, Corpus[Any]]:
+    """The model with settings that leave its weights as they are, and the corpus to score it on.
 
-    The corpus is read as in training unless `changes` say otherwise: another fold's test
-    documents would be ones that the model was trained on.
+    Its own corpus, under any name, is read as in training: another fold's test documents would be
+    ones that it was trained on.
     """
-    recipe = model.recipe.updated(changes, corpus)
+    trained = model.recipe
+    recipe = trained.updated(changes, source)
     fixed = changes.keys() & recipe.settings.flat().keys() - _INFERENCE_SETTINGS
     if model.folder and fixed:
         raise InputError(f"{min(fixed)} is fixed once a model is trained")
-    return replace(model, recipe=recipe)
+    own = source == trained.corpus or bool(
+        trained.corpus_options and _holds_own_corpus(model, source)
+    )
+    if not own:
+        recipe = replace(trained, corpus_options={}).updated(changes, source)
+    corpus = recipe.load_corpus()
+    if model.folder and own and corpus.fingerprint != model.fingerprint:
+        logging.getLogger("corefgrid").warning(
+            "%s is not as it was in training: check that this split holds no training document",
+            source,
+        )
+    return replace(model, recipe=recipe), corpus
+
+
+def _holds_own_corpus(model: Model, source: str) -> bool:
+    try:
+        return replace(model.recipe, corpus=source).load_corpus().fingerprint == model.fingerprint
+    except InputError:  # the training corpus's options do not fit this one
+        return False
 
 
 def _download(run_id: str, uri: str, folder: str) -> Path:

@@ -56,6 +56,8 @@ class Model:
     folder: Path | None = None
     singletons: bool = True
     """Whether its training corpus annotates them."""
+    fingerprint: str = ""
+    """Of its training corpus."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -65,7 +67,8 @@ class Model:
             raise InputError(f"not a saved model: it has no {CARD}", folder)
         try:
             card = json.loads(read_text(path))
-            return cls(_recipe(card), folder.resolve(), card["corpus"]["singletons"])
+            recipe, corpus = _recipe(card), card["corpus"]
+            return cls(recipe, folder.resolve(), corpus["singletons"], corpus["fingerprint"])
         except json.JSONDecodeError as error:
             raise InputError(f"not valid JSON: {error.msg}", path, error.lineno) from None
         except (KeyError, TypeError, AttributeError) as error:

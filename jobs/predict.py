@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from datamodules.corpus import Corpus
-from datamodules.errors import InputError
+from datamodules.storage import refuse_to_replace_input
 from jobs.evaluate import evaluate
 from jobs.models import Model
 
 
 def predict(model: Model, source: Path, target: Path, workers: int = 1) -> None:
-    if target.exists() and source.exists() and target.samefile(source):
-        raise InputError("the output would replace the input", target)
+    refuse_to_replace_input(source, target)
     task = model.recipe.system.task
     task.check_output(target)
     examples = task.read(source)

@@ -45,12 +45,16 @@ def store_uri(out: Path) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or local
 
 
+def last_out() -> Path:
+    """The output folder of the last run, if it is still there."""
+    note = cache_folder() / "last-out"
+    last = Path(note.read_text()) if note.is_file() else DEFAULT_OUT
+    return last if (last / DATABASE).is_file() else DEFAULT_OUT
+
+
 def existing_store_uri(out: Path | None) -> str:
     """The store under `out`, or without one the store that the last run went to."""
-    if out is None:
-        last = cache_folder() / "last-out"
-        out = Path(last.read_text()) if last.is_file() else DEFAULT_OUT
-        out = out if (out / DATABASE).is_file() else DEFAULT_OUT
+    out = out or last_out()
     if not (os.environ.get("MLFLOW_TRACKING_URI") or (out / DATABASE).is_file()):
         raise InputError("no runs here: train first, or give the runs' folder as --out", out)
     return store_uri(out)

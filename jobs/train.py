@@ -41,6 +41,7 @@ def train(
     folder = (out or DEFAULT_OUT / name).resolve()
     _refuse_to_replace(folder / "model")
     corpus = checked_corpus(recipe, workers, test=test)
+    recipe.system.resolver_class.check(recipe.settings)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".training", blocking=False):

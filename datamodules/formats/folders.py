@@ -3,16 +3,18 @@
 Releases ship the same documents several times: in other languages, passes, versions and formats.
 """
 
+import logging
 import os
 import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, listed
 from datamodules.formats.table import by_content, by_suffix
 from datamodules.text import read_opening
 
+log = logging.getLogger("corefgrid")
 COMPANIONS = (".txt", ".sgm", ".xml", ".md", ".dtd", ".html", ".pdf", ".ids", ".tab", ".score")
 """Suffixes of source texts and papers, which need no word when they are passed over."""
 ENGLISH = {"english", "eng"}
@@ -59,7 +61,12 @@ def one_copy(files: list[Path], folder: Path) -> list[Path]:
         return {part.lower() for part in file.relative_to(folder).parts[:-1]}
 
     if any(folders(file) & ENGLISH for file in files):
-        files = [file for file in files if not folders(file) & OTHER_LANGUAGES]
+        foreign = {file for file in files if folders(file) & OTHER_LANGUAGES}
+        files = [file for file in files if file not in foreign]
+        if foreign:
+            log.warning(
+                "left out %d file(s) not in English: %s", len(foreign), listed(sorted(foreign), 2)
+            )
     files = _one_ace_pass(files)
     files = _best(files, lambda file: _ranked(file, ERE_COPIES, ".rich_ere.xml"))
     files = _best(files, lambda file: _ranked(file, ("tsv", "conll"), (".ann", ".conll")))

@@ -22,7 +22,11 @@ _KEY = re.compile(r"(.*)_(0|[1-9][0-9]{0,8})", re.DOTALL)
 
 
 def read(path: Path, reading: Reading) -> Iterator[Document]:
-    for earlier, record in enumerate(read_records(path)):
+    records = list(read_records(path))
+    predicts = reading.role == "response" and any(PREDICTED[0] in r.fields for r in records)
+    for earlier, record in enumerate(records):
+        if predicts and PREDICTED[0] not in record:  # its 'clusters' would be the key's
+            raise record.error(f"this file has '{PREDICTED[0]}', but none here; write [] for none")
         document = _from_words(record, reading) or _from_text(record, reading)
         if "subtoken_map" in record:
             document = to_words(document, record)
@@ -36,6 +40,7 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
             document,
             name=parts[1] if parts else key or made_name(path, earlier),
             named=bool(key),
+            bare_key=bool(key) and not parts,
             part=int(parts[2]) if parts else 0,
             chains=in_order(document.chains),
             speakers=None if set(document.speakers or ()) <= {"-"} else document.speakers,
@@ -80,11 +85,21 @@ def _from_text(record: Record, reading: Reading) -> Document:
         raise record.error(
             "nothing says whether these ends are inclusive: rename 'text' to 'tokens'"
         )
+    elif isinstance(text, str) and _cut_words_short(text, clusters):
+        raise record.error(
+            "most mentions end inside a word: an end must be one past the last letter"
+        )
     if not isinstance(text, str):
         mentions = (tuple(Mention(start, end - 1) for start, end in spans) for spans in clusters)
         return Document("", cut(text, ()), tuple(mentions))
     chains = [[Extent(start, end, line=record.line) for start, end in spans] for spans in clusters]
     return tokenise(text, chains, record.path, reading)
+
+
+def _cut_words_short(text: str, clusters: list[list[Span]]) -> bool:
+    """As inclusive ends would. Only ASCII counts, since other scripts may not space their words."""
+    around = [text[end - 1 : end + 1] for _, end in chain.from_iterable(clusters)]
+    return sum(bool(re.fullmatch("[A-Za-z]{2}", pair)) for pair in around) > len(around) / 2
 
 
 def _clusters(record: Record, reading: Reading, limit: int, unit: str) -> list[list[Span]]:
@@ -149,7 +164,7 @@ def _labelled_mentions(record: Record, size: int) -> dict[Span, Mention]:
 def write(documents: Sequence[Document], losses: Losses) -> Iterator[str]:
     for document in documents:
         fields: dict[str, Any] = {
-            "doc_key": document.key,
+            "doc_key": document.name if document.bare_key else document.key,
             "sentences": document.sentences,
             "clusters": document.spans,
         }

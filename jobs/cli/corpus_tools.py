@@ -11,7 +11,9 @@ from typing import Annotated
 import typer
 
 from datamodules.errors import InputError, unknown_name
+from datamodules.storage import refuse_to_replace_input
 from jobs.console import results
+from jobs.options import JsonFlag
 
 app = typer.Typer()
 
@@ -26,7 +28,6 @@ class Spans(StrEnum):
     heads = "heads"
 
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 SkipBad = Annotated[
     bool, typer.Option("--skip-bad", help="Go on without the files that cannot be read.")
 ]
@@ -41,7 +42,7 @@ def score(
         Singletons, typer.Option(help="Whether chains of one mention count, on both sides.")
     ] = Singletons.keep,
     mention_spans: MentionSpans = Spans.extents,
-    as_json: AsJson = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Score a response against a key, as the official scorers do."""
     from datamodules.formats.gap import gap_file_kind
@@ -73,7 +74,7 @@ def stats(
     split_seed: Annotated[int, typer.Option(help="Draws the split of ACE or KBP.")] = 0,
     mention_spans: MentionSpans = Spans.extents,
     skip_bad: SkipBad = False,
-    as_json: AsJson = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Count documents, words, mentions and chains, by split where there are splits."""
     from datamodules.corpora import CorpusOptions
@@ -112,8 +113,7 @@ def convert(
     from datamodules.formats import output_format, read_documents, write_documents
 
     output_format(target)
-    if source.exists() and target.exists() and source.samefile(target):
-        raise InputError("this is also the input, and a format keeps only some columns", target)
+    refuse_to_replace_input(source, target)
     with _without_torch():
         documents = read_documents(
             source,

@@ -89,18 +89,17 @@ def evaluate(
 ) -> None:
     """Score a model on a split of a corpus."""
     from jobs.evaluate import evaluate, find_model, log_evaluation, pointed_at
-    from jobs.tracking import DEFAULT_OUT, Run
+    from jobs.tracking import Run, last_out
     from jobs.train import unique_name
 
     with find_model(model, out) as found, TemporaryDirectory(prefix="corefgrid-") as scratch:
-        chosen = pointed_at(found, corpus, assignments("--set", changes))
+        chosen, loaded = pointed_at(found, corpus, assignments("--set", changes))
         recipe, task = chosen.recipe, chosen.recipe.system.task
         if predictions:
             task.check_output(predictions)
-        loaded = recipe.load_corpus()
         evaluation = evaluate(chosen, loaded, split, workers)
         if log:
-            with Run.start(out or DEFAULT_OUT, unique_name("evaluate")).running() as run:
+            with Run.start(out or last_out(), unique_name("evaluate")).running() as run:
                 run.describe(recipe, loaded, workers, model=model)
                 log_evaluation(evaluation, Path(scratch), run)
     if predictions:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from typer import Exit, Option, Typer
 
-from datamodules.errors import unknown_name
+from datamodules.errors import InputError, unknown_name
 from jobs.console import messages, results, run_command
 from jobs.options import CorpusFlag, JsonFlag, OutFlag, SetFlag, WorkersFlag, assignments
 from jobs.presets import find_preset
@@ -40,18 +40,24 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
             Literal["grid", "asha"], Option(help="asha stops weak trials early.")
         ] = "grid",
         workers: WorkersFlag = 1,
+        max_concurrent: Annotated[
+            int | None, Option(min=1, help="At most this many trials at once.")
+        ] = None,
         out: OutFlag = None,
         dry_run: Annotated[bool, Option("--dry-run", help="Show the grid, and stop.")] = False,
         as_json: JsonFlag = False,
     ) -> None:
         if size not in sizes:
             raise unknown_name("size", size, sizes)
+        lists = assignments("--grid", replaced)
+        if len(lists) < len(replaced or ()):
+            raise InputError("--grid names an axis twice; list its values as KEY=V1,V2")
         grid = Grid.build(
             find_preset(sizes[size]),
             axes,
             corpus=corpus,
             fixed=assignments("--set", changes),
-            replaced={k: v.split(",") for k, v in assignments("--grid", replaced).items()},
+            replaced={k: v.split(",") for k, v in lists.items()},
             preset_only=table2,
         )
         if dry_run:
@@ -59,7 +65,13 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
             print(json.dumps(plan) if as_json else _describe(grid))
             return
         messages.print(_describe(grid))
-        outcome = search(grid, out or DEFAULT_OUT, workers=workers, asha=scheduler == "asha")
+        outcome = search(
+            grid,
+            out or DEFAULT_OUT,
+            workers=workers,
+            asha=scheduler == "asha",
+            max_concurrent=max_concurrent,
+        )
         if as_json:
             print(json.dumps(outcome.as_json()))
         else:

@@ -26,6 +26,7 @@ class Trial:
     best: Epoch | None = None
     failure: str = ""
     ended: bool = False
+    uploaded: bool = False
 
     @property
     def scores(self) -> dict[str, float]:

@@ -4,6 +4,8 @@ import gc
 import logging
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -113,7 +115,6 @@ class _Tracker(tune.Callback):
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         followed = self._follow(trial)
         self._record(followed, trial.last_result["event"])
-        keep_best(followed.run, followed.folder)
         self._end(followed)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
@@ -123,8 +124,8 @@ class _Tracker(tune.Callback):
         if trial.pickled_error_file:
             error = cloudpickle.loads(Path(trial.pickled_error_file).read_bytes())
             followed.failure = describe_error(getattr(error, "cause", None) or error)
-        followed.run.write("error.txt", details)
-        keep_best(followed.run, followed.folder)
+        with _tolerating_mlflow(followed):
+            followed.run.write("error.txt", details)
         self._end(followed)
 
     def _follow(self, trial: Any) -> Trial:
@@ -139,17 +140,32 @@ class _Tracker(tune.Callback):
     def _record(self, trial: Trial, epoch: Epoch) -> None:
         if epoch.number > trial.epochs:
             trial.epochs, trial.best = epoch.number, epoch if epoch.best else trial.best
-            trial.run.log(epoch.metrics, epoch.number)
+            with _tolerating_mlflow(trial):
+                trial.run.log(epoch.metrics, epoch.number)
             scores = summary(epoch.metrics, self.grid.base.system.task.headline)
             messages.print(f"trial {trial.number}  epoch {epoch.number}  {scores}")
 
     def _end(self, trial: Trial) -> None:
         trial.ended = True
-        trial.run.end("FAILED" if trial.failure else "FINISHED", trial.failure)
+        with _tolerating_mlflow(trial):
+            keep_best(trial.run, trial.folder)
+            trial.uploaded = True
+        with _tolerating_mlflow(trial):
+            trial.run.end("FAILED" if trial.failure else "FINISHED", trial.failure)
         if trial.failure:
             messages.print(f"trial {trial.number} failed: {trial.failure}")
         self.bar.advance(self.counter)
         leaders = ranked(self.trials.values(), self.grid.base.system)
         for other in (trial, *leaders[1:2]):  # this trial, or the leader that it has just passed
-            if other not in leaders[:1]:
-                shutil.rmtree(other.folder, ignore_errors=True)  # MLflow has its files
+            if other.uploaded and other not in leaders[:1]:
+                shutil.rmtree(other.folder, ignore_errors=True)
+
+
+@contextmanager
+def _tolerating_mlflow(trial: Trial) -> Iterator[None]:
+    """An error in a callback would end every trial of the sweep."""
+    try:
+        yield
+    except Exception as error:
+        cause = describe_error(error)
+        messages.print(f"warning: MLflow missed part of trial {trial.number}: {cause}")

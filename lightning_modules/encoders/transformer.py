@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
@@ -29,7 +30,12 @@ class TransformerEncoder(nn.Module):
     def pretrained(cls, name: str) -> Self:
         tokenizer = load_tokenizer(name)
         with _loading(name):
-            return cls(AutoModel.from_pretrained(name, dtype=torch.float32), tokenizer)
+            model, loaded = AutoModel.from_pretrained(
+                name, dtype=torch.float32, output_loading_info=True
+            )
+            if missing := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
+                raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}")
+        return cls(model, tokenizer)
 
     @classmethod
     def restore(cls, folder: Path) -> Self:
@@ -49,11 +55,6 @@ class TransformerEncoder(nn.Module):
             if isinstance(module, nn.Dropout):
                 module.p = 0.0
 
-    @property
-    def max_length(self) -> int:
-        positions = getattr(self.model.config, "max_position_embeddings", None) or 10**9
-        return int(min(self.tokenizer.model_max_length, positions))
-
     def forward(self, tokens: Tokens) -> Tensor:
         """[words, size]"""
         network = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
@@ -68,6 +69,14 @@ class TransformerEncoder(nn.Module):
         words = tokens.token_words[in_word]  # [subtokens]
         sums = states.new_zeros(tokens.word_count, self.size).index_add(0, words, states[in_word])
         return sums / words.bincount()[:, None]
+
+
+def max_length(name: str) -> int:
+    """How many subtokens the encoder reads at once. Loads no weights."""
+    tokenizer = load_tokenizer(name)
+    with _loading(name):
+        positions = getattr(AutoConfig.from_pretrained(name), "max_position_embeddings", None)
+    return int(min(tokenizer.model_max_length, positions or 10**9))
 
 
 def load_tokenizer(name: str) -> Any:
@@ -91,7 +100,7 @@ def load_tokenizer(name: str) -> Any:
 def _loading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
             f"cannot load the encoder {name!r}, which must be a Hugging Face model's name or"

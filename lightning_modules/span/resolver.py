@@ -15,7 +15,7 @@ from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
 from datamodules.segments import Segmenter
-from lightning_modules.encoders.transformer import TransformerEncoder, load_tokenizer
+from lightning_modules.encoders.transformer import TransformerEncoder, max_length
 from lightning_modules.metrics.distributed import ChainMetric
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.decoding import decode
@@ -32,11 +32,6 @@ class SpanResolver(Resolver[Document, Document]):
         self, settings: SpanSettings, encoder: TransformerEncoder, genres: Sequence[str]
     ) -> None:
         super().__init__(ChainMetric())
-        if settings.max_segment_length > encoder.max_length:
-            raise InputError(
-                f"max_segment_length is {settings.max_segment_length}, but {settings.encoder}"
-                f" reads at most {encoder.max_length} subtokens"
-            )
         self.settings, self.genres = settings, list(genres)
         self.encoder = encoder.requires_grad_(settings.encoder_lr > 0)
         self.head = SpanHead(encoder.size, len(genres), settings)
@@ -47,15 +42,17 @@ class SpanResolver(Resolver[Document, Document]):
 
     @classmethod
     def check(cls, settings: SpanSettings) -> None:
-        load_tokenizer(settings.encoder)
+        _check_length(settings, settings.encoder)
 
     @classmethod
     def create(cls, settings: SpanSettings, corpus: Corpus[Document]) -> Self:
+        cls.check(settings)
         genres = sorted({document.genre for document in corpus.split("train") if document.genre})
         return cls(settings, TransformerEncoder.pretrained(settings.encoder), genres)
 
     @classmethod
     def restore(cls, settings: SpanSettings, folder: Path) -> Self:
+        _check_length(settings, str(folder / "encoder"))
         genres = json.loads((folder / "genres.json").read_bytes())
         return cls(settings, TransformerEncoder.restore(folder / "encoder"), genres)
 
@@ -99,3 +96,11 @@ class SpanResolver(Resolver[Document, Document]):
     def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
         for part in (self.encoder, self.head):
             clip_grad_norm_(part.parameters(), self.settings.max_grad_norm, foreach=True)
+
+
+def _check_length(settings: SpanSettings, encoder: str) -> None:
+    if settings.max_segment_length > (limit := max_length(encoder)):
+        raise InputError(
+            f"max_segment_length is {settings.max_segment_length}, but {settings.encoder} reads at"
+            f" most {limit} subtokens"
+        )

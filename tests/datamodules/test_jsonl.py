@@ -3,6 +3,7 @@ import json
 import pytest
 
 from datamodules.errors import InputError
+from datamodules.formats import write_documents
 from tests.documents import chain_texts
 
 WORDS = {
@@ -117,3 +118,21 @@ def test_faults_are_named(read, record, message):
     line = record if isinstance(record, str) else json.dumps(record)
     with pytest.raises(InputError, match=rf"a\.jsonl:3: .*{message}"):
         read("a.jsonl", json.dumps(WORDS | {"doc_key": "first"}) + f"\n\n{line}\n")
+
+
+@pytest.mark.parametrize("rest", [{}, {"predicted_clusters": None}])
+def test_a_document_without_predictions_is_never_scored_by_its_gold(read, rest):
+    records = [WORDS | {"predicted_clusters": []}, WORDS | {"doc_key": "other"} | rest]
+    with pytest.raises(InputError, match=":2: this file has 'predicted_clusters'"):
+        read("a.jsonl", "\n".join(map(json.dumps, records)), role="response")
+
+
+def test_inclusive_character_offsets_are_refused(parse):
+    with pytest.raises(InputError, match="end inside a word"):
+        parse({"text": "Ann left. She ran.", "clusters": [[[0, 2], [10, 12]]]})
+
+
+@pytest.mark.parametrize("key", ["story", "story_0", "story_007"])
+def test_a_doc_key_is_written_back_as_it_came(parse, tmp_path, key):
+    write_documents([parse(WORDS | {"doc_key": key})], tmp_path / "out.jsonl")
+    assert json.loads((tmp_path / "out.jsonl").read_text())["doc_key"] == key

@@ -102,6 +102,7 @@ def test_a_bad_setting_is_refused(key, value, message):
         (["--grid", "task_lr=1e-4,fast"], "task_lr must be a number, not 'fast'"),
         (["--grid", "task_lr=1e-4", "--set", "task_lr=1e-4"], "both --set and --grid"),
         (["--grid", "fold=0,1"], "use --set"),
+        (["--grid", "seed=1", "--grid", "seed=2"], "an axis twice"),
         (["--set", "epochs"], "KEY=VALUE"),
         (["--size", "larg"], "did you mean 'large'"),
         ([], "LDC2017E51"),
@@ -141,6 +142,7 @@ def test_the_span_model_needs_only_a_bare_gpu_box():
         ({"CPU": 2}, 1, 4320, Share(1, cpus=1, gpus=0, concurrent=2)),
         ({"CPU": 2}, 2, 4320, Share(2, cpus=1, gpus=0, concurrent=1)),
         ({"CPU": 16}, 2, 2, Share(2, cpus=4, gpus=0, concurrent=2)),
+        ({"CPU": 16, "memory": 13e9}, 1, 9, Share(1, cpus=8, gpus=0, concurrent=2)),
         ({"CPU": 64, "GPU": 8}, 3, 100, Share(3, cpus=1, gpus=1, concurrent=2)),
     ],
 )

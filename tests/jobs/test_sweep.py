@@ -6,12 +6,14 @@ import subprocess
 import sys
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from jobs.train import unique_name
+from jobs.models import Model
 from tests.commands import ROOT, corefgrid, printed, runs, store, sweep
 from tests.tiny import flags, write_corpus
 
@@ -166,5 +168,20 @@ def test_an_interrupted_sweep_leaves_no_run_running(tiny_encoder, tmp_path):
     assert [run.info.status for run in runs(tmp_path).values()] == ["KILLED", "KILLED"]
 
 
-def test_names_made_in_the_same_second_differ():
-    assert len({unique_name("sweep") for _ in range(50)}) == 50
+def test_two_sweeps_of_one_name_started_together_share_nothing(tiny_encoder, tmp_path):
+    def start(seed):
+        arguments = ["--corpus", tmp_path / "corpus", "--out", tmp_path, "--table2", "--json"]
+        return printed(sweep("demo", *arguments, *flags(tiny_encoder, epochs=1, seed=seed)))
+
+    write_corpus(tmp_path / "corpus")
+    with ThreadPoolExecutor() as pool:
+        results = dict(zip((1, 2), pool.map(start, (1, 2)), strict=True))
+    logged = runs(tmp_path)
+    assert len(logged) == 4
+    for seed, result in results.items():
+        trial = logged[result["ranking"][0]["run"]].data
+        assert (trial.params["seed"], trial.tags["mlflow.parentRunId"]) == (
+            str(seed),
+            result["run"],
+        )
+        assert Model.open(Path(result["model"])).recipe.settings.seed == seed

@@ -1,7 +1,10 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
+import torch
+from safetensors.torch import save_file
 
 from datamodules.errors import InputError
 from datamodules.formats import read_documents
@@ -76,12 +79,13 @@ def test_predict_writes_what_training_predicted(trained, tmp_path):
 
 
 def test_a_workers_bad_input_is_one_message_and_a_failed_run(tiny_encoder, tmp_path):
-    changes = flags(tiny_encoder, max_segment_length=600)
-    done = corefgrid("train", "small-sample", *changes, "--workers", 2, "--out", tmp_path, status=2)
-    assert "reads at most 512 subtokens" in done.stderr
+    encoder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    save_file({"unrelated": torch.zeros(1)}, encoder / "model.safetensors")
+    arguments = ["small-sample", *flags(encoder), "--workers", 2, "--out", tmp_path]
+    assert "weights, such as embeddings." in corefgrid("train", *arguments, status=2).stderr
     (run,) = runs(tmp_path).values()
     assert run.info.status == "FAILED"
-    assert "reads at most 512" in run.data.tags["failure"]
+    assert "cannot load the encoder" in run.data.tags["failure"]
     assert not (tmp_path / "model").exists()
 
 
@@ -89,9 +93,27 @@ STORED = ROOT / "tests" / "stored" / "span-format-1"
 
 
 def test_a_model_stored_in_format_1_still_resolves_what_it_learned(tmp_path):
-    model = pointed_at(Model.open(STORED), str(write_corpus(tmp_path / "corpus")), {})
-    evaluation = evaluate(model, model.recipe.load_corpus(), "dev")
+    model, corpus = pointed_at(Model.open(STORED), str(write_corpus(tmp_path / "corpus")), {})
+    evaluation = evaluate(model, corpus, "dev")
     assert [d.spans for d in evaluation.predictions] == [d.spans for d in STORIES]
+
+
+def test_corpus_options_follow_a_model_only_to_its_own_corpus(tmp_path, caplog):
+    own, other = write_corpus(tmp_path / "own"), write_corpus(tmp_path / "other", test=STORIES)
+    model = Model.open(STORED)
+    recipe = model.recipe.updated({"singletons": "drop"}, str(own))
+    model = replace(model, recipe=recipe, fingerprint=recipe.load_corpus().fingerprint)
+    assert not pointed_at(model, str(shutil.copytree(own, tmp_path / "copy")), {})[1].singletons
+    assert pointed_at(model, str(other), {})[1].singletons
+    assert "not as it was in training" not in caplog.text
+    pointed_at(model, str(own), {"singletons": "keep"})
+    assert "not as it was in training" in caplog.text
+
+
+def test_predictions_never_replace_an_input(tmp_path):
+    corpus = write_corpus(tmp_path / "corpus")
+    with pytest.raises(InputError, match="also the input"):
+        predict(Model.open(STORED), corpus, corpus / "test.jsonl")
 
 
 def test_a_trained_models_shape_cannot_be_changed():

@@ -48,18 +48,23 @@ def test_it_overfits_and_predicts_the_same_after_saving_and_moving(recipe, tiny_
     assert [d.spans for d in predict(moved, corpus_of(STORIES, singletons=False))] == linked
 
 
-def gradients(recipe, **changes):
+def one_step(recipe, **changes):
+    """The gradients, and how often the encoder's layer ran."""
     torch.manual_seed(0)
     resolver = SpanResolver.create(recipe.updated(changes).settings, corpus_of(STORIES))
+    calls = []
+    resolver.encoder.model.encoder.layer[0].register_forward_pre_hook(lambda *_: calls.append(1))
     window = resolver.datamodule(corpus_of(STORIES)).training_inputs([3], epoch=0)
     resolver.training_step(window, 0).backward()
-    return {name: weight.grad for name, weight in resolver.named_parameters()}
+    return {name: weight.grad for name, weight in resolver.named_parameters()}, len(calls)
 
 
 def test_every_weight_gets_a_gradient_and_checkpointing_changes_none(recipe):
-    plain, checkpointed = gradients(recipe), gradients(recipe, gradient_checkpointing=True)
+    plain, calls = one_step(recipe)
+    checkpointed, calls_with_recomputing = one_step(recipe, gradient_checkpointing=True)
     assert [name for name, gradient in plain.items() if not gradient.any()] == []
     torch.testing.assert_close(plain, checkpointed)
+    assert (calls, calls_with_recomputing) == (1, 2)
 
 
 HARD = {
@@ -107,7 +112,15 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 @pytest.mark.parametrize("precision", ["bf16-mixed", pytest.param("16-mixed", marks=needs_gpu)])
 def test_mixed_precision_learns(recipe, tmp_path, precision):
-    epochs = train(recipe, corpus_of(STORIES), tmp_path, precision=precision, epochs=10)
+    types = set()
+
+    def note_type(module, inputs, output):
+        if isinstance(module, torch.nn.Linear):
+            types.add(output.dtype)
+
+    with torch.nn.modules.module.register_module_forward_hook(note_type):
+        epochs = train(recipe, corpus_of(STORIES), tmp_path, precision=precision, epochs=10)
+    assert types == {torch.bfloat16 if precision == "bf16-mixed" else torch.float16}
     assert epochs[-1].metrics["train/loss"] < epochs[0].metrics["train/loss"] * 0.7
 
 
