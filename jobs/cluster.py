@@ -91,8 +91,10 @@ def _private_environment(home: Path) -> dict[str, str]:
     unless its home holds the bootstrap file.
     """
     (home / _BOOTSTRAP).write_text("{}\n")
-    (home / ".ray").mkdir()
-    (home / ".ray" / "auth_token").write_text(secrets.token_hex(32))  # or Ray announces its own
+    token = home / ".ray" / "auth_token"  # made here, or Ray would announce one of its own
+    token.parent.mkdir(mode=0o700)
+    token.touch(mode=0o600)
+    token.write_text(secrets.token_hex(32))
     paths = {
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache",
         "PYTHONUSERBASE": site.getuserbase(),
