@@ -92,7 +92,7 @@ def _buckets(distances: Tensor) -> Tensor:
 
 def _prune(scores: Tensor, starts: Tensor, ends: Tensor, limit: int) -> list[int]:
     bounds = list(zip(starts.tolist(), ends.tolist(), strict=True))
-    covering = defaultdict(list)  # the kept spans that hold each word
+    covering: dict[int, list[tuple[int, int]]] = defaultdict(list)  # kept spans, by word
     kept: list[int] = []
     for candidate in scores.argsort(descending=True, stable=True).tolist():
         start, end = bounds[candidate]

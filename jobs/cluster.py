@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from datamodules.errors import InputError
 from datamodules.storage import cache_folder, data_folder
@@ -66,7 +67,7 @@ def connected() -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     with TemporaryDirectory(prefix="corefgrid-") as home:
         try:
             if address == "local":

@@ -87,7 +87,7 @@ class _ProgressReporter(Callback):
         label = f"epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
         self._tick(trainer, Progress(label, step[-1] + 1, int(trainer.num_training_batches)))
 
-    def on_validation_batch_end(self, trainer: Trainer, *step: Any, **_: Any) -> None:  # type: ignore[override]
+    def on_validation_batch_end(self, trainer: Trainer, *step: Any, **_: Any) -> None:
         self._tick(trainer, Progress("evaluating", step[-1] + 1, int(trainer.num_val_batches[0])))
 
     def _tick(self, trainer: Trainer, progress: Progress) -> None:
@@ -107,7 +107,7 @@ class _EpochKeeper(Callback):
         self.losses: list[float] = []
         self.started = time.monotonic()
 
-    def on_train_batch_end(self, trainer: Trainer, resolver: Any, outputs: Any, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Trainer, resolver: Any, outputs: Any, *_: Any) -> None:
         if outputs and "loss" in outputs:
             self.losses.append(float(outputs["loss"]))
             if not math.isfinite(self.losses[-1]):

@@ -2,7 +2,7 @@
 
 from jobs.sweep import main
 
-GRID = {
+GRID: dict[str, list[float]] = {
     "max_span_width": [10, 20, 30],
     "max_top_antecedents": [35, 40, 45, 50],
     "top_span_ratio": [0.3, 0.35, 0.4, 0.45, 0.5],

@@ -38,7 +38,7 @@ def run_trials(
     os.environ.update(_TUNE_ENVIRONMENT)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # the tracker reports failures
     # With several workers a trial only supervises them, and must leave them the cores.
-    resources = share.per_worker if share.workers == 1 else {"CPU": 0, "memory": 1}
+    resources = share.per_worker if share.workers == 1 else {"CPU": 0.0, "memory": 1.0}
     trainable = tune.with_parameters(_trial, grid=grid, corpus=corpus, folder=folder, share=share)
     epochs = max(grid.axes.get("epochs", [grid.base.settings.epochs]))
     scheduler = ASHAScheduler("epoch", "merit", "max", max_t=epochs + 1, reduction_factor=3)
