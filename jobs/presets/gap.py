@@ -32,7 +32,7 @@ SYSTEMS = [
     _system("probe", kinds.ProbeSettings, "probe:AttentionProbe", "log_loss"),
 ]
 
-_BERT_LSTM = kinds.LstmSettings(encoder=BERT_BASE)
+_BERT_LSTM = kinds.LstmSettings(encoder=BERT_BASE, epochs=3)
 # The markers' vectors alone fall well short of the paper's figure, so this row is marked.
 _DEPARTURES: dict[str, Any] = {"pooling": "mentions", "products": True}
 _SETTINGS: dict[str, Settings] = {
@@ -40,14 +40,21 @@ _SETTINGS: dict[str, Settings] = {
     "token-distance": kinds.HeuristicSettings(heuristic="token-distance"),
     "syntactic-distance": kinds.HeuristicSettings(heuristic="syntactic-distance"),
     "parallelism": kinds.HeuristicSettings(heuristic="parallelism"),
-    "lstm-dot": kinds.LstmSettings(encoder=NO_ENCODER),
+    "lstm-dot": kinds.LstmSettings(encoder=NO_ENCODER, epochs=5),
     "bert-lstm-dot": _BERT_LSTM,
     "bert-lstm-dot-syntax": replace(_BERT_LSTM, syntax=True),
-    "bert-mlp": kinds.MlpSettings(encoder=BERT_BASE, layer="-1", pooling="mentions"),
+    "bert-mlp": kinds.MlpSettings(encoder=BERT_BASE, layer="-1"),
     "bert-gbdt": kinds.TreeSettings(),
     "weighted-bert": kinds.MlpSettings(task_lr=3e-4),
     "weighted-bert-syntax": kinds.MlpSettings(
-        syntax=True, batch_size=64, hidden_size=256, dropout=0.6, **_DEPARTURES
+        syntax=True,
+        batch_size=64,
+        hidden_size=256,
+        dropout=0.7,
+        epochs=10,
+        patience=0,
+        lr_decay=True,
+        **_DEPARTURES,
     ),
     "best": kinds.ProbeSettings(),
 }

@@ -51,6 +51,8 @@ class NetworkSettings(Settings):
     """Stop after this many epochs without a better dev score; 0 never stops."""
     batch_size: int = setting(32, least=2)
     task_lr: float = setting(1e-3, above=0)
+    lr_decay: bool = False
+    """Lower every learning rate linearly over the epochs."""
     weight_decay: float = setting(0.01, least=0)
     dropout: float = setting(0.5, least=0, most=0.99)
     hidden_size: int = setting(128, least=1)

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.optim.lr_scheduler import LinearLR
 
 from datamodules.corpus import Corpus
 from datamodules.gap import Features, GapDataModule
@@ -107,7 +109,7 @@ class GapNetwork(GapSystem):
         """Optimiser options for the children that do not take the common ones."""
         return {}
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
+    def configure_optimizers(self) -> OptimizerLRScheduler:
         special = self.special_rates()
         groups = [
             {"params": weights, **special.get(name, {})}
@@ -115,4 +117,6 @@ class GapNetwork(GapSystem):
             if (weights := list(child.parameters()))
         ]
         rate, decay = self.settings.task_lr, self.settings.weight_decay
-        return torch.optim.AdamW(groups, lr=rate, weight_decay=decay, fused=True)
+        optimizer = torch.optim.AdamW(groups, lr=rate, weight_decay=decay, fused=True)
+        end = 0.0 if self.settings.lr_decay else 1.0
+        return [optimizer], [LinearLR(optimizer, 1.0, end, total_iters=self.settings.epochs)]
