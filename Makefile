@@ -19,12 +19,14 @@ lint: .venv/.dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/.installed: setup.cfg constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: setup.cfg constraints.txt | $(BIN)/python
 	$(PIP) --editable .
 	touch $@
 
-.venv/.dev-installed: .venv/.installed
+.venv/.dev-installed: setup.cfg constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[dev]'
 	$(BIN)/python -m jobs.spacy_model
-	touch $@
+	touch .venv/.installed $@

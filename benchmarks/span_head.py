@@ -2,15 +2,14 @@
 
     python -m benchmarks.span_head [--words N] [--depth D] [--repeats R]
 
-Each measurement has a process of its own, so that its peak memory is its own.
+Each measurement has a process of its own, so that its peak memory is its own. Needs Linux.
 """
 
 import argparse
 import multiprocessing
 import random
-import resource
-import sys
 import time
+from pathlib import Path
 
 import torch
 
@@ -38,11 +37,15 @@ def document(words: int) -> tuple[torch.Tensor, Layout, torch.Tensor]:
     return torch.randn(words, WORD_SIZE), layout, torch.tensor(mentions)
 
 
-def peak_bytes() -> int:
+def take_peak() -> int:
+    """The most bytes in use since the last call."""
     if DEVICE == "cuda":
-        return torch.cuda.max_memory_allocated()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024
+        peak = torch.cuda.max_memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        return peak
+    kilobytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    Path("/proc/self/clear_refs").write_text("5")  # Linux restarts its high-water mark
+    return int(kilobytes) * 1024
 
 
 def clock() -> float:
@@ -59,7 +62,8 @@ def measure(name: str, training: bool, options: argparse.Namespace) -> tuple[flo
     torch.set_default_device(DEVICE)
     head = SpanHead(WORD_SIZE, 0, SpanSettings(coref_depth=options.depth)).train(training)
     words, layout, mentions = document(options.words)
-    before, times = peak_bytes(), []
+    take_peak()  # initialising the weights has a peak of its own
+    before, times = take_peak(), []
     for _ in range(options.repeats):
         head.zero_grad()
         started = clock()
@@ -69,7 +73,7 @@ def measure(name: str, training: bool, options: argparse.Namespace) -> tuple[flo
                 chains = gold_chains(scores, mentions)
                 (coreference_loss(scores, chains) + mention_loss(scores, chains)).backward()
         times.append(clock() - started)
-    return min(times), peak_bytes() - before
+    return min(times), take_peak() - before
 
 
 def main() -> None:

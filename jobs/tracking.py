@@ -40,6 +40,10 @@ def client(uri: str) -> "MlflowClient":
     return MlflowClient(uri)
 
 
+def experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "corefgrid"
+
+
 def store_uri(out: Path) -> str:
     local = f"sqlite:///{quote(str(out.resolve() / DATABASE))}"
     return os.environ.get("MLFLOW_TRACKING_URI") or local
@@ -145,7 +149,7 @@ def describe_error(error: BaseException) -> str:
 def _experiment(uri: str, out: Path) -> str:
     from mlflow.exceptions import MlflowException
 
-    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "corefgrid"
+    name = experiment_name()
     try:
         found = client(uri).get_experiment_by_name(name)
         if found and found.lifecycle_stage == "deleted":
@@ -158,7 +162,7 @@ def _experiment(uri: str, out: Path) -> str:
         # A server decides where its artifacts go; a bare database would use the working folder.
         served = uri.startswith(("http", "databricks"))
         artifacts = None if served else (out.resolve() / "artifacts").as_uri()
-        kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI opens on its runs
+        kind = {"mlflow.experimentKind": "custom_model_development"}  # not a GenAI experiment
         return str(client(uri).create_experiment(name, artifacts, kind))
     except MlflowException as error:
         raise InputError(f"cannot use the MLflow store: {error.message}") from error

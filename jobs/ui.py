@@ -9,7 +9,7 @@ from pathlib import Path
 
 from datamodules.errors import InputError
 from jobs.console import messages
-from jobs.tracking import existing_store_uri
+from jobs.tracking import client, existing_store_uri, experiment_name
 
 
 def serve(out: Path | None, host: str, port: int) -> None:
@@ -25,7 +25,10 @@ def serve(out: Path | None, host: str, port: int) -> None:
         socket.create_server((host, port), family=family).close()
     except OSError as error:
         raise InputError(f"cannot listen on {host}:{port}: {error.strerror}; try --port") from None
-    messages.print(f"MLflow UI: http://{host}:{port}  (Ctrl-C ends it)")
+    # The UI's front page is about other things than training runs.
+    experiment = client(uri).get_experiment_by_name(experiment_name())
+    runs = f"#/experiments/{experiment.experiment_id}/runs" if experiment else "#/experiments"
+    messages.print(f"MLflow UI: http://{host}:{port}/{runs}?workflowType=machine_learning")
     # In the environment, since a database's address may hold a password.
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": uri,
