@@ -54,7 +54,9 @@ def test_ontonotes_reads_english_gold_files_once(tmp_path, monkeypatch, caplog):
     for corpus in (load("ontonotes"), load(tmp_path / "ontonotes/conll-2012/v4")):
         assert (sizes(corpus), corpus.singletons) == ({"train": 12, "dev": 4, "test": 4}, False)
     assert {d.genre for d in corpus.split("train")} == {"bc", "nw", "wb"}
-    assert not caplog.text
+    assert {line.partition(":")[0] for line in caplog.messages} == {
+        "left out 10 file(s) not in English"
+    }
 
 
 def test_skeletons_alone_say_what_to_do_once(tmp_path):
@@ -70,7 +72,9 @@ def test_ace_reads_one_pass_and_draws_a_split(ace, caplog):
     assert sizes(corpus) == {"train": 6, "dev": 2, "test": 2}
     assert corpus.tags == {"split": "seeded", "split_seed": "0", "mention_spans": "extents"}
     assert all(["Bob"] in chain_texts(d) for part in corpus.splits.values() for d in part)
-    assert not caplog.text
+    assert [line.partition(":")[0] for line in caplog.messages] == [
+        "left out 1 file(s) not in English"
+    ]
     assert load(ace).fingerprint == corpus.fingerprint
     assert load(ace, split_seed=1).fingerprint != corpus.fingerprint
     assert load(ace, mention_spans="heads").fingerprint != corpus.fingerprint
