@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rich import box
 from rich.table import Column, Table
 
 from jobs.systems import Recipe
@@ -72,10 +71,8 @@ class PaperTable:
             Column("preset", no_wrap=True),
             *(Column(heading, overflow="fold") for heading in headings),
             title=self.title,
-            box=box.SIMPLE_HEAD,
-            pad_edge=False,
-            collapse_padding=True,
-            show_edge=False,
+            box=None,
+            padding=(0, 1, 0, 0),
             caption_justify="left",
         )
         for result in results:

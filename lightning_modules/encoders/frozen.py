@@ -7,7 +7,9 @@ What is kept of a passage, in parts that are asked for by name:
     attention  [2, layers, heads, 2 * mentions, tokens]
                what each mention, then each marker, pays to every token, and is paid by it
     layer-N    [tokens, width]                layer N, where 0 is the embeddings
-    offsets    [tokens, 2]                    each token's characters; always kept
+    offsets    [tokens, 2]                    each token's characters
+
+One pass keeps them all, whichever was asked for, except the layers below the last.
 """
 
 from collections import defaultdict
@@ -41,7 +43,8 @@ class FrozenEncoder:
         """Each passage's parts, memory-mapped. The encoder is loaded only if one is missing."""
         missing = [passage for passage in passages if not self._has(passage.key, parts)]
         if missing:
-            self._fill(missing, sorted({*parts, "offsets"}), device)
+            usual = {"markers", "mentions", "attention", "offsets", f"layer-{self.source.layers}"}
+            self._fill(missing, sorted({*parts, *usual}), device)
         for passage in passages:
             yield {part: self.cache.read(passage.key, part) for part in parts}
 
@@ -78,10 +81,10 @@ class FrozenEncoder:
     def _encode(self, model: Any, batch: dict[str, MarkedTokens], parts: Sequence[str]) -> None:
         ids = torch.tensor([tokens.ids for tokens in batch.values()], device=model.device)
         with torch.autocast(model.device.type, enabled=False):  # the key knows no precision
-            output = model(ids, output_hidden_states=True, output_attentions="attention" in parts)
+            output = model(ids, output_hidden_states=True, output_attentions=True)
             for row, (key, tokens) in enumerate(batch.items()):
                 states = torch.stack([layer[row] for layer in output.hidden_states])
-                attention = [layer[row] for layer in output.attentions or ()]
+                attention = [layer[row] for layer in output.attentions]
                 for part in parts:
                     self.cache.write(key, part, _part(part, tokens, states, attention))
 

@@ -67,6 +67,14 @@ def test_only_new_content_or_new_weights_run_the_encoder(tiny_bert, tmp_path, mo
         read(moved, [PASSAGE])
 
 
+def test_one_pass_serves_every_system(tiny_bert, monkeypatch):
+    passage = replace(PASSAGE, text=PASSAGE.text + " again")
+    read(tiny_bert, [passage], ["markers"])
+    monkeypatch.setattr(EncoderSource, "model", lambda _: 1 / 0)
+    (kept,) = read(tiny_bert, [passage], ["mentions", "attention", "layer-3"])
+    assert kept["layer-3"].shape == (13, 32)
+
+
 def test_a_model_refuses_an_encoder_that_has_changed(tiny_bert):
     with pytest.raises(InputError, match="files have changed"):
         replace(EncoderSource.find(str(tiny_bert)), revision="older").model()

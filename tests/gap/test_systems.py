@@ -53,11 +53,13 @@ def untrained(recipe):
 def test_a_system_learns_and_its_saved_model_answers_the_same(preset, recipe, gap_folder, tmp_path):
     chosen = recipe(preset, **LEARNED[preset])
     corpus = chosen.load_corpus()
+    # A random encoder need not generalise, so the best epoch is picked on the training examples.
+    corpus = replace(corpus, splits=dict.fromkeys(("train", "dev"), corpus.split("train")))
     fit(chosen, corpus, tmp_path, lambda event: None)
     model = Model.open(shutil.move(tmp_path / "model", tmp_path / "moved"))
     assert evaluate(model, corpus, "train").scores.overall.f1 > 0.7  # chance is 0.4
 
-    predict(model, gap_folder / "dev.tsv", tmp_path / "again.csv")
+    predict(model, gap_folder / "train.tsv", tmp_path / "again.csv")
     during, after = (read_answers(tmp_path / name) for name in ("predictions/dev.csv", "again.csv"))
     for name, answer in during.items():
         assert after[name].probabilities == pytest.approx(answer.probabilities, abs=1e-6)
