@@ -27,7 +27,7 @@ LEARNED = {
     "gap-bert-mlp": {"epochs": 6, "task_lr": 0.01},
     "gap-bert-gbdt": {"epochs": 3, "task_lr": 0.2, "trees_per_epoch": 20},
     "gap-weighted-bert": {"epochs": 6, "task_lr": 0.01},
-    "gap-weighted-bert-syntax": {"epochs": 6, "task_lr": 0.01},
+    "gap-weighted-bert-syntax": {"epochs": 15, "task_lr": 0.01},
     "gap-best": {"first_layer": 1, "last_layer": -1, "penalty": 0.001},
 }
 
