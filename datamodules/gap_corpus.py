@@ -53,7 +53,7 @@ def load_gap(source: str, options: GapOptions) -> Corpus[GapExample]:
     files = _split_files(path) if path.is_dir() else {"test": path}
     splits = {split: read_examples(file) for split, file in files.items()}
     if options.corrections:
-        own = path / "corrections.tsv"
+        own = (path if path.is_dir() else path.parent) / "corrections.tsv"
         labels = _published_corrections(path) if named and not own.exists() else _corrections(own)
         splits = _corrected(splits, labels, own)
     content = {split: [astuple(example) for example in splits[split]] for split in splits}
@@ -108,7 +108,9 @@ def _corrected(
     splits: Mapping[str, Sequence[GapExample]], labels: dict[str, Label], path: Path
 ) -> dict[str, list[GapExample]]:
     known = {example.id for examples in splits.values() for example in examples}
-    if unknown := sorted(labels.keys() - known):
+    unknown = sorted(labels.keys() - known)
+    # A corpus of only some splits has no use for the others' corrections.
+    if unknown and (len(splits) == len(_STEMS) or len(unknown) == len(labels)):
         raise InputError(f"a correction names {unknown[0]!r}, which is in no split", path)
     return {
         split: [replace(e, label=labels.get(e.id, e.label)) for e in examples]

@@ -62,7 +62,11 @@ def read_examples(path: Path, *, labelled: bool = True) -> list[GapExample]:
         else:
             if not found_rows:
                 raise InputError("the file has a header but no examples", path)
-            return list(_first_by_id(found_rows, path).values())
+            examples = _first_by_id(found_rows, path)
+            for line, _, example in found_rows:
+                if example != examples.get(example.id, example):
+                    raise InputError(f"another example already has the ID {example.id}", path, line)
+            return list(examples.values())
     raise max(errors, key=lambda e: (e.line or 0, not isinstance(e, table.QuotingError)))
 
 

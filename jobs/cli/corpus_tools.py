@@ -1,5 +1,6 @@
 """`score`, `stats` and `convert`, which need no model."""
 
+import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -57,7 +58,7 @@ def score(
             raise InputError(cause, response)
         print_gap_score(key, response, as_json)
         return
-    with _without_torch():
+    with _without_torch(), _without_cycle_collection():
         scores = score_files(key, response, singletons == "keep", mention_spans.value)
     if as_json:
         print(json.dumps(scores.as_json()))
@@ -136,3 +137,13 @@ def _without_torch() -> Iterator[None]:
         yield
     finally:
         del sys.modules["torch"]
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Documents hold no cycles, and the collector would walk them again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -8,6 +8,7 @@ from typing import Annotated
 from rich.table import Table
 from typer import Argument, Option, Typer
 
+from datamodules.storage import data_folder, refuse_to_replace_input
 from jobs.console import messages, results
 from jobs.options import (
     CorpusFlag,
@@ -97,6 +98,8 @@ def evaluate(
         recipe, task = chosen.recipe, chosen.recipe.system.task
         if predictions:
             task.check_output(predictions)
+            for source in (Path(corpus), data_folder()):
+                refuse_to_replace_input(source, predictions)
         evaluation = evaluate(chosen, loaded, split, workers)
         if log:
             with Run.start(out or last_out(), unique_name("evaluate")).running() as run:

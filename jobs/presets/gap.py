@@ -34,7 +34,7 @@ SYSTEMS = [
 
 _BERT_LSTM = kinds.LstmSettings(encoder=BERT_BASE, epochs=3)
 # The markers' vectors alone fall well short of the paper's figure, so this row is marked.
-_DEPARTURES: dict[str, Any] = {"pooling": "mentions", "products": True}
+_DEPARTURES: dict[str, Any] = {"pooling": "mentions", "products": True, "dropout": 0.7}
 _SETTINGS: dict[str, Settings] = {
     "random": kinds.HeuristicSettings(heuristic="random"),
     "token-distance": kinds.HeuristicSettings(heuristic="token-distance"),
@@ -50,7 +50,6 @@ _SETTINGS: dict[str, Settings] = {
         syntax=True,
         batch_size=64,
         hidden_size=256,
-        dropout=0.7,
         epochs=10,
         patience=0,
         lr_decay=True,

@@ -77,7 +77,9 @@ def reproduce(
             ]
             results.append(RowResult(row, recipe, repeats))
             _log_row(parent, results[-1])
-        reproduction = Reproduction(parent, results, folder / "report")
+        # Named by its rows, so that part of a table never replaces the whole one's report.
+        identity = digest([(r.preset, r.flat()) for _, r in rows], fingerprints, seeds)
+        reproduction = Reproduction(parent, results, folder / f"report-{identity[:8]}")
         with staged(reproduction.report) as draft:
             draft.mkdir()
             (draft / "table.json").write_text(json.dumps(reproduction.as_json(), indent=2) + "\n")

@@ -169,3 +169,11 @@ def test_corrections_come_from_the_published_notes(gap_tsv, tmp_path, monkeypatc
         "dev": ["A", "A"],
         "test": ["NEITHER", "NEITHER"],
     }
+
+
+def test_two_examples_with_one_id_are_refused(tmp_path):
+    header = "ID,Text,Pronoun,Pronoun-offset,A,A-offset,B,B-offset"
+    rows = [f"1,Ann met Eva. She {verb}.,She,13,Ann,0,Eva,8" for verb in ("left", "ran")]
+    (tmp_path / "joined.csv").write_text("\n".join([header, *rows]))
+    with pytest.raises(InputError, match=":3: another example already has the ID 1"):
+        gap.read_examples(tmp_path / "joined.csv", labelled=False)

@@ -114,6 +114,8 @@ def test_predictions_never_replace_an_input(tmp_path):
     corpus = write_corpus(tmp_path / "corpus")
     with pytest.raises(InputError, match="also the input"):
         predict(Model.open(STORED), corpus, corpus / "test.jsonl")
+    done = corefgrid("evaluate", STORED, corpus, "--predictions", corpus / "test.jsonl", status=2)
+    assert "also the input" in done.stderr
 
 
 def test_a_trained_models_shape_cannot_be_changed():
