@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -36,7 +36,7 @@ class Evaluation:
     examples: Sequence[Any]
     predictions: Sequence[Any]
 
-    @property
+    @cached_property
     def scores(self) -> Scores:
         return self.model.recipe.system.task.score(self.examples, self.predictions)
 
@@ -63,9 +63,7 @@ def log_evaluation(evaluation: Evaluation, folder: Path, *runs: Run, step: int =
     if evaluation.model.folder:
         task.report(*pairs, evaluation.model.folder, folder / "report")
     for run in runs:
-        for name in ("predictions", "report"):
-            if (folder / name).is_dir():
-                run.keep(folder / name, name)
+        run.keep_subfolders(folder, "predictions", "report")
 
 
 @contextmanager

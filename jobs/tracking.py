@@ -49,6 +49,10 @@ def store_uri(out: Path) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or local
 
 
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http", "databricks"))
+
+
 def last_out() -> Path:
     """The output folder of the last run, if it is still there."""
     note = cache_folder() / "last-out"
@@ -120,6 +124,12 @@ class Run:
         """Log a folder's files as artifacts, under `name`."""
         client(self.uri).log_artifacts(self.id, str(folder), name)
 
+    def keep_subfolders(self, folder: Path, *names: str) -> None:
+        """Log those of them that exist, each under its own name."""
+        for name in names:
+            if (folder / name).is_dir():
+                self.keep(folder / name, name)
+
     def write(self, name: str, text: str) -> None:
         client(self.uri).log_text(self.id, text, name)
 
@@ -160,8 +170,7 @@ def _experiment(uri: str, out: Path) -> str:
         if found:
             return str(found.experiment_id)
         # A server decides where its artifacts go; a bare database would use the working folder.
-        served = uri.startswith(("http", "databricks"))
-        artifacts = None if served else (out.resolve() / "artifacts").as_uri()
+        artifacts = None if is_server(uri) else (out.resolve() / "artifacts").as_uri()
         kind = {"mlflow.experimentKind": "custom_model_development"}  # not a GenAI experiment
         return str(client(uri).create_experiment(name, artifacts, kind))
     except MlflowException as error:

@@ -75,9 +75,7 @@ def unique_name(prefix: str) -> str:
 
 def keep_best(run: Run, folder: Path) -> None:
     """Log what `fit` left in a folder."""
-    for name in ("model", "predictions"):
-        if (folder / name).is_dir():
-            run.keep(folder / name, name)
+    run.keep_subfolders(folder, "model", "predictions")
 
 
 def _fit(recipe: Recipe, corpus: Corpus[Any], folder: Path, workers: int, run: Run) -> Epoch:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from datamodules.errors import InputError
 from jobs.console import messages
-from jobs.tracking import client, existing_store_uri, experiment_name
+from jobs.tracking import client, existing_store_uri, experiment_name, is_server
 
 
 def serve(out: Path | None, host: str, port: int) -> None:
     """Become `mlflow server`, so that a signal to this process reaches it."""
     uri = existing_store_uri(out)
-    if uri.startswith(("http", "databricks")):
+    if is_server(uri):
         messages.print(
             "The runs went to a tracking server: open $MLFLOW_TRACKING_URI in a browser."
         )

@@ -3,10 +3,13 @@
 import json
 import string
 
+import pytest
 import torch
 from transformers import BertConfig, BertModel
 
 from datamodules.document import Document, Mention
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 WORDS = ["Ann", "Bob", "Eva", "met", "saw", "left", "She", "He", "a", "the", "cook", "."]
 SETTINGS = {

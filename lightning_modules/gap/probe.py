@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from datamodules.errors import InputError
 from datamodules.gap import Features
-from datamodules.gap_example import GapAnswer, GapExample
+from datamodules.gap_example import GapExample
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap import inputs
 from lightning_modules.gap.attention_links import LINKS, attention_links
@@ -67,9 +67,6 @@ class AttentionProbe(WholeBatchSystem):
 
     def forward(self, batch: Features) -> Tensor:
         return self._logits(*self._describe(batch))
-
-    def resolve(self, examples: Sequence[GapExample], inputs: Features) -> list[GapAnswer]:
-        return [GapAnswer.weighing(row) for row in self(inputs).double().softmax(-1).tolist()]
 
     def _describe(self, batch: Features) -> tuple[Tensor, Tensor]:
         """The candidates, [batch, 2, features], and the pronoun, [batch, width]."""

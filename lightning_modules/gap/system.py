@@ -42,6 +42,10 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
     def features(self, examples: Sequence[GapExample]) -> list[Features]:
         """Each example's tensors."""
 
+    def resolve(self, examples: Sequence[GapExample], inputs: Features) -> list[GapAnswer]:
+        """For a system whose `forward` gives logits."""
+        return [GapAnswer.weighing(row) for row in self(inputs).double().softmax(-1).tolist()]
+
     def layer_weights(self) -> dict[int, float]:
         """Of the encoder's layers, where the system learns a mix of them."""
         return {}
@@ -101,9 +105,6 @@ class GapNetwork(GapSystem):
 
     def training_step(self, inputs: Features, batch_index: int) -> Tensor:
         return cross_entropy(self(inputs), inputs["label"])
-
-    def resolve(self, examples: Sequence[GapExample], inputs: Features) -> list[GapAnswer]:
-        return [GapAnswer.weighing(row) for row in self(inputs).double().softmax(-1).tolist()]
 
     def special_rates(self) -> dict[str, dict[str, float]]:
         """Optimiser options for the children that do not take the common ones."""

@@ -12,6 +12,7 @@ from lightning_modules.span.layers import distance_buckets
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
 from lightning_modules.span.pruning import prune
 from lightning_modules.span.settings import SpanSettings
+from tests.tiny import needs_gpu
 
 NEVER = -torch.inf
 
@@ -52,9 +53,6 @@ def scores_and_gradients(forward, head, words, layout, mentions):
     chains = gold_chains(scores, mentions)
     loss = coreference_loss(scores, chains) + mention_loss(scores, chains)
     return scores, torch.autograd.grad(loss, [words, *head.parameters()])
-
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])

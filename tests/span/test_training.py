@@ -14,7 +14,7 @@ from jobs.loops import fit, resolve
 from jobs.models import Model
 from jobs.presets import find_preset
 from lightning_modules.span.resolver import SpanResolver
-from tests.tiny import SETTINGS, STORIES, document
+from tests.tiny import SETTINGS, STORIES, document, needs_gpu
 
 
 def corpus_of(train, dev=None, singletons=True):
@@ -106,9 +106,6 @@ def test_a_seed_fixes_a_run(recipe, tmp_path):
         return [epoch.metrics["train/loss"] for epoch in epochs]
 
     assert losses(1) == losses(1) != losses(2)
-
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 @pytest.mark.parametrize("precision", ["bf16-mixed", pytest.param("16-mixed", marks=needs_gpu)])
