@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from datamodules.coref import Layout
+from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.layers import DISTANCE_BUCKETS, Scorer, distance_buckets
-from lightning_modules.span.settings import SpanSettings
 
 _COARSE_ROWS = 512
 # A CPU wants buffers small enough for its allocator to reuse; a GPU wants few, large kernels.
@@ -19,7 +19,7 @@ _CPU_PAIRS, _GPU_PAIRS = 2048, 32_768
 class CoarseScorer(nn.Module):
     """A bilinear score for every earlier span, of which each span keeps the best."""
 
-    def __init__(self, span_size: int, settings: SpanSettings) -> None:
+    def __init__(self, span_size: int, settings: HeadSettings) -> None:
         super().__init__()
         self.limit = settings.max_top_antecedents
         self.saturate = settings.link_mention_scores == "log-probability"
@@ -56,7 +56,7 @@ class SharedPart:
 class FineScorer(nn.Module):
     """Scores [anaphor; antecedent; their product; features] without ever building it."""
 
-    def __init__(self, span_size: int, genres: int, settings: SpanSettings) -> None:
+    def __init__(self, span_size: int, genres: int, settings: HeadSettings) -> None:
         super().__init__()
         size = settings.feature_size
         self.same_speaker = nn.Embedding(2, size)

@@ -8,10 +8,10 @@ from torch.nn import functional
 
 from datamodules.coref import Layout
 from lightning_modules.span.antecedents import CoarseScorer, FineScorer, SharedPart
+from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.layers import initialise, weighted_rows
 from lightning_modules.span.mentions import MentionScorer
 from lightning_modules.span.pruning import prune
-from lightning_modules.span.settings import SpanSettings
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Scores:
 
 
 class SpanHead(nn.Module):
-    def __init__(self, word_size: int, genres: int, settings: SpanSettings) -> None:
+    def __init__(self, word_size: int, genres: int, settings: HeadSettings) -> None:
         super().__init__()
         self.ratio, self.refinements = settings.top_span_ratio, settings.coref_depth - 1
         self.mentions = MentionScorer(word_size, settings)

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.layers import Scorer, weighted_rows
-from lightning_modules.span.settings import SpanSettings
 
 
 class MentionScorer(nn.Module):
     """A span's vector is [first word; last word; width embedding; attended head]."""
 
-    def __init__(self, word_size: int, settings: SpanSettings) -> None:
+    def __init__(self, word_size: int, settings: HeadSettings) -> None:
         super().__init__()
         features, self.max_width = settings.feature_size, settings.max_span_width
         self.part_sizes = [word_size, word_size, features, word_size]

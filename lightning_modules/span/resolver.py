@@ -2,31 +2,28 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
-from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
-from datamodules.coref import CorefDataModule, Window
+from datamodules.coref import CorefDataModule
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
 from datamodules.segments import Segmenter
 from lightning_modules.encoders.transformer import TransformerEncoder, max_length
 from lightning_modules.metrics.distributed import ChainMetric
-from lightning_modules.resolver import Resolver
-from lightning_modules.span.decoding import decode
-from lightning_modules.span.head import Scores, SpanHead
-from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
+from lightning_modules.span.head import SpanHead
+from lightning_modules.span.model import SpanModel
 from lightning_modules.span.optimization import make_optimizer, make_schedule
 from lightning_modules.span.settings import SpanSettings
 
 
-class SpanResolver(Resolver[Document, Document]):
+class SpanResolver(SpanModel):
     settings: SpanSettings
+    encoder: TransformerEncoder
 
     def __init__(
         self, settings: SpanSettings, encoder: TransformerEncoder, genres: Sequence[str]
@@ -69,23 +66,6 @@ class SpanResolver(Resolver[Document, Document]):
             windows=self.settings.training_windows,
             seed=self.settings.seed,
         )
-
-    def forward(self, window: Window) -> Scores:
-        return self.head(self.encoder(window.tokens), window.layout)
-
-    def training_step(self, window: Window, batch_index: int) -> Tensor:
-        scores = self(window)
-        chains = gold_chains(scores, window.mentions)
-        weight = self.settings.mention_loss_weight
-        return coreference_loss(scores, chains) + weight * mention_loss(scores, chains)
-
-    def resolve(self, examples: Sequence[Document], inputs: Window | None) -> list[Document]:
-        (document,) = examples
-        if inputs is None:  # it has no words
-            return [replace(document, chains=())]
-        by_chain = self.settings.decoding == "best-chain"
-        chains = decode(self(inputs), singletons=inputs.singletons, by_chain=by_chain)
-        return [replace(document, chains=chains)]
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = make_optimizer(self.encoder, self.head, self.settings)

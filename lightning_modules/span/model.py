@@ -1,0 +1,39 @@
+"""What span resolvers share: an encoder under a head, the losses and decoding."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from torch import Tensor, nn
+
+from datamodules.coref import Window
+from datamodules.document import Document
+from lightning_modules.resolver import Resolver
+from lightning_modules.span.decoding import decode
+from lightning_modules.span.head import Scores
+from lightning_modules.span.head_settings import HeadSettings
+from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
+
+
+class SpanModel(Resolver[Document, Document]):
+    settings: HeadSettings
+    encoder: nn.Module
+    """From a window's tokens to one row a word."""
+    head: nn.Module
+    """From those rows and the window's layout to `Scores`."""
+
+    def forward(self, window: Window) -> Scores:
+        return self.head(self.encoder(window.tokens), window.layout)
+
+    def training_step(self, window: Window, batch_index: int) -> Tensor:
+        scores = self(window)
+        chains = gold_chains(scores, window.mentions)
+        weight = self.settings.mention_loss_weight
+        return coreference_loss(scores, chains) + weight * mention_loss(scores, chains)
+
+    def resolve(self, examples: Sequence[Document], inputs: Window | None) -> list[Document]:
+        (document,) = examples
+        if inputs is None:  # it has no words
+            return [replace(document, chains=())]
+        by_chain = self.settings.decoding == "best-chain"
+        chains = decode(self(inputs), singletons=inputs.singletons, by_chain=by_chain)
+        return [replace(document, chains=chains)]
