@@ -1,13 +1,21 @@
-"""The named recipes, and the systems that they use."""
+"""The named recipes, and the systems that they use. Each module here adds its own."""
 
 from dataclasses import replace
+from importlib import import_module
+from pkgutil import iter_modules
 
 from datamodules.errors import unknown_name
-from jobs.presets import gap, span
 from jobs.systems import Recipe, System
 
-PRESETS: dict[str, Recipe] = span.PRESETS | gap.PRESETS
-SYSTEMS: dict[str, System] = {system.name: system for system in (*span.SYSTEMS, *gap.SYSTEMS)}
+_NAMES = sorted(module.name for module in iter_modules(__path__))
+_MODULES = [import_module(f"{__name__}.{name}") for name in _NAMES]
+
+PRESETS: dict[str, Recipe] = {
+    name: recipe for module in _MODULES for name, recipe in module.PRESETS.items()
+}
+SYSTEMS: dict[str, System] = {
+    system.name: system for module in _MODULES for system in module.SYSTEMS
+}
 
 
 def find_preset(name: str) -> Recipe:
