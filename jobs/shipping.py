@@ -1,0 +1,72 @@
+"""Carries files to other nodes through Ray's object store, so that no disk has to be shared."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock
+
+from datamodules.cache import digest
+from datamodules.storage import cache_folder, staged
+
+_CHUNK = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A file or a folder. Its contents last as long as the process that packed it."""
+
+    name: str
+    digest: str
+    chunks: Mapping[str, list[Any]]
+    """Object references, by each file's path inside the folder; "." for a lone file."""
+
+    @classmethod
+    def pack(cls, path: Path) -> Self:
+        import ray
+
+        chunks = {name: [ray.put(chunk) for chunk in _chunks(path / name)] for name in _files(path)}
+        return cls(path.name, content_digest(path), chunks)
+
+    def unpack(self) -> Path:
+        """This node's copy, which the first caller writes into the cache."""
+        folder = cache_folder() / "parcels" / self.digest
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not (folder / self.name).exists():
+                self.write(folder / self.name)
+        return folder / self.name
+
+    def write(self, target: Path) -> None:
+        import ray
+
+        with staged(target) as draft:
+            for name, chunks in self.chunks.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                with (draft / name).open("wb") as file:
+                    file.writelines(map(ray.get, chunks))
+
+
+def content_digest(path: Path) -> str:
+    """Of a file or a folder's files, wherever they lie."""
+    digests = {}
+    for name in _files(path):
+        with (path / name).open("rb") as file:
+            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digest(digests)
+
+
+def _files(path: Path) -> Iterable[str]:
+    """Without hidden ones: the `.git` of a cloned model is as large as the model."""
+    if path.is_file():
+        return ["."]
+    inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+    return sorted(str(f) for f in inside if not any(part.startswith(".") for part in f.parts))
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(partial(file.read, _CHUNK), b"")
