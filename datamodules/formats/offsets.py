@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, pairwise
@@ -16,6 +16,7 @@ from datamodules.formats.base import Reading, cut
 _PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*\n")
 # spaCy's time is quadratic in a run with no space, and no word is this long.
 _RUN = re.compile(r"\S{1,200}")
+_OPENERS = set("\"'([\u201c\u2018\u00ab")
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,30 @@ def tokenise(
         chains=in_order(map(mentions, chains)),
         speakers=tuple(names[bisect_right(turn_starts, at)] for at in starts) if turns else None,
     )
+
+
+def split_text(text: str) -> tuple[tuple[str, ...], ...]:
+    """Raw text as sentences of words, each word a slice of it."""
+    tokens, sentence_offsets = _segment(text)
+    return sentences_of(text, tokens, sentence_offsets)
+
+
+def sentences_of(
+    text: str, tokens: Sequence[tuple[int, int]], sentence_offsets: Iterable[int]
+) -> tuple[tuple[str, ...], ...]:
+    """Sentences start at those offsets and after blank lines, and keep their opening quotes."""
+    words, starts = [text[start:end] for start, end in tokens], [start for start, _ in tokens]
+    first_words = set()
+    for offset in (*sentence_offsets, *(match.end() for match in _PARAGRAPH_BREAK.finditer(text))):
+        word = bisect_left(starts, offset)
+        while (
+            0 < word < len(words)
+            and words[word - 1] in _OPENERS
+            and tokens[word - 1][1] == starts[word]
+        ):
+            word -= 1
+        first_words.add(word)
+    return cut(words, sorted(first_words))
 
 
 def _segment(text: str) -> tuple[list[tuple[int, int]], list[int]]:

@@ -1,0 +1,97 @@
+"""The spaCy component `corefgrid`. Every spaCy pipeline imports this module, so it stays light."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from spacy.language import Language
+from spacy.pipeline import Sentencizer
+from spacy.tokens import Doc, Token
+from spacy.util import minibatch
+
+from corefgrid import InputError, Predictor, load
+from datamodules.document import Document
+from lightning_modules.windowing import MEMORY, WINDOW
+
+_DEFAULTS = {
+    "model": "",
+    "span_cluster_prefix": "coref_clusters",
+    "window": WINDOW,
+    "memory": MEMORY,
+    "singletons": True,
+    "device": None,
+}
+
+
+class Component:
+    """Puts each chain in `doc.spans`, as `coref_clusters_1`, `coref_clusters_2` and so on."""
+
+    def __init__(self, model: str, prefix: str, **options: Any) -> None:
+        self.model = str(Path(model).resolve()) if model and Path(model).is_dir() else model
+        self.prefix, self.options = prefix, options
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """Loaded at first use: a saved pipeline's config names a folder that may be gone."""
+        if not self.model:
+            raise InputError('name a model: nlp.add_pipe("corefgrid", config={"model": FOLDER})')
+        return load(self.model, **self.options)
+
+    def __call__(self, doc: Doc) -> Doc:
+        return next(self.pipe([doc]))
+
+    def pipe(self, docs: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
+        for batch in minibatch(docs, batch_size):
+            words = [[token for token in doc if not token.is_space] for doc in batch]
+            resolved = self.predictor.resolve_documents(list(map(_document, batch, words)))
+            for doc, tokens, document in zip(batch, words, resolved, strict=True):
+                self._annotate(doc, tokens, document)
+                yield doc
+
+    def _annotate(self, doc: Doc, tokens: list[Token], document: Document) -> None:
+        for key in list(doc.spans):  # an earlier pass may have found more chains
+            if re.fullmatch(rf"{re.escape(self.prefix)}_[0-9]+", key):
+                del doc.spans[key]
+        for number, chain in enumerate(document.spans, start=1):
+            spans = [doc[tokens[first].i : tokens[last].i + 1] for first, last in chain]
+            doc.spans[f"{self.prefix}_{number}"] = spans
+
+    def to_disk(self, path: str | os.PathLike[str], *, exclude: Iterable[str] = ()) -> None:
+        if self.predictor.model.folder:  # a baseline is all in its name, which the config holds
+            self.predictor.save(path)
+
+    def from_disk(self, path: str | os.PathLike[str], *, exclude: Iterable[str] = ()) -> Self:
+        if Path(path).is_dir():
+            self.predictor = load(path, **self.options)
+        return self
+
+
+@Language.factory("corefgrid", default_config=_DEFAULTS, assigns=["doc.spans"])
+def make_component(
+    nlp: Language,
+    name: str,
+    model: str,
+    span_cluster_prefix: str,
+    window: int,
+    memory: int,
+    singletons: bool,
+    device: str | None,
+) -> Component:
+    options = {"window": window, "memory": memory, "singletons": singletons, "device": device}
+    return Component(model, span_cluster_prefix, **options)
+
+
+def _document(doc: Doc, words: list[Token]) -> Document:
+    """The Doc's own sentences or, where it has none, those of spaCy's rules."""
+    from datamodules.formats.offsets import sentences_of
+
+    if doc.has_annotation("SENT_START"):
+        opens = [token.is_sent_start for token in doc]
+    else:
+        (opens,) = Sentencizer().predict([doc])
+    offsets = [token.idx for token, first in zip(doc, opens, strict=True) if first]
+    tokens = [(word.idx, word.idx + len(word)) for word in words]
+    return Document("", sentences_of(doc.text, tokens, offsets))

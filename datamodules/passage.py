@@ -1,0 +1,67 @@
+"""A document beside the text that it was cut from, which gives its mentions character offsets."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+from datamodules.document import Document
+
+
+@dataclass(frozen=True)
+class TextMention:
+    """`text` is the slice `[start:end]` of its passage's text."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    document: Document = field(default=Document("", ()), repr=False)
+    """Its words are the text's, in order. It has none until the text is `tokenised`."""
+
+    @classmethod
+    def of(cls, document: Document, text: str | None = None) -> Self:
+        """Without a text that spells those words, it has one sentence a line, spaced."""
+        if text is None or _word_offsets(text, document.words) is None:
+            text = "\n".join(map(" ".join, document.sentences))
+        return cls(text, document)
+
+    def tokenised(self) -> Self:
+        from datamodules.formats.offsets import split_text
+
+        return self if self.document.sentences else self.having(sentences=split_text(self.text))
+
+    def having(self, **changes: Any) -> Self:
+        """A copy with other values in its document."""
+        return replace(self, document=replace(self.document, **changes))
+
+    @cached_property
+    def chains(self) -> list[list[TextMention]]:
+        offsets = _word_offsets(self.text, self.document.words)
+        if offsets is None:
+            raise ValueError("the document's words are not those of the text")
+
+        def located(first: int, last: int) -> TextMention:
+            start, end = offsets[first][0], offsets[last][1]
+            return TextMention(start, end, self.text[start:end])
+
+        return [[located(*span) for span in chain] for chain in self.document.spans]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"text": self.text, "chains": [list(map(asdict, chain)) for chain in self.chains]}
+
+
+def _word_offsets(text: str, words: Sequence[str]) -> list[tuple[int, int]] | None:
+    """None unless the text has those words in order, with only white space between them."""
+    offsets, end = [], 0
+    for word in words:
+        start = text.find(word, end)
+        if start < 0 or text[end:start].strip():
+            return None
+        end = start + len(word)
+        offsets.append((start, end))
+    return offsets

@@ -1,0 +1,121 @@
+"""A chain model, loaded once and kept, for resolving text in this process."""
+
+import os
+import shutil
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeVar, overload
+
+from datamodules.corpus import Corpus
+from datamodules.document import Document
+from datamodules.errors import InputError, quoted
+from datamodules.passage import Passage
+from datamodules.storage import staged
+from lightning_modules.windowing import Windowing
+
+if TYPE_CHECKING:
+    from jobs.models import Model
+
+Item = TypeVar("Item")
+BATCH_CHARACTERS = 50_000  # about 10,000 words: enough to sort by length, and little to redo
+
+
+class Predictor:
+    def __init__(self, model: "Model", windowing: Windowing, device: str | None = None) -> None:
+        refuse_gap_model(model)
+        import torch
+
+        from lightning_modules.inference import Inference
+
+        self.model = model
+        resolver = model.load(Corpus("input", {}, "", model.singletons)).eval()
+        try:
+            resolver.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        except (RuntimeError, AssertionError) as error:  # the second is torch's for a missing CUDA
+            raise InputError(f"cannot use the device {device or 'cuda'!r}: {error}") from error
+        self._inference = Inference(resolver, windowing, model.singletons)
+
+    @classmethod
+    def find(cls, name: str, windowing: Windowing, singletons: bool, device: str | None) -> Self:
+        """The model that the command line would take by that name."""
+        from jobs.evaluate import find_model
+
+        with ExitStack() as download:
+            model = download.enter_context(find_model(name))
+            model = replace(model, singletons=model.singletons and singletons)
+            predictor = cls(model, windowing, device)
+            weakref.finalize(predictor, download.pop_all().close)  # `save` needs the files
+        return predictor
+
+    @overload
+    def resolve(self, texts: str) -> Passage: ...  # type: ignore[overload-overlap]
+    @overload
+    def resolve(self, texts: Iterable[str]) -> list[Passage]: ...
+    def resolve(self, texts: str | Iterable[str]) -> Passage | list[Passage]:
+        """One result for a text, or a list of results for several."""
+        return next(self.stream([texts])) if isinstance(texts, str) else list(self.stream(texts))
+
+    def stream(self, texts: Iterable[str]) -> Iterator[Passage]:
+        """Each text's result, in order. It reads only one batch of texts ahead."""
+        if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+            raise InputError(f"expected strings, not {quoted(texts)}")
+        for batch in batches(map(_passage, texts), lambda passage: passage.text):
+            yield from self.resolve_passages(batch)
+
+    def resolve_passages(self, passages: Sequence[Passage]) -> list[Passage]:
+        """One that comes with its words, from a corpus, is resolved exactly as in evaluation."""
+        raw = [p.tokenised().document for p in passages if not p.document.sentences]
+        given = [p.document for p in passages if p.document.sentences]
+        from_raw = iter(self._inference(raw, roomy=True))
+        from_given = iter(self._inference(given, roomy=False))
+        return [
+            Passage(p.text, next(from_given if p.document.sentences else from_raw))
+            for p in passages
+        ]
+
+    def resolve_documents(self, documents: Sequence[Document]) -> list[Document]:
+        """For text that is already in words and sentences."""
+        return self._inference(documents, roomy=True)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Copy the model's files to a folder that is new, or that holds a model."""
+        from jobs.models import CARD
+
+        target = Path(folder)
+        if self.model.folder is None:
+            raise InputError(f"{self.model.recipe.preset} is a baseline, which has no files")
+        if target.exists() and not (target / CARD).is_file():
+            raise InputError("this exists, and is not a saved model: name a new folder", target)
+        with staged(target) as draft:
+            shutil.copytree(self.model.folder, draft)
+
+
+def refuse_gap_model(model: "Model") -> None:
+    if model.recipe.system.task_name != "chains":
+        raise InputError(
+            "this is a GAP model: it chooses between two given names for a given pronoun, and finds"
+            " no chains. Run `corefgrid predict` on a GAP file, with no window",
+            model.folder or model.recipe.preset,
+        )
+
+
+def batches(items: Iterable[Item], text_of: Callable[[Item], str]) -> Iterator[list[Item]]:
+    """Consecutive items, until their texts reach `BATCH_CHARACTERS`."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += len(text_of(item)) + 1  # so that empty texts fill one too
+        if size >= BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _passage(text: object) -> Passage:
+    if not isinstance(text, str):
+        raise InputError(f"a text must be a string, not {quoted(text)}")
+    return Passage(str(text))  # NumPy's strings become plain ones

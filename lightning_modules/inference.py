@@ -1,0 +1,102 @@
+"""Runs any chain system on documents of any length, with no trainer."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import cast
+
+import torch
+
+from datamodules.coref import CorefDataModule
+from datamodules.corpus import Corpus
+from datamodules.document import Chain, Document, Mention
+from datamodules.excerpts import excerpts, shifted
+from lightning_modules.resolver import Resolver
+from lightning_modules.span.model import SpanModel
+from lightning_modules.span.reading import SpanReader
+from lightning_modules.windowing import Windowing, name_in
+
+Chains = tuple[Chain, ...]
+
+
+class Inference:
+    """The resolver must be in evaluation mode, on the device that is to run it."""
+
+    def __init__(
+        self, resolver: Resolver[Document, Document], windowing: Windowing, singletons: bool
+    ) -> None:
+        self.resolver, self.windowing, self.singletons = resolver, windowing, singletons
+        self.reader = None
+        if isinstance(resolver, SpanModel):
+            data = resolver.datamodule(Corpus("input", {}, "", singletons))
+            self.reader = SpanReader(resolver, cast(CorefDataModule, data))
+
+    def __call__(self, documents: Sequence[Document], roomy: bool) -> list[Document]:
+        """The same documents, with predicted chains in place of any that they had.
+
+        With `roomy`, a span model may keep more spans than its ratio allows, which in a sentence or
+        two is fewer than the mentions. Without it, what fits a window is resolved as in evaluation.
+        """
+        sizes = [len(document.words) for document in documents]
+        chains: dict[int, Chains] = {}
+        with torch.inference_mode(), self._autocast():
+            for batch in batches_by_length(sizes, self.windowing.window):
+                if sizes[batch[0]] > self.windowing.window:
+                    found = [self._long(documents[batch[0]])]
+                elif self.reader:
+                    found = self.reader.together([documents[at] for at in batch], roomy)
+                else:
+                    found = self._whole([documents[at] for at in batch], self.singletons)
+                chains.update(zip(batch, found, strict=True))
+        return [replace(d, chains=chains.get(at, ())) for at, d in enumerate(documents)]
+
+    def _whole(self, documents: list[Document], singletons: bool) -> list[Chains]:
+        data = self.resolver.datamodule(Corpus("input", {"test": documents}, "", singletons))
+        found = []
+        for batch in data.evaluation_loader("test"):
+            inputs = data.transfer_batch_to_device(batch, self.resolver.device, 0).inputs
+            found += [document.chains for document in self.resolver.resolve(batch.examples, inputs)]
+        return found
+
+    def _long(self, document: Document) -> Chains:
+        """A system with no vectors to remember has its windows' chains joined by their names."""
+        if self.reader:
+            return self.reader.in_windows(document, self.windowing)
+        chains: list[list[Mention]] = []
+        by_name: dict[str | None, list[Mention]] = {}
+        for first_word, excerpt in excerpts(document, self.windowing.window):
+            earlier = dict(by_name) if self.windowing.memory else {}
+            for chain in self._whole([excerpt], singletons=True)[0]:
+                name = _commonest_name(chain, excerpt)
+                joined = earlier.get(name) if name else None
+                if joined is None:
+                    chains.append(joined := [])
+                joined += (shifted(mention, first_word) for mention in chain)
+                by_name[name] = joined
+        return tuple(tuple(sorted(chain)) for chain in chains if self.singletons or len(chain) > 1)
+
+    def _autocast(self) -> torch.autocast:
+        """As Lightning does, a CPU takes bfloat16 for either half precision."""
+        device, precision = self.resolver.device.type, self.resolver.settings.precision
+        half = torch.float16 if precision == "16-mixed" and device != "cpu" else torch.bfloat16
+        return torch.autocast(device, half, enabled=precision != "32")
+
+
+def batches_by_length(sizes: Sequence[int], limit: int) -> Iterator[list[int]]:
+    """Indices of sizes above zero. Padded, a batch is within `limit`, unless it is of one.
+
+    No batch's longest is over twice its shortest, which bounds the work spent on padding.
+    """
+    batch: list[int] = []
+    for at in sorted(filter(sizes.__getitem__, range(len(sizes))), key=sizes.__getitem__):
+        if batch and ((len(batch) + 1) * sizes[at] > limit or sizes[at] > 2 * sizes[batch[0]]):
+            yield batch
+            batch = []
+        batch.append(at)
+    if batch:
+        yield batch
+
+
+def _commonest_name(chain: Chain, document: Document) -> str | None:
+    names = Counter(filter(None, (name_in(document.words[m.start : m.end + 1]) for m in chain)))
+    return max(names, key=names.__getitem__, default=None)

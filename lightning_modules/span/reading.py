@@ -1,0 +1,122 @@
+"""A span model at work outside a trainer: short documents together, long ones window by window."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import TypeVar
+
+import torch
+from pytorch_lightning.utilities import move_data_to_device
+from torch import Tensor
+
+from datamodules.coref import CorefDataModule, Layout, Window
+from datamodules.document import Chain, Document, Mention
+from datamodules.excerpts import excerpts
+from lightning_modules.span.decoding import NO_CHAIN, decode, first_spans
+from lightning_modules.span.head import Scores
+from lightning_modules.span.memory import Entity, Memory
+from lightning_modules.span.model import SpanModel
+from lightning_modules.windowing import Windowing
+
+Inputs = TypeVar("Inputs")
+_SPARE_SPANS = 64
+
+
+@dataclass(frozen=True)
+class SpanReader:
+    model: SpanModel
+    data: CorefDataModule
+
+    def together(self, documents: Sequence[Document], roomy: bool) -> list[tuple[Chain, ...]]:
+        """The encoder reads their segments as one batch, and the head takes each alone."""
+        segments = [self.data.segmenter.segments(document) for document in documents]
+        sizes = [len(document.words) for document in documents]
+        in_a_row = [
+            replace(segment, words=[before + word for word in segment.words])
+            for own, before in zip(segments, accumulate(sizes, initial=0), strict=False)
+            for segment in own
+        ]
+        rows = self.model.encoder(self._moved(self.data.segmenter.pad(in_a_row))).split(sizes)
+        singletons, by_chain, found = self.data.corpus.singletons, self.model.by_chain, []
+        for document, own, words in zip(documents, segments, rows, strict=True):
+            layout = self._moved(self.data.window(document, own).layout)
+            if roomy:
+                scores = self._roomy_scores(words, layout, self._share(len(words)))
+            else:
+                scores = self.model.head(words, layout)
+            found.append(decode(scores, singletons=singletons, by_chain=by_chain))
+        return found
+
+    def in_windows(self, document: Document, windowing: Windowing) -> tuple[Chain, ...]:
+        """A window's spans join earlier chains by linking to the mentions in the memory."""
+        memory, entities, earlier_segments = Memory(document.words, windowing.memory), [], 0
+        for first_word, excerpt in excerpts(document, windowing.window):
+            window = self._window(excerpt)
+            rows = self.model.encoder(window.tokens)
+            segments = window.layout.segments + earlier_segments
+            earlier_segments = int(segments[-1]) + 1
+            scores, places = self._score(document, memory, excerpt, rows, segments)
+            places += range(first_word, first_word + len(rows))
+
+            bounds = zip(scores.starts.tolist(), scores.ends.tolist(), strict=True)
+            spans = [(places[start], places[end]) for start, end in bounds]
+            known = {trace.span: trace.entity for trace in memory.traces}
+            owners = [known.get(span) for span in spans if span[0] < first_word]
+            leaders: dict[Entity, int] = {}
+            settled = [leaders.setdefault(e, at) if e else NO_CHAIN for at, e in enumerate(owners)]
+            entity_of = {leader: entity for entity, leader in leaders.items()}
+
+            firsts = first_spans(scores, self.model.by_chain, settled)
+            is_mention = (scores.mentions > 0).tolist()
+            for span, first in list(zip(spans, firsts, strict=True))[len(settled) :]:
+                if first not in entity_of:
+                    entity_of[first] = Entity(is_mention[first])
+                    entities.append(entity_of[first])
+                words = slice(span[0] - first_word, span[1] - first_word + 1)
+                memory.add(span, entity_of[first], rows[words], segments[words])
+            memory.forget(first_word + len(rows))
+        return tuple(
+            tuple(Mention(*span) for span in entity.spans)
+            for entity in entities
+            if len(entity.spans) > 1 or (self.data.corpus.singletons and entity.is_mention)
+        )
+
+    def _score(
+        self, document: Document, memory: Memory, excerpt: Document, rows: Tensor, segments: Tensor
+    ) -> tuple[Scores, list[int]]:
+        """Run the head on the remembered mentions, as short sentences, and then the excerpt.
+
+        With the scores comes, for each row before the excerpt's, its word in the document.
+        """
+        traces = memory.outermost()
+        places = [word for trace in traces for word in range(trace.span[0], trace.span[1] + 1)]
+        recalled = tuple(document.words[trace.span[0] : trace.span[1] + 1] for trace in traces)
+        speakers = document.speakers and (
+            *(document.speakers[word] for word in places),
+            *(excerpt.speakers or ()),
+        )
+        joined = Document("", recalled + excerpt.sentences, speakers=speakers, genre=document.genre)
+        segments = torch.cat([*(trace.segments for trace in traces), segments])
+        layout = replace(self._window(joined).layout, segments=segments)
+        # The memory is nothing but spans, which must not take the excerpt's share.
+        spans = self._share(len(rows)) + len(memory.traces)
+        rows = torch.cat([*(trace.rows for trace in traces), rows])
+        return self._roomy_scores(rows, layout, spans), places
+
+    def _roomy_scores(self, rows: Tensor, layout: Layout, spans: int) -> Scores:
+        """Keep that many spans, or more if more score as mentions, as in a short, dense text."""
+        scores = self.model.keeping(spans, rows, layout)
+        if self.model.settings.mention_loss_weight and bool((scores.mentions > 0).all()):
+            mentions = int((scores.candidates > 0).sum())
+            if mentions > spans:
+                return self.model.keeping(min(mentions, spans + _SPARE_SPANS), rows, layout)
+        return scores
+
+    def _share(self, words: int) -> int:
+        return max(int(self.model.settings.top_span_ratio * words + 1e-9), 1)
+
+    def _window(self, document: Document) -> Window:
+        return self._moved(self.data.window(document, self.data.segmenter.segments(document)))
+
+    def _moved(self, inputs: Inputs) -> Inputs:
+        return move_data_to_device(inputs, self.model.device)
