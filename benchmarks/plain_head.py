@@ -16,6 +16,9 @@ from lightning_modules.span.head import Scores, SpanHead
 
 def plain_head(head: SpanHead, words: Tensor, layout: Layout) -> Scores:
     mentions, device = head.mentions, words.device
+    word_size = mentions.attention.in_features
+    words, values = words[:, :word_size], words[:, word_size:]
+    values = values if values.numel() else words
     offsets = torch.arange(mentions.max_width, device=device)
     starts, widths = (offsets < layout.sentence_room[:, None]).nonzero(as_tuple=True)
     ends = starts + widths  # [candidates]
@@ -24,9 +27,11 @@ def plain_head(head: SpanHead, words: Tensor, layout: Layout) -> Scores:
     inside = (starts[:, None] <= positions) & (positions <= ends[:, None])  # [candidates, words]
     attention = mentions.attention(words).T.masked_fill(~inside, -torch.inf).softmax(1)
     width_vectors = mentions.dropout(mentions.width(widths))
-    spans = torch.cat([words[starts], words[ends], width_vectors, attention @ words], dim=1)
-    priors = _network(mentions.prior, mentions.prior_width.weight)
-    mention_scores = _network(mentions.scorer, spans) + priors[widths]
+    spans = torch.cat([words[starts], words[ends], width_vectors, attention @ values], dim=1)
+    mention_scores = _network(mentions.scorer, spans)
+    if mentions.prior is not None:
+        priors = _network(mentions.prior, mentions.prior_width.weight)
+        mention_scores = mention_scores + priors[widths]
     candidates = words.new_full((len(words), len(offsets)), -torch.inf)
     candidates[starts, widths] = mention_scores
 
@@ -51,7 +56,9 @@ def _link(
     distances = positions[:, None] - positions  # [spans, spans]
     scores = coarse.dropout(coarse.bilinear(spans)) @ coarse.dropout(spans).T
     scores = scores + mention_scores[:, None] + mention_scores
-    scores = scores + coarse.prior(coarse.dropout(coarse.distance.weight))[_buckets(distances), 0]
+    if coarse.prior is not None:
+        priors = coarse.prior(coarse.dropout(coarse.distance.weight))
+        scores = scores + priors[_buckets(distances), 0]
     scores = scores.masked_fill(distances < 1, -torch.inf)
     rough, antecedents = scores.topk(min(coarse.limit, len(spans)))  # [spans, kept]
 
@@ -61,8 +68,10 @@ def _link(
         fine.same_speaker((speakers[:, None] == speakers[antecedents]).long()),
         fine.genre(layout.genre.expand_as(antecedents)),
         fine.distance(_buckets(positions[:, None] - antecedents)),
-        fine.segment_distance(segment_distances.clamp(0, len(fine.segment_distance.weight) - 1)),
     ]
+    if fine.segment_distance is not None:
+        farthest = len(fine.segment_distance.weight) - 1
+        embedded.append(fine.segment_distance(segment_distances.clamp(0, farthest)))
     if fine.word_match is not None:
         sides = layout.spellings[torch.stack([starts, ends], dim=1)]  # [spans, 2]
         same = (sides[:, None] == sides[antecedents]).long()

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ from datamodules.base import CorpusDataModule
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
-from datamodules.segments import Segment, Segmenter, Tokens
+from datamodules.segments import Segment, SegmentSource
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Layout:
 class Window:
     """Consecutive segments of one document."""
 
-    tokens: Tokens
+    tokens: Any  # what the segmenter makes for its encoder
     layout: Layout
     mentions: Tensor  # [mentions, 3]: start, end, chain (from 1)
     singletons: bool
@@ -41,7 +41,7 @@ class CorefDataModule(CorpusDataModule[Document]):
     def __init__(
         self,
         corpus: Corpus[Document],
-        segmenter: Segmenter,
+        segmenter: SegmentSource,
         *,
         genres: Sequence[str],
         window_segments: int,

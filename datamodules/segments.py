@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -34,6 +34,14 @@ class Tokens:
     word_count: int
 
 
+class SegmentSource(Protocol):
+    """How an encoder wants a document cut up, and a run of the pieces handed to it."""
+
+    def segments(self, document: Document) -> list[Segment]: ...
+
+    def pad(self, segments: Sequence[Segment]) -> Any: ...
+
+
 class Segmenter:
     """Greedy segments that end at a sentence's end, else at a word's, else inside a word."""
 
@@ -43,10 +51,9 @@ class Segmenter:
         self.room = max_length - len(self.prefix) - len(self.suffix)
         if self.room < 1:
             raise InputError(f"max_segment_length {max_length} leaves no room for words")
-        self.filler = tokenizer.unk_token_id or tokenizer.pad_token_id or 0
 
     def segments(self, document: Document) -> list[Segment]:
-        pieces = self._tokenize(document.words)
+        pieces = subtokens(self.tokenizer, document.words)
         token_ids = [token for word in pieces for token in word]
         words = [index for index, word in enumerate(pieces) for _ in word]
         word_ends = list(accumulate(map(len, pieces), initial=0))
@@ -68,19 +75,6 @@ class Segmenter:
             word_count=last - first + 1,
         )
 
-    def _tokenize(self, words: Sequence[str]) -> list[list[int]]:
-        """At least one subtoken a word, so that every word has a vector."""
-        distinct = list(dict.fromkeys(words))
-        if not distinct:
-            return []
-        # Byte-level vocabularies mark a word's start with its space; the others ignore the space.
-        texts = [" " + TREEBANK.get(word, word) for word in distinct]
-        encoded = self.tokenizer(
-            texts, add_special_tokens=False, split_special_tokens=True, verbose=False
-        )
-        pieces = dict(zip(distinct, encoded["input_ids"], strict=True))
-        return [pieces[word] or [self.filler] for word in words]
-
     def _cuts(self, total: int, *boundaries: set[int]) -> Iterator[tuple[int, int]]:
         start = 0
         while start < total:
@@ -88,6 +82,19 @@ class Segmenter:
             end = next((end for ends in boundaries for end in fitting if end in ends), fitting[0])
             yield start, end
             start = end
+
+
+def subtokens(tokenizer: Any, words: Sequence[str]) -> list[list[int]]:
+    """At least one subtoken a word, so that every word has a vector."""
+    distinct = list(dict.fromkeys(words))
+    if not distinct:
+        return []
+    # Byte-level vocabularies mark a word's start with its space; the others ignore the space.
+    texts = [" " + TREEBANK.get(word, word) for word in distinct]
+    encoded = tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
+    pieces = dict(zip(distinct, encoded["input_ids"], strict=True))
+    filler = tokenizer.unk_token_id or tokenizer.pad_token_id or 0
+    return [pieces[word] or [filler] for word in words]
 
 
 def _special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:

@@ -24,8 +24,10 @@ class CoarseScorer(nn.Module):
         self.limit = settings.max_top_antecedents
         self.saturate = settings.link_mention_scores == "log-probability"
         self.bilinear = nn.Linear(span_size, span_size)
-        self.distance = nn.Embedding(DISTANCE_BUCKETS, settings.feature_size)
-        self.prior = nn.Linear(settings.feature_size, 1)
+        self.prior: nn.Linear | None = None
+        if settings.priors:
+            self.distance = nn.Embedding(DISTANCE_BUCKETS, settings.feature_size)
+            self.prior = nn.Linear(settings.feature_size, 1)
         self.dropout = nn.Dropout(settings.dropout)
 
     def forward(self, spans: Tensor, mention_scores: Tensor) -> tuple[Tensor, Tensor]:
@@ -33,7 +35,9 @@ class CoarseScorer(nn.Module):
         if self.saturate:  # a surer mention, such as a pronoun, is not a likelier antecedent
             mention_scores = functional.logsigmoid(mention_scores)
         sources, targets = self.dropout(self.bilinear(spans)), self.dropout(spans)
-        priors = self.prior(self.dropout(self.distance.weight)).squeeze(1).float()  # [buckets]
+        priors = mention_scores.new_zeros(DISTANCE_BUCKETS)
+        if self.prior is not None:
+            priors = self.prior(self.dropout(self.distance.weight)).squeeze(1).float()
         positions = torch.arange(len(spans), device=spans.device)
         best = []
         for rows in positions.split(_COARSE_ROWS):
@@ -62,10 +66,11 @@ class FineScorer(nn.Module):
         self.same_speaker = nn.Embedding(2, size)
         self.genre = nn.Embedding(genres + 1, size)
         self.distance = nn.Embedding(DISTANCE_BUCKETS, size)
-        self.segment_distance = nn.Embedding(settings.max_training_segments, size)
+        distances = settings.segment_distances
+        self.segment_distance = nn.Embedding(distances, size) if distances else None
         self.word_match = nn.Embedding(4, size) if settings.word_match else None
         self.dropout = nn.Dropout(settings.dropout)
-        inputs = 3 * span_size + (4 + settings.word_match) * size
+        inputs = 3 * span_size + (3 + bool(distances) + settings.word_match) * size
         self.scorer = Scorer(inputs, settings.ffnn_size, settings.ffnn_depth, settings.dropout)
 
     def features(
@@ -73,13 +78,15 @@ class FineScorer(nn.Module):
     ) -> Tensor:
         """[pairs, features * feature size]"""
         speakers, segments = layout.speakers[starts], layout.segments[starts]
-        farthest = self.segment_distance.num_embeddings - 1
         embedded = [
             self.same_speaker((speakers[anaphors] == speakers[antecedents]).long()),
             self.genre(layout.genre.expand(len(anaphors))),
             self.distance(distance_buckets(anaphors - antecedents)),
-            self.segment_distance((segments[anaphors] - segments[antecedents]).clamp(0, farthest)),
         ]
+        if self.segment_distance is not None:
+            farthest = self.segment_distance.num_embeddings - 1
+            apart = (segments[anaphors] - segments[antecedents]).clamp(0, farthest)
+            embedded.append(self.segment_distance(apart))
         if self.word_match is not None:
             first, last = layout.spellings[starts], layout.spellings[ends]
             matches = 2 * (first[anaphors] == first[antecedents]) + (

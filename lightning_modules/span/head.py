@@ -29,10 +29,13 @@ class Scores:
 
 
 class SpanHead(nn.Module):
-    def __init__(self, word_size: int, genres: int, settings: HeadSettings) -> None:
+    def __init__(
+        self, word_size: int, genres: int, settings: HeadSettings, value_size: int = 0
+    ) -> None:
+        """With a `value_size`, a word's row ends in that many more columns, for head attention."""
         super().__init__()
         self.ratio, self.refinements = settings.top_span_ratio, settings.coref_depth - 1
-        self.mentions = MentionScorer(word_size, settings)
+        self.mentions = MentionScorer(word_size, settings, value_size)
         span_size = sum(self.mentions.part_sizes)
         self.coarse = CoarseScorer(span_size, settings)
         self.fine = FineScorer(span_size, genres, settings)
@@ -57,7 +60,8 @@ class SpanHead(nn.Module):
                 coarse.index_put((anaphors, slots), fine, accumulate=True), (1, 0)
             )
 
-        boundaries = [SharedPart(words, starts), SharedPart(words, ends)]
+        in_context, _ = self.mentions.split(words)
+        boundaries = [SharedPart(in_context, starts), SharedPart(in_context, ends)]
         scores = links(self.fine(spans, *pairs, features, boundaries))
         for _ in range(self.refinements):
             choices = torch.cat(

@@ -18,7 +18,13 @@ class HeadSettings(Settings):
     ffnn_depth: int = setting(1, least=1, most=10)
     feature_size: int = setting(20, least=1)
     dropout: float = setting(0.3, least=0, most=0.95)
+    priors: bool = True
     link_mention_scores: Literal["logit", "log-probability"] = "logit"
     word_match: bool = False
     decoding: Literal["best-link", "best-chain"] = "best-link"
     mention_loss_weight: float = setting(1.0, least=0)
+
+    @property
+    def segment_distances(self) -> int:
+        """How many distances in segments a pair's features tell apart: all that training sees."""
+        return getattr(self, "max_training_segments", 0)

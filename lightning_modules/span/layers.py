@@ -44,3 +44,11 @@ def initialise(module: nn.Module) -> None:
         nn.init.trunc_normal_(module.weight, std=0.02, a=-0.04, b=0.04)
     if isinstance(module, nn.Linear):
         nn.init.zeros_(module.bias)
+
+
+def initialise_glorot(module: nn.Module) -> None:
+    """TensorFlow's default, which Lee et al. keep."""
+    if isinstance(module, nn.Linear | nn.Embedding | nn.Conv1d):
+        nn.init.xavier_uniform_(module.weight)
+    if isinstance(module, nn.Linear | nn.Conv1d) and module.bias is not None:
+        nn.init.zeros_(module.bias)

@@ -11,28 +11,36 @@ from lightning_modules.span.layers import Scorer, weighted_rows
 class MentionScorer(nn.Module):
     """A span's vector is [first word; last word; width embedding; attended head]."""
 
-    def __init__(self, word_size: int, settings: HeadSettings) -> None:
+    def __init__(self, word_size: int, settings: HeadSettings, value_size: int = 0) -> None:
         super().__init__()
         features, self.max_width = settings.feature_size, settings.max_span_width
-        self.part_sizes = [word_size, word_size, features, word_size]
+        self.part_sizes = [word_size, word_size, features, value_size or word_size]
         shape = settings.ffnn_size, settings.ffnn_depth, settings.dropout
         self.attention = nn.Linear(word_size, 1)
         self.width = nn.Embedding(self.max_width, features)
         self.scorer = Scorer(sum(self.part_sizes), *shape)
-        self.prior_width = nn.Embedding(self.max_width, features)
-        self.prior = Scorer(features, *shape)
+        self.prior: Scorer | None = None
+        if settings.priors:
+            self.prior_width = nn.Embedding(self.max_width, features)
+            self.prior = Scorer(features, *shape)
         self.dropout = nn.Dropout(settings.dropout)
 
-    def forward(self, words: Tensor, sentence_room: Tensor) -> Tensor:
+    def split(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Each word's vector, and the value that head attention averages. They may be one."""
+        word_size, *_, value_size = self.part_sizes
+        return rows[:, :word_size].contiguous(), rows[:, -value_size:].contiguous()
+
+    def forward(self, rows: Tensor, sentence_room: Tensor) -> Tensor:
         """[words, max_width]: each span's score by start and width, -inf past a sentence's end.
 
         The scorer's first layer is linear, so each word is projected once, and a span's head grows
         from the next narrower span's by one step of a running softmax.
         """
+        words, values = self.split(rows)
         for_start, for_end, for_width, for_head = self.scorer.first.weight.split(self.part_sizes, 1)
         logits = self.attention(words).float()  # [words, 1]
         as_end = functional.linear(words, for_end)  # [words, hidden]
-        as_head = functional.linear(words, for_head)  # [words, hidden]
+        as_head = functional.linear(values, for_head)  # [words, hidden]
 
         # Starts with the most room come first, so those that allow a width are always a prefix.
         room, starts = sentence_room.sort(descending=True, stable=True)
@@ -51,14 +59,15 @@ class MentionScorer(nn.Module):
             hidden = functional.linear(widths, for_width)  # [count, hidden]
             hidden.add_(as_start[:count]).add_(as_end.index_select(0, ends)).add_(head)
             scores[starts[:count], offset] = self.scorer.finish(hidden)
-        return scores + self.prior(self.prior_width.weight)
+        return scores if self.prior is None else scores + self.prior(self.prior_width.weight)
 
-    def vectors(self, words: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
+    def vectors(self, rows: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
         """[spans, span size]"""
+        words, values = self.split(rows)
         inside = starts[:, None] + torch.arange(self.max_width, device=words.device)
         beyond = inside > ends[:, None]  # [spans, max_width]
         inside = inside.minimum(ends[:, None])
         logits = self.attention(words).squeeze(1).float()[inside].masked_fill(beyond, -torch.inf)
-        heads = weighted_rows(words, inside, logits.softmax(1))
+        heads = weighted_rows(values, inside, logits.softmax(1))
         widths = self.dropout(self.width(ends - starts))
         return torch.cat([words[starts], words[ends], widths, heads], dim=1)

@@ -10,6 +10,7 @@ from lightning_modules.span.decoding import decode
 from lightning_modules.span.head import Scores, SpanHead
 from lightning_modules.span.layers import distance_buckets
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
+from lightning_modules.span.lstm_settings import GloveSettings
 from lightning_modules.span.pruning import prune
 from lightning_modules.span.settings import SpanSettings
 from tests.tiny import needs_gpu
@@ -20,7 +21,8 @@ NEVER = -torch.inf
 def random_case(seed, device="cpu"):
     draw = random.Random(seed)
     torch.manual_seed(seed)
-    settings = SpanSettings(
+    kind, value_size = (SpanSettings, 0) if seed < 24 else (GloveSettings, 5)
+    settings = kind(
         max_span_width=draw.choice([1, 4, 30]),
         max_top_antecedents=draw.choice([3, 50]),
         top_span_ratio=draw.choice([0.4, 1.0]),
@@ -32,7 +34,7 @@ def random_case(seed, device="cpu"):
         feature_size=4,
         dropout=0,
     )
-    head = SpanHead(8, 2, settings)
+    head = SpanHead(8, 2, settings, value_size)
     for weight in head.parameters():
         torch.nn.init.normal_(weight, std=0.3)  # large enough for every part to matter
     lengths = [draw.randint(1, 25) for _ in range(1 + seed % 7)] if seed else [1]
@@ -42,7 +44,7 @@ def random_case(seed, device="cpu"):
     mentions = [(w, w + draw.randrange(min(r, 2)), draw.randint(1, 3)) for w, r in enumerate(room)]
     return (
         head.to(device),
-        torch.randn(len(room), 8).to(device).requires_grad_(),
+        torch.randn(len(room), 8 + value_size).to(device).requires_grad_(),
         Layout(*(field.to(device) for field in fields)),
         torch.tensor(mentions, device=device),
     )
@@ -59,7 +61,7 @@ def scores_and_gradients(forward, head, words, layout, mentions):
 def test_split_and_plain_heads_give_the_same_spans_scores_and_gradients(device, monkeypatch):
     monkeypatch.setattr(antecedents, "_CPU_PAIRS", 97)  # several chunks, the last one short
     monkeypatch.setattr(antecedents, "_COARSE_ROWS", 11)
-    for seed in range(24):
+    for seed in range(32):
         case = random_case(seed, device)
         split, split_gradients = scores_and_gradients(SpanHead.__call__, *case)
         plain, plain_gradients = scores_and_gradients(plain_head, *case)

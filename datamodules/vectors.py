@@ -1,0 +1,113 @@
+"""Frozen word vectors, converted once to tables that every process maps from the cache."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol, Self
+
+import numpy as np
+
+from datamodules.cache import ArrayCache
+from datamodules.glove import read_vectors
+
+Arrays = dict[str, np.ndarray]
+_FORMAT = 1
+log = logging.getLogger("corefgrid")
+
+
+class Vectors(Protocol):
+    size: int
+
+    def lookup(self, words: Sequence[str]) -> np.ndarray:
+        """[words, size]: each of length 1, or zeros for a word that has no vector."""
+
+    def save(self, folder: Path) -> None:
+        """Write every vector, so that a model needs no other file for words that it never saw."""
+
+
+class WordVectors:
+    """Words are found by a 64-bit hash, so no process builds a dictionary of millions of them."""
+
+    ARRAYS = ("vectors", "hashes", "rows", "cased")
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self.size: int = arrays["vectors"].shape[1]
+
+    @classmethod
+    def from_text(cls, path: Path) -> Self:
+        status = path.stat()
+        source = str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return cls(cached_arrays(source, cls.ARRAYS, lambda: _convert(path)))
+
+    def lookup(self, words: Sequence[str]) -> np.ndarray:
+        vectors, hashes, rows, cased = (self.arrays[name] for name in self.ARRAYS)
+        spellings = words if cased[0] else map(str.lower, words)
+        wanted = np.array([_hash(word) for word in spellings], dtype=np.uint64)
+        places = np.minimum(np.searchsorted(hashes, wanted), len(hashes) - 1)
+        return np.asarray(vectors[rows[places]], np.float32) * (hashes[places] == wanted)[:, None]
+
+    def save(self, folder: Path) -> None:
+        save_arrays(self.arrays, folder)
+
+
+def cached_arrays(source: object, names: Sequence[str], build: Callable[[], Arrays]) -> Arrays:
+    """One process builds them, and the others wait for it."""
+    cache = ArrayCache("vectors", _FORMAT, source)
+
+    def read() -> Arrays:
+        return {name: cache.read(name, "table") for name in names}
+
+    for _ in cache.claim(["table"]):
+        try:
+            read()
+        except (OSError, ValueError, EOFError):  # absent, or damaged
+            for name, array in build().items():
+                cache.write(name, "table", array)
+    return read()
+
+
+def save_arrays(arrays: Arrays, folder: Path) -> None:
+    """As hard links where the disk allows, since each better epoch saves these gigabytes again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, array in arrays.items():
+        try:
+            (folder / f"{name}.npy").hardlink_to(getattr(array, "filename", ""))
+        except OSError:
+            np.save(folder / f"{name}.npy", array)
+
+
+def load_arrays(folder: Path, names: Sequence[str]) -> Arrays:
+    try:
+        return {name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in names}
+    except EOFError as error:
+        raise ValueError(f"a table in {folder.name} is empty") from error
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def _convert(path: Path) -> Arrays:
+    log.warning("converting %s to a table, once", path)
+    table, hashes, cased = bytearray(), [], False
+    for token, vector in read_vectors(path):
+        table += unit_length(vector).astype(np.float16).tobytes()
+        hashes.append(_hash(token))
+        cased = cased or token != token.lower()
+    # Reversed, so that the last of a token's lines counts, as in Lee et al.'s code.
+    distinct, from_end = np.unique(np.array(hashes[::-1], dtype=np.uint64), return_index=True)
+    if repeats := len(hashes) - len(distinct):
+        log.warning("%s repeats %d token(s); the last vector of each is kept", path, repeats)
+    return {
+        "vectors": np.frombuffer(table, np.float16).reshape(len(hashes), -1),
+        "hashes": distinct,
+        "rows": len(hashes) - 1 - from_end,
+        "cased": np.array([cased]),
+    }
+
+
+def _hash(word: str) -> int:
+    return int.from_bytes(hashlib.blake2b(word.encode(), digest_size=8).digest())

@@ -1,0 +1,85 @@
+"""ELMo's frozen layers for any sentence. Training computes each once, for all trials."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+
+from datamodules.cache import ArrayCache, digest
+from datamodules.sentences import Sentence
+from lightning_modules.encoders.elmo import Elmo
+from lightning_modules.encoders.elmo_files import ElmoOptions, open_weights
+
+_FORMAT = 1
+_WORDS_AT_ONCE = 2048
+_OPTIONS, _WEIGHTS = "options.json", "weights.hdf5"
+
+
+class ElmoLayers:
+    """It is no part of the trained module, so checkpoints and workers never pass its weights."""
+
+    def __init__(self, options: Path, weights: Path) -> None:
+        self.options_path, self.weights_path = options, weights
+        self.options = ElmoOptions.read(options)
+        with open_weights(weights, self.options):
+            self.shape = 1 + self.options.layers, 2 * self.options.size
+        self.cache: ArrayCache | None = None
+        """Only `prepare` opens it, so a text that is resolved once leaves nothing on disk."""
+
+    @classmethod
+    def restore(cls, folder: Path) -> Self:
+        return cls(folder / _OPTIONS, folder / _WEIGHTS)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir()
+        shutil.copyfile(self.options_path, folder / _OPTIONS)
+        shutil.copyfile(self.weights_path, folder / _WEIGHTS)
+
+    def prepare(self, documents: Iterable[Sequence[Sentence]]) -> None:
+        """Fill the cache. Processes that do so together divide the documents between them."""
+        with self.weights_path.open("rb") as file:
+            weights = hashlib.file_digest(file, "sha256").hexdigest()
+        cache = self.cache = ArrayCache("elmo", _FORMAT, astuple(self.options), weights)
+        wanted = {digest(doc): doc for doc in documents if self._missing(doc)}
+        for job in cache.claim(wanted):
+            for key, layers in self._compute(self._missing(wanted[job])):
+                cache.write(key, key[:2], layers)
+        vars(self).pop("_network", None)  # training has better use for its memory
+
+    def __call__(self, sentences: Sequence[Sentence]) -> np.ndarray:
+        """[words, layers, size], as float16"""
+        found = dict(self._compute(self._missing(sentences)))
+        keys = list(map(digest, sentences))
+        if self.cache:
+            # Copied at once, since each mapped file holds a descriptor open.
+            found |= {k: np.array(self.cache.read(k, k[:2])) for k in keys if k not in found}
+        return np.concatenate([found[key] for key in keys])
+
+    def _missing(self, sentences: Sequence[Sentence]) -> dict[str, Sentence]:
+        by_key = {digest(sentence): sentence for sentence in sentences}
+        return {k: s for k, s in by_key.items() if not (self.cache and self.cache.has(k, k[:2]))}
+
+    def _compute(self, sentences: dict[str, Sentence]) -> Iterator[tuple[str, np.ndarray]]:
+        waiting = sorted(sentences, key=lambda key: len(sentences[key]))
+        while waiting:
+            count = max(_WORDS_AT_ONCE // (len(sentences[waiting[-1]]) + 2), 1)
+            waiting, keys = waiting[:-count], waiting[-count:]
+            batch = [sentences[key] for key in keys]
+            with torch.no_grad(), torch.autocast(_device(), enabled=False):
+                layers, _ = self._network(batch)
+            parts = layers.half().cpu().split(list(map(len, batch)))
+            yield from zip(keys, (part.numpy() for part in parts), strict=True)
+
+    @cached_property
+    def _network(self) -> Elmo:
+        return Elmo(self.options, self.weights_path).to(_device())
+
+
+def _device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
