@@ -1,0 +1,1 @@
+"""The resolver of Clark and Manning (2016): a rule-based detector and a mention ranker."""

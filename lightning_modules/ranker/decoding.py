@@ -1,0 +1,29 @@
+"""From each mention's link to chains."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from datamodules.chains import in_order
+from datamodules.document import Chain, Mention
+
+NEW = -1
+"""The link of a mention that starts a chain."""
+
+
+def first_mentions(links: np.ndarray) -> np.ndarray:
+    """[mentions]: the first mention of each one's chain."""
+    firsts: list[int] = []
+    for mention, link in enumerate(links.tolist()):
+        firsts.append(mention if link == NEW else firsts[link])
+    return np.array(firsts, int)
+
+
+def linked_chains(
+    spans: Sequence[Mention], links: np.ndarray, *, singletons: bool
+) -> tuple[Chain, ...]:
+    chains = defaultdict(list)
+    for mention, first in zip(spans, first_mentions(links), strict=True):
+        chains[first].append(Mention(*mention.span))
+    return in_order(chain for chain in chains.values() if singletons or len(chain) > 1)

@@ -1,0 +1,7 @@
+"""Lu and Ng's search for the Stanford resolver on ACE 2005: 225 trials."""
+
+from jobs.presets.ranker import GRID
+from jobs.sweep import main
+
+if __name__ == "__main__":
+    main("stanford-ace", GRID)
