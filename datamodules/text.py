@@ -1,6 +1,9 @@
 """Bytes to text, the same way for every format."""
 
 import codecs
+import re
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from datamodules.errors import InputError
@@ -16,6 +19,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
 _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
@@ -44,6 +48,19 @@ def read_lines(path: Path) -> list[str]:
     text = read_text(path)
     # Not `splitlines`, which also breaks at characters that a word may hold, such as U+2028.
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def stream_lines(path: Path) -> Iterator[str]:
+    """A UTF-8 file's lines, one in memory at a time."""
+    # Bad bytes become surrogates, so that the error can name their line.
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        lines = iter(partial(file.readline, MAX_LINE_CHARACTERS + 1), "")
+        for number, line in enumerate(lines, start=1):
+            if len(line.removesuffix("\n")) > MAX_LINE_CHARACTERS:
+                raise InputError(_long_line(), path, number)
+            if _BAD_BYTE.search(line):
+                raise InputError("this line is not UTF-8; save the file as UTF-8", path, number)
+            yield line
 
 
 def read_opening(path: Path) -> str:
@@ -90,6 +107,9 @@ def _check_line_lengths(text: str, path: Path) -> None:
     while len(text) - start > MAX_LINE_CHARACTERS:
         end = text.rfind("\n", start, start + MAX_LINE_CHARACTERS + 1)
         if end < 0:
-            cause = f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters"
-            raise InputError(cause, path, text.count("\n", 0, start) + 1)
+            raise InputError(_long_line(), path, text.count("\n", 0, start) + 1)
         start = end + 1
+
+
+def _long_line() -> str:
+    return f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters"

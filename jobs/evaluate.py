@@ -12,12 +12,15 @@ from typing import Any
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
+from datamodules.passage import Passage
 from jobs import workers as distributed
 from jobs.console import showing_progress
 from jobs.models import CARD, Model
 from jobs.presets import PRESETS, find_preset
+from jobs.resolving import Job, Parts, resolved
 from jobs.tasks import Scores
 from jobs.tracking import Run, client, existing_store_uri
+from lightning_modules.windowing import Windowing
 
 _INFERENCE_SETTINGS = {
     "decoding",
@@ -41,8 +44,20 @@ class Evaluation:
         return self.model.recipe.system.task.score(self.examples, self.predictions)
 
 
-def evaluate(model: Model, corpus: Corpus[Any], split: str, workers: int = 1) -> Evaluation:
+def evaluate(
+    model: Model,
+    corpus: Corpus[Any],
+    split: str,
+    workers: int = 1,
+    windowing: Windowing | None = None,
+) -> Evaluation:
+    """Without `windowing`, each document is resolved whole, however long."""
     examples = corpus.split(split)
+    if windowing:
+        job = Job(replace(model, singletons=corpus.singletons), windowing)
+        with TemporaryDirectory(prefix="corefgrid-") as folder:
+            passages = resolved(list(map(Passage.of, examples)), Parts(job, Path(folder)), workers)
+            return Evaluation(model, split, examples, [passage.document for passage in passages])
     from jobs.loops import resolve
 
     if not model.recipe.system.resolver_class.parallel:

@@ -1,17 +1,44 @@
-"""Runs a model on a user's file."""
+"""Runs a model on a user's files."""
 
+from contextlib import closing
 from pathlib import Path
 
 from datamodules.corpus import Corpus
+from datamodules.formats import write_lines
+from datamodules.formats.base import Losses
+from datamodules.formats.inputs import Inputs
+from datamodules.formats.outputs import passage_writer
 from datamodules.storage import refuse_to_replace_input
 from jobs.evaluate import evaluate
 from jobs.models import Model
+from jobs.resolving import Job, Parts, resolved
+from jobs.resolving.parts import folder_beside
+from lightning_modules.windowing import Windowing
 
 
-def predict(model: Model, source: Path, target: Path, workers: int = 1) -> None:
-    refuse_to_replace_input(source, target)
+def predict(
+    model: Model, source: Path, target: Path, workers: int = 1, windowing: Windowing | None = None
+) -> None:
+    for given in filter(None, (source, model.folder)):
+        refuse_to_replace_input(given, target)
+    if model.recipe.system.task_name == "chains" or windowing:
+        _write_chains(Job(model, windowing or Windowing()), source, target, workers)
+        return
     task = model.recipe.system.task
     task.check_output(target)
     examples = task.read(source)
     corpus = Corpus(source.name, {"test": examples}, fingerprint="", singletons=model.singletons)
     task.write(examples, evaluate(model, corpus, "test", workers).predictions, target)
+
+
+def _write_chains(job: Job, source: Path, target: Path, workers: int) -> None:
+    losses = Losses()
+    write, inputs = passage_writer(target, losses), Inputs(source)
+    with (
+        folder_beside(target) as folder,
+        closing(resolved(inputs, Parts(job, folder), workers)) as passages,
+    ):
+        # It grows among the parts, so even a process that is killed leaves nothing else behind.
+        write_lines(write(passages), folder / "output")
+        (folder / "output").replace(target)
+    losses.report()

@@ -3,11 +3,11 @@
 import os
 import shutil
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Self, overload
 
 from datamodules.corpus import Corpus
 from datamodules.document import Document
@@ -19,7 +19,6 @@ from lightning_modules.windowing import Windowing
 if TYPE_CHECKING:
     from jobs.models import Model
 
-Item = TypeVar("Item")
 BATCH_CHARACTERS = 50_000  # about 10,000 words: enough to sort by length, and little to redo
 
 
@@ -62,7 +61,7 @@ class Predictor:
         """Each text's result, in order. It reads only one batch of texts ahead."""
         if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
             raise InputError(f"expected strings, not {quoted(texts)}")
-        for batch in batches(map(_passage, texts), lambda passage: passage.text):
+        for batch in batches(map(_passage, texts)):
             yield from self.resolve_passages(batch)
 
     def resolve_passages(self, passages: Sequence[Passage]) -> list[Passage]:
@@ -102,12 +101,12 @@ def refuse_gap_model(model: "Model") -> None:
         )
 
 
-def batches(items: Iterable[Item], text_of: Callable[[Item], str]) -> Iterator[list[Item]]:
-    """Consecutive items, until their texts reach `BATCH_CHARACTERS`."""
+def batches(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
+    """Consecutive passages, until their texts reach `BATCH_CHARACTERS`."""
     batch, size = [], 0
-    for item in items:
-        batch.append(item)
-        size += len(text_of(item)) + 1  # so that empty texts fill one too
+    for passage in passages:
+        batch.append(passage)
+        size += len(passage.text) + 1  # so that empty texts fill one too
         if size >= BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0

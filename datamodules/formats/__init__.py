@@ -10,7 +10,7 @@ from datamodules.formats.files import Collection, MentionSpans
 from datamodules.formats.table import FORMATS, by_suffix
 from datamodules.storage import staged
 
-__all__ = ["output_format", "read_documents", "write_documents"]
+__all__ = ["output_format", "read_documents", "refuse_folder", "write_documents", "write_lines"]
 
 
 def read_documents(
@@ -28,15 +28,22 @@ def read_documents(
     return [document for documents in found.values() for document in documents]
 
 
-def output_format(path: Path) -> Format:
-    """The format that `write_documents` would use. Call it first, to fail before long work."""
+def output_format(path: Path, *also: str) -> Format:
+    """The format that `write_documents` would use. Call it first, to fail before long work.
+
+    `also` are the suffixes that the caller writes by itself, for the message.
+    """
     form = by_suffix(path)
     if form is None or form.write is None:
-        suffixes = ", ".join(form.suffixes[0] for form in FORMATS if form.write)
+        suffixes = ", ".join([*(form.suffixes[0] for form in FORMATS if form.write), *also])
         raise InputError(f"the suffix chooses the format to write: use one of {suffixes}", path)
+    refuse_folder(path)
+    return form
+
+
+def refuse_folder(path: Path) -> None:
     if path.is_dir():
         raise InputError("this is a folder; name a file to write", path)
-    return form
 
 
 def write_documents(documents: Iterable[Document], path: Path) -> None:
@@ -44,12 +51,16 @@ def write_documents(documents: Iterable[Document], path: Path) -> None:
     write, losses = output_format(path).write, Losses()
     assert write is not None
     try:
-        # A lone surrogate, which JSON can carry, goes back out as JSON's own escape.
-        with (
-            staged(path) as draft,
-            draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
-        ):
-            file.writelines(f"{line}\n" for line in write(list(documents), losses))
+        write_lines(write(documents, losses), path)
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror}", path) from None
     losses.report()
+
+
+def write_lines(lines: Iterable[str], path: Path) -> None:
+    # A lone surrogate, which JSON can carry, goes back out as JSON's own escape.
+    with (
+        staged(path) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
+    ):
+        file.writelines(f"{line}\n" for line in lines)

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -54,7 +54,7 @@ class Format:
     opening: re.Pattern[str]
     """Found near the start of a file in this format, and of no other."""
     read: Callable[[Path, Reading], Iterator[Document]]
-    write: Callable[[Sequence[Document], Losses], Iterator[str]] | None = None
+    write: Callable[[Iterable[Document], Losses], Iterator[str]] | None = None
     """Yields the lines of a file."""
     has_heads: bool = False
 

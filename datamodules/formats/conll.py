@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import count, islice, zip_longest
 from pathlib import Path
@@ -154,7 +154,7 @@ def _named_entities(table: Table) -> tuple[Mention, ...]:
     return tuple(sorted(entities))
 
 
-def write(documents: Sequence[Document], losses: Losses) -> Iterator[str]:
+def write(documents: Iterable[Document], losses: Losses) -> Iterator[str]:
     for document in documents:
         name, blank = escape(document.name, r"\s|^#"), ("-",) * len(document.words)
         brackets = bracket_cells(document, map(str, count()), lambda _: "", losses)

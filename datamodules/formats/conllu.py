@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -207,7 +207,7 @@ class _Draft:
         )
 
 
-def write(documents: Sequence[Document], losses: Losses) -> Iterator[str]:
+def write(documents: Iterable[Document], losses: Losses) -> Iterator[str]:
     ids, sentence_ids = (f"e{number}" for number in count(1)), count(1)  # unique in the file
     for document in documents:
         yield f"# newdoc id = {_value(document.key if document.part else document.name)}"

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -14,6 +15,7 @@ from datamodules.formats.base import Reading, Role
 from datamodules.formats.table import format_of, refuse_gap
 
 log = logging.getLogger("corefgrid")
+NO_DOCUMENT = "the file holds no document"
 MentionSpans = Literal["extents", "heads"]
 
 
@@ -41,14 +43,18 @@ class Collection:
         kept = [file for file in self.files if file.name.lower().endswith(suffix)]
         return Collection(self.root, kept, [*self.others, *sorted(set(self.files) - set(kept))])
 
-    def read(
-        self, *, role: Role | None, mention_spans: MentionSpans, skip_bad: bool
-    ) -> dict[Path, list[Document]]:
+    def reading(self, role: Role | None = None, mention_spans: MentionSpans = "extents") -> Reading:
+        """It warns of the files that will be passed over."""
         self._account_for_others()
         neighbours = defaultdict(list)
         for file in self.others:
             neighbours[file.name.lower()].append(file)
-        reading = Reading(role=role, heads=mention_spans == "heads", neighbours=neighbours)
+        return Reading(role=role, heads=mention_spans == "heads", neighbours=neighbours)
+
+    def read(
+        self, *, role: Role | None, mention_spans: MentionSpans, skip_bad: bool
+    ) -> dict[Path, list[Document]]:
+        reading = self.reading(role, mention_spans)
         found, faults = {}, []
         for file in self.files:
             try:
@@ -56,12 +62,17 @@ class Collection:
             except InputError as error:
                 faults.append(error)
         if faults and not (skip_bad and found):
-            raise faults[0] if len(faults) == 1 else InputError(_all_faults(faults), self.root)
+            raise one_error(faults, self.root)
         if faults:
             log.warning("skipped %s", _all_faults(faults))
-        _ensure_unique_keys(found)
+        keys = Keys()
+        for file, documents in found.items():
+            for document in documents:
+                keys.reserve(document, file)
         reading.losses.report()
-        return found
+        return {
+            file: [keys.unique(d, file) for d in documents] for file, documents in found.items()
+        }
 
     def _account_for_others(self) -> None:
         if not self.files:
@@ -81,8 +92,12 @@ def _read_file(path: Path, reading: Reading) -> list[Document]:
         )
     documents = list(form.read(path, reading))
     if not documents:
-        raise InputError("the file holds no document", path)
+        raise InputError(NO_DOCUMENT, path)
     return documents
+
+
+def one_error(faults: list[InputError], root: Path) -> InputError:
+    return faults[0] if len(faults) == 1 else InputError(_all_faults(faults), root)
 
 
 def _all_faults(faults: list[InputError]) -> str:
@@ -99,18 +114,24 @@ def _all_faults(faults: list[InputError]) -> str:
     return "\n  ".join([f"{len(faults)} bad file(s):", *lines])
 
 
-def _ensure_unique_keys(found: dict[Path, list[Document]]) -> None:
+class Keys:
     """A name that is given twice is an error. One that was made from a file's gets a number."""
-    seen: dict[str, Path] = {}
-    for file, documents in found.items():
-        for key in (document.key for document in documents if document.named):
-            if key in seen:
-                where = "twice in this file" if seen[key] == file else f"also in {seen[key]}"
-                raise InputError(f"the document {quoted(key, 200)} is {where}", file)
-            seen[key] = file
-    numbers = count(2)
-    for file, documents in found.items():
-        for at, document in enumerate(documents):
-            while not document.named and documents[at].key in seen:
-                documents[at] = replace(document, name=f"{document.name}~{next(numbers)}")
-            seen[documents[at].key] = file
+
+    def __init__(self, given: Mapping[str, Path] | None = None) -> None:
+        self.files, self._numbers = dict(given or {}), count(2)
+
+    def reserve(self, document: Document, file: Path) -> None:
+        """Call it for every document, before `unique` for any."""
+        if not document.named:
+            return
+        if (earlier := self.files.get(document.key)) is not None:
+            where = "twice in this file" if earlier == file else f"also in {earlier}"
+            raise InputError(f"the document {quoted(document.key, 200)} is {where}", file)
+        self.files[document.key] = file
+
+    def unique(self, document: Document, file: Path) -> Document:
+        renamed = document
+        while not document.named and renamed.key in self.files:
+            renamed = replace(document, name=f"{document.name}~{next(self._numbers)}")
+        self.files[renamed.key] = file
+        return renamed

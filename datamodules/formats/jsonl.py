@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -13,8 +13,9 @@ from datamodules.document import Document, Mention, MentionType, Span
 from datamodules.errors import quoted
 from datamodules.formats.base import Format, Losses, Reading, cut, genre_of, made_name
 from datamodules.formats.offsets import Extent, tokenise
-from datamodules.formats.records import Record, read_records
+from datamodules.formats.records import Record, read_records, stream_records
 from datamodules.formats.subtokens import is_segment, to_words
+from datamodules.passage import Passage
 
 GOLD = ("clusters", "clusters_token_offsets")
 PREDICTED = ("predicted_clusters",)
@@ -27,25 +28,43 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
     for earlier, record in enumerate(records):
         if predicts and PREDICTED[0] not in record:  # its 'clusters' would be the key's
             raise record.error(f"this file has '{PREDICTED[0]}', but none here; write [] for none")
-        document = _from_words(record, reading) or _from_text(record, reading)
-        if "subtoken_map" in record:
-            document = to_words(document, record)
-        elif document.sentences and is_segment(document.sentences[0]):
-            raise record.error("'sentences' holds subtokens, but there is no 'subtoken_map'")
-        if type(record.fields.get("doc_key")) is int:
-            record.fields["doc_key"] = str(record.fields["doc_key"])
-        key = record.string("doc_key")
-        parts = _KEY.fullmatch(key or "")
-        yield replace(
-            document,
-            name=parts[1] if parts else key or made_name(path, earlier),
-            named=bool(key),
-            bare_key=bool(key) and not parts,
-            part=int(parts[2]) if parts else 0,
-            chains=in_order(document.chains),
-            speakers=None if set(document.speakers or ()) <= {"-"} else document.speakers,
-            genre=record.string("genre") or genre_of(key or ""),
-        )
+        yield _named(_document(record, reading), record, earlier)
+
+
+def read_passages(path: Path, reading: Reading) -> Iterator[Passage]:
+    """A record at a time, with its `text`. One that gives no words is left to be tokenised."""
+    for earlier, record in enumerate(stream_records(path)):
+        text = record.fields["text"] if isinstance(record.fields.get("text"), str) else None
+        if text is not None and "sentences" not in record and "tokens" not in record:
+            yield Passage(text, _named(Document("", ()), record, earlier))
+        else:
+            yield Passage.of(_named(_document(record, reading), record, earlier), text)
+
+
+def _document(record: Record, reading: Reading) -> Document:
+    document = _from_words(record, reading) or _from_text(record, reading)
+    if "subtoken_map" in record:
+        return to_words(document, record)
+    if document.sentences and is_segment(document.sentences[0]):
+        raise record.error("'sentences' holds subtokens, but there is no 'subtoken_map'")
+    return document
+
+
+def _named(document: Document, record: Record, earlier: int) -> Document:
+    if type(record.fields.get("doc_key")) is int:
+        record.fields["doc_key"] = str(record.fields["doc_key"])
+    key = record.string("doc_key")
+    parts = _KEY.fullmatch(key or "")
+    return replace(
+        document,
+        name=parts[1] if parts else key or made_name(record.path, earlier),
+        named=bool(key),
+        bare_key=bool(key) and not parts,
+        part=int(parts[2]) if parts else 0,
+        chains=in_order(document.chains),
+        speakers=None if set(document.speakers or ()) <= {"-"} else document.speakers,
+        genre=record.string("genre") or genre_of(key or ""),
+    )
 
 
 def _from_words(record: Record, reading: Reading) -> Document | None:
@@ -161,26 +180,34 @@ def _labelled_mentions(record: Record, size: int) -> dict[Span, Mention]:
     return labelled
 
 
-def write(documents: Sequence[Document], losses: Losses) -> Iterator[str]:
-    for document in documents:
-        fields: dict[str, Any] = {
-            "doc_key": document.name if document.bare_key else document.key,
-            "sentences": document.sentences,
-            "clusters": document.spans,
-        }
-        if document.speakers:
-            speakers = iter(document.speakers)
-            fields["speakers"] = [[next(speakers) for _ in words] for words in document.sentences]
-        if document.genre:
-            fields["genre"] = document.genre
-        labels = [
-            [mention.start, mention.end, mention.entity_type, mention.mention_type, mention.head]
-            for mention in chain.from_iterable(document.chains)
-            if mention.entity_type or mention.mention_type or mention.head is not None
-        ]
-        if labels:
-            fields["mention_labels"] = labels
-        yield json.dumps(fields, ensure_ascii=False)
+def write(documents: Iterable[Document], losses: Losses) -> Iterator[str]:
+    return (json.dumps(_fields(document), ensure_ascii=False) for document in documents)
+
+
+def write_passages(passages: Iterable[Passage]) -> Iterator[str]:
+    """Beside the usual fields, the text and the chains as slices of it."""
+    return (json.dumps(_fields(p.document) | p.as_json(), ensure_ascii=False) for p in passages)
+
+
+def _fields(document: Document) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "doc_key": document.name if document.bare_key else document.key,
+        "sentences": document.sentences,
+        "clusters": document.spans,
+    }
+    if document.speakers:
+        speakers = iter(document.speakers)
+        fields["speakers"] = [[next(speakers) for _ in words] for words in document.sentences]
+    if document.genre:
+        fields["genre"] = document.genre
+    labels = [
+        [mention.start, mention.end, mention.entity_type, mention.mention_type, mention.head]
+        for mention in chain.from_iterable(document.chains)
+        if mention.entity_type or mention.mention_type or mention.head is not None
+    ]
+    if labels:
+        fields["mention_labels"] = labels
+    return fields
 
 
 FORMAT = Format(

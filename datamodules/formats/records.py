@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError, quoted
-from datamodules.text import read_text
+from datamodules.text import MAX_FILE_BYTES, read_text, stream_lines
 
 _BLANKS = re.compile(r"\s*")
 _KINDS = {str: "strings", int: "whole numbers", list: "lists"}
@@ -50,9 +51,26 @@ class Record:
 
 def read_records(path: Path) -> Iterator[Record]:
     """Objects may be one a line, indented, in one array, or run together with nothing between."""
-    text = read_text(path)
+    return _records(read_text(path), path, 1)
+
+
+def stream_records(path: Path) -> Iterator[Record]:
+    """The same records, from a file of any size if it is UTF-8 and none of them spans lines."""
+    done = 0
+    try:
+        for line, text in enumerate(stream_lines(path), start=1):
+            for record in _records(text, path, line):
+                yield record
+                done += 1
+    except InputError:
+        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
+            raise
+        yield from islice(read_records(path), done, None)  # another layout, or the fault in full
+
+
+def _records(text: str, path: Path, first_line: int) -> Iterator[Record]:
     decoder = json.JSONDecoder(object_pairs_hook=_lower_case_fields, parse_float=_number)
-    start, end, line = 0, 0, 1
+    start, end, line = 0, 0, first_line
     while True:
         previous, start = start, _BLANKS.match(text, end).end()  # type: ignore[union-attr]
         if start == len(text):
@@ -61,7 +79,7 @@ def read_records(path: Path) -> Iterator[Record]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            where = f"line {error.lineno}, column {error.colno}"
+            where = f"line {first_line - 1 + error.lineno}, column {error.colno}"
             raise InputError(f"not valid JSON: {error.msg} ({where})", path, line) from None
         except RecursionError:
             raise InputError("the JSON is nested too deeply", path, line) from None

@@ -1,6 +1,7 @@
 """The commands that train and use models."""
 
 import json
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -9,6 +10,7 @@ from rich.table import Table
 from typer import Argument, Option, Typer
 
 from datamodules.storage import data_folder, refuse_to_replace_input
+from jobs.cli.corpus_tools import Singletons
 from jobs.console import messages, results
 from jobs.options import (
     CorpusFlag,
@@ -19,8 +21,13 @@ from jobs.options import (
     WorkersFlag,
     assignments,
 )
+from lightning_modules.windowing import MEMORY, WINDOW, Windowing
 
 app = Typer()
+MemoryFlag = Annotated[
+    int | None,
+    Option(min=0, help=f"Earlier mentions that a window can link to. Default: {MEMORY}."),
+]
 ModelArgument = Annotated[
     str, Argument(help="A model's folder, an MLflow run's id, or a baseline's name.")
 ]
@@ -83,6 +90,10 @@ def evaluate(
     split: Annotated[str, Option(help="train, dev or test.")] = "test",
     changes: SetFlag = None,
     workers: WorkersFlag = 1,
+    window: Annotated[
+        int | None, Option(min=1, help="Read documents in windows of this many words, not whole.")
+    ] = None,
+    memory: MemoryFlag = None,
     predictions: Annotated[Path | None, Option(help="Write the predictions here too.")] = None,
     log: Annotated[bool, Option("--log", help="Log the scores as an MLflow run.")] = False,
     out: StoreFlag = None,
@@ -100,10 +111,12 @@ def evaluate(
             task.check_output(predictions)
             for source in (Path(corpus), data_folder()):
                 refuse_to_replace_input(source, predictions)
-        evaluation = evaluate(chosen, loaded, split, workers)
+        windowing = _windowing(window, memory)
+        evaluation = evaluate(chosen, loaded, split, workers, windowing)
         if log:
             with Run.start(out or last_out(), unique_name("evaluate")).running() as run:
-                run.describe(recipe, loaded, workers, model=model)
+                params = asdict(windowing) if windowing else {}
+                run.describe(recipe, loaded, workers, model=model, **params)
                 log_evaluation(evaluation, Path(scratch), run)
     if predictions:
         task.write(evaluation.examples, evaluation.predictions, predictions)
@@ -118,16 +131,34 @@ def evaluate(
 @app.command()
 def predict(
     model: ModelArgument,
-    source: Annotated[Path, Argument(metavar="INPUT", help="A file in any corpus format.")],
-    target: Annotated[Path, Option("--output", "-o", help="Its suffix gives the format.")],
+    source: Annotated[
+        Path, Argument(metavar="INPUT", help="A file or folder: raw text, or any corpus format.")
+    ],
+    target: Annotated[
+        Path, Option("--output", "-o", help="A .jsonl, .conll, .conllu or .html file.")
+    ],
     workers: WorkersFlag = 1,
+    window: Annotated[
+        int | None, Option(min=1, help=f"The most words read in one pass. Default: {WINDOW}.")
+    ] = None,
+    memory: MemoryFlag = None,
+    singletons: Annotated[
+        Singletons, Option(help="Whether to write chains of one mention, if the model finds them.")
+    ] = Singletons.keep,
 ) -> None:
-    """Write a model's predictions for a file."""
+    """Write a model's predictions. If it is interrupted, the same command goes on from there."""
     from jobs.evaluate import find_model
     from jobs.predict import predict
 
     with find_model(model) as found:
-        predict(found, source, target, workers)
+        found = replace(found, singletons=found.singletons and singletons == "keep")
+        predict(found, source, target, workers, _windowing(window, memory))
+
+
+def _windowing(window: int | None, memory: int | None) -> Windowing | None:
+    if window is None and memory is None:
+        return None
+    return Windowing(window or WINDOW, MEMORY if memory is None else memory)
 
 
 @app.command()

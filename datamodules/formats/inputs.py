@@ -1,0 +1,91 @@
+"""What there is to resolve, a passage at a time: raw text, or documents in any format."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from datamodules.document import Document
+from datamodules.errors import InputError, listed
+from datamodules.formats import jsonl
+from datamodules.formats.base import Losses, Reading
+from datamodules.formats.files import NO_DOCUMENT, Collection, Keys, one_error
+from datamodules.formats.table import by_content, by_suffix, format_of, refuse_gap
+from datamodules.passage import Passage
+from datamodules.text import read_text
+
+log = logging.getLogger("corefgrid")
+TEXT_SUFFIXES = (".txt", ".text", ".md", "")
+
+
+class Inputs:
+    """Making it reads all the files once, so that any fault shows before the long work."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.files, self.raw, self.reading = _survey(root)
+        self.size, self.keys = 0, Keys()
+        faults = []
+        for file in self.files:
+            before = self.size
+            try:
+                for passage in self._read(file, self.reading):
+                    self.keys.reserve(passage.document, file)
+                    self.size += 1
+                if self.size == before:
+                    raise InputError(NO_DOCUMENT, file)
+            except InputError as error:
+                faults.append(error)
+        if faults:
+            raise one_error(faults, root)
+        self.reading.losses.report()
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[Passage]:
+        keys, reading = Keys(self.keys.files), replace(self.reading, losses=Losses())
+        for file in self.files:
+            for passage in self._read(file, reading):
+                yield Passage(passage.text, keys.unique(passage.document, file))
+
+    def _read(self, file: Path, reading: Reading) -> Iterator[Passage]:
+        if self.raw:
+            place = file.relative_to(self.root) if self.root.is_dir() else Path(file.name)
+            document = Document(place.with_suffix("").as_posix(), (), named=False)
+            return iter([Passage(read_text(file, keep_newlines=True), document)])
+        form = format_of(file)
+        if form is jsonl.FORMAT:
+            return jsonl.read_passages(file, reading)
+        return map(Passage.of, form.read(file, reading))
+
+
+def _survey(root: Path) -> tuple[list[Path], bool, Reading]:
+    """The files to read, and whether they are raw text. A corpus's own text files are not."""
+    if not root.is_dir():
+        if by_content(root) or by_suffix(root):
+            return [root], False, Reading()
+        refuse_gap(root)
+        if not _is_text(root):
+            raise InputError(
+                "this is in no known format; if it is plain text, name it .txt",
+                root,
+            )
+        return [root], True, Reading()
+    collection = Collection.at(root)
+    texts = list(filter(_is_text, collection.others))
+    if collection.files or not texts:
+        annotated = {file.name.partition(".")[0] for file in collection.files}
+        if loose := [file for file in texts if file.name.partition(".")[0] not in annotated]:
+            cause = "passed over %d text file(s), as the folder holds a corpus: %s"
+            log.warning(cause, len(loose), listed(loose, 5))
+        return collection.files, False, collection.reading()
+    if odd := [file for file in collection.others if not _is_text(file)]:
+        for file in odd:
+            refuse_gap(file)
+        log.warning("passed over %d file(s) that are not text: %s", len(odd), listed(odd, 5))
+    return texts, True, Reading()
+
+
+def _is_text(file: Path) -> bool:
+    return file.suffix.lower() in TEXT_SUFFIXES

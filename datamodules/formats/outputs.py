@@ -1,0 +1,23 @@
+"""Resolved passages as a file's lines, one passage in memory at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from datamodules.formats import jsonl, output_format, page, refuse_folder
+from datamodules.formats.base import Losses
+from datamodules.passage import Passage
+
+Writer = Callable[[Iterable[Passage]], Iterator[str]]
+
+
+def passage_writer(path: Path, losses: Losses) -> Writer:
+    """The writer that a path's suffix names."""
+    if path.suffix.lower() in page.SUFFIXES:
+        refuse_folder(path)
+        return page.write
+    form = output_format(path, page.SUFFIXES[0])
+    if form is jsonl.FORMAT:
+        return jsonl.write_passages
+    write = form.write
+    assert write is not None
+    return lambda passages: write((passage.document for passage in passages), losses)

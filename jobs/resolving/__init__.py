@@ -1,0 +1,47 @@
+"""Resolves a stream of passages in batches: here or on Ray's workers, and none of them twice."""
+
+from collections.abc import Generator, Iterator
+from functools import cache
+from typing import Protocol
+
+from datamodules.passage import Passage
+from jobs.console import progress_bar
+from jobs.predictor import Predictor, batches
+from jobs.resolving.parts import Job, Parts
+from jobs.resolving.spread import spread
+
+__all__ = ["Job", "Parts", "resolved"]
+
+
+class Passages(Protocol):
+    """They can be read more than once."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Passage]: ...
+
+
+def resolved(passages: Passages, parts: Parts, workers: int) -> Generator[Passage, None, None]:
+    """The passages in order, with their chains. The model loads only if a batch lacks its part."""
+    predictor = cache(lambda: Predictor(parts.job.model, parts.job.windowing))
+    with progress_bar() as bar:
+        task = bar.add_task("resolving", total=len(passages))
+
+        def missing() -> Iterator[list[Passage]]:
+            for batch in batches(passages):
+                if parts.read(batch) is None:
+                    yield batch
+                else:
+                    bar.advance(task, len(batch))
+
+        if workers > 1:
+            for batch, results in spread(parts.job, missing(), workers):
+                parts.write(batch, results)
+                bar.advance(task, len(batch))
+            bar.reset(task, description="writing")
+        for batch in batches(passages):
+            found = parts.read(batch)
+            if found is None:
+                found = predictor().resolve_passages(batch)
+                parts.write(batch, found)
+            yield from found
+            bar.advance(task, len(batch))

@@ -1,0 +1,91 @@
+"""Each finished batch's results, kept on disk so that an interrupted prediction can go on."""
+
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, astuple, dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from datamodules.cache import digest
+from datamodules.document import Mention
+from datamodules.errors import InputError
+from datamodules.passage import Passage
+from datamodules.storage import staged
+from jobs.models import Model
+from jobs.predictor import refuse_gap_model
+from jobs.shipping import content_digest
+from lightning_modules.windowing import Windowing
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that decides a passage's chains, besides the passage."""
+
+    model: Model
+    windowing: Windowing
+
+    def __post_init__(self) -> None:
+        refuse_gap_model(self.model)
+
+    @cached_property
+    def digest(self) -> str:
+        model = self.model
+        files = model.folder and content_digest(model.folder)
+        settings = model.recipe.system.name, model.recipe.settings.flat(), model.singletons
+        return digest(version("corefgrid"), files, settings, asdict(self.windowing))
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A part is named by a digest of its job and its batch, so no other's can be taken for it."""
+
+    job: Job
+    folder: Path
+
+    def read(self, batch: Sequence[Passage]) -> list[Passage] | None:
+        try:
+            return [
+                passage.having(
+                    sentences=tuple(map(tuple, sentences)),
+                    chains=tuple(tuple(Mention(*row) for row in chain) for chain in chains),
+                )
+                for passage, (sentences, chains) in zip(
+                    batch, json.loads(self._path(batch).read_bytes()), strict=True
+                )
+            ]
+        except (FileNotFoundError, ValueError):  # not done yet, or cut short by a loss of power
+            return None
+
+    def write(self, batch: Sequence[Passage], results: Sequence[Passage]) -> None:
+        documents = (result.document for result in results)
+        rows = [(d.sentences, [list(map(astuple, chain)) for chain in d.chains]) for d in documents]
+        with staged(self._path(batch)) as draft:
+            draft.write_text(json.dumps(rows))
+
+    def _path(self, batch: Sequence[Passage]) -> Path:
+        contents = [(passage.text, repr(passage.document)) for passage in batch]
+        return self.folder / f"{digest(self.job.digest, contents)}.json"
+
+
+@contextmanager
+def folder_beside(target: Path) -> Iterator[Path]:
+    """A hidden folder for the parts of `target`. It outlives a block that fails with some done."""
+    folder = target.with_name(f".{target.name}.parts")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / "lock", blocking=False).acquire()
+    except Timeout:
+        raise InputError("another prediction is writing this file", target) from None
+    with lock:
+        try:
+            yield folder
+        except BaseException:
+            if not any(folder.glob("*.json")):
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+        shutil.rmtree(folder, ignore_errors=True)
