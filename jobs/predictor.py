@@ -3,7 +3,7 @@
 import os
 import shutil
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -59,7 +59,7 @@ class Predictor:
 
     def stream(self, texts: Iterable[str]) -> Iterator[Passage]:
         """Each text's result, in order. It reads only one batch of texts ahead."""
-        if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
             raise InputError(f"expected strings, not {quoted(texts)}")
         for batch in batches(map(_passage, texts)):
             yield from self.resolve_passages(batch)

@@ -1,5 +1,6 @@
 """Runs any chain system on documents of any length, with no trainer."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from lightning_modules.span.reading import SpanReader
 from lightning_modules.windowing import Windowing, name_in
 
 Chains = tuple[Chain, ...]
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Inference:
@@ -41,12 +43,13 @@ class Inference:
         chains: dict[int, Chains] = {}
         with torch.inference_mode(), self._autocast():
             for batch in batches_by_length(sizes, self.windowing.window):
+                inputs = [_encodable(documents[at]) for at in batch]
                 if sizes[batch[0]] > self.windowing.window:
-                    found = [self._long(documents[batch[0]])]
+                    found = [self._long(inputs[0])]
                 elif self.reader:
-                    found = self.reader.together([documents[at] for at in batch], roomy)
+                    found = self.reader.together(inputs, roomy)
                 else:
-                    found = self._whole([documents[at] for at in batch], self.singletons)
+                    found = self._whole(inputs, self.singletons)
                 chains.update(zip(batch, found, strict=True))
         return [replace(d, chains=chains.get(at, ())) for at, d in enumerate(documents)]
 
@@ -95,6 +98,14 @@ def batches_by_length(sizes: Sequence[int], limit: int) -> Iterator[list[int]]:
         batch.append(at)
     if batch:
         yield batch
+
+
+def _encodable(document: Document) -> Document:
+    """A string can hold half of a surrogate pair, such as a cut emoji, which tokenizers refuse."""
+    if not _SURROGATE.search("".join(document.words)):
+        return document
+    sentences = (tuple(_SURROGATE.sub("\ufffd", word) for word in s) for s in document.sentences)
+    return replace(document, sentences=tuple(sentences))
 
 
 def _commonest_name(chain: Chain, document: Document) -> str | None:
