@@ -1,0 +1,149 @@
+"""The cluster files in tune/, checked with no cluster and no network."""
+
+import configparser
+import re
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.commands import ROOT
+
+TUNE = ROOT / "tune"
+SCRIPTS = ["node.sh", "environment.sh", "slurm.sh"]
+STOPS_EVERY_RAY = re.compile(r"ray\s+(stop|symmetric-run)|pkill|killall")
+launchers = pytest.mark.parametrize("name", ["cluster.yaml", "aws.yaml"])
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    def refuse(*arguments, **options):
+        pytest.fail(f"reached for the network: {arguments}")
+
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.chdir(ROOT)  # mounts are relative to where `ray up` runs
+
+
+def read(name):
+    return yaml.safe_load((TUNE / name).read_text())
+
+
+def prepared(config):
+    """With Ray's defaults merged in. The provider's own step, which calls the cloud, is not run."""
+    from ray.autoscaler._private.util import prepare_config, validate_config
+
+    config = prepare_config(config)
+    validate_config(config)
+    return config
+
+
+def commands(config):
+    return "\n".join(line for key in config if key.endswith("_commands") for line in config[key])
+
+
+def needed_to_install():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    packages = setup["options.packages.find"]["include"].replace("*", "").split()
+    readme = setup["metadata"]["long_description"].removeprefix("file: ")
+    licence = setup["metadata"]["license_files"]
+    return {*packages, readme, licence, "setup.cfg", "pyproject.toml", "constraints.txt"}
+
+
+@launchers
+def test_ray_accepts_the_file_and_adds_no_command_of_its_own(name):
+    config = prepared(read(name))
+    assert set(commands(config).splitlines()) == set(commands(read(name)).splitlines())
+    assert not STOPS_EVERY_RAY.search(commands(config))
+    assert config["auth_mode"] == "token"
+    assert re.findall(r"--dashboard-host=(\S+)", commands(config)) == ["127.0.0.1"]
+
+
+@launchers
+@pytest.mark.parametrize("node", ["head", "worker"])
+def test_a_start_command_left_out_would_stop_every_ray(name, node):
+    config = read(name)
+    del config[f"{node}_start_ray_commands"]
+    assert STOPS_EVERY_RAY.search(commands(prepared(config)))
+
+
+@launchers
+def test_the_mounts_bring_the_package_and_nothing_else(name):
+    mounts = read(name)["file_mounts"]
+    assert mounts == {f"~/.corefgrid/{path}": path for path in needed_to_install()}
+    assert all(Path(path).exists() for path in mounts.values())
+
+
+def test_the_image_is_built_from_the_same_files():
+    copies = re.findall(r"^COPY (.*) \S+$", (TUNE / "Dockerfile").read_text(), re.MULTILINE)
+    assert set(" ".join(copies).split()) == needed_to_install()
+
+
+def test_ec2_would_accept_each_node_and_only_gpu_workers_are_spot():
+    from botocore.loaders import Loader
+    from botocore.model import ServiceModel
+    from botocore.validate import validate_parameters
+
+    # The API's description alone: a client would look for credentials.
+    ec2 = ServiceModel(Loader().load_service_model("ec2", "service-2"))
+    request = ec2.operation_model("RunInstances").input_shape
+    config = prepared(read("aws.yaml"))
+    for name, kind in config["available_node_types"].items():
+        node, is_worker = kind["node_config"], name != config["head_node_type"]
+        validate_parameters(node | {"MinCount": 1, "MaxCount": 1}, request)
+        assert node["InstanceType"] in request.members["InstanceType"].enum
+        assert node["IamInstanceProfile"]["Name"]
+        assert (node.get("InstanceMarketOptions") == {"MarketType": "spot"}) == is_worker
+        assert ("GPU" in kind["resources"]) == is_worker
+
+
+def test_rays_autoscaler_reads_the_kuberay_manifest():
+    from ray.autoscaler._private.kuberay.autoscaling_config import (
+        _derive_autoscaling_config_from_ray_cr,
+    )
+
+    manifest = read("kuberay.yaml")
+    manifest["metadata"]["namespace"] = "default"  # as kubectl fills it in
+    workers = _derive_autoscaling_config_from_ray_cr(manifest)["available_node_types"]["gpu"]
+    assert (workers["resources"]["GPU"], workers["max_workers"]) == (1, 8)
+
+
+def test_the_kuberay_manifest_is_private_and_names_the_pinned_ray():
+    spec = read("kuberay.yaml")["spec"]
+    assert f"ray=={spec['rayVersion']}" in (ROOT / "constraints.txt").read_text().splitlines()
+    assert spec["authOptions"] == {"mode": "token"}
+    assert spec["headGroupSpec"]["rayStartParams"]["dashboard-host"] == "127.0.0.1"
+    for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
+        [container] = group["template"]["spec"]["containers"]
+        settings = {entry["name"]: entry["value"] for entry in container["env"]}
+        assert settings["RAY_USAGE_STATS_ENABLED"] == "0"
+        assert settings["RAY_USAGE_STATS_REPORT_URL"] == "off"
+        assert settings["MLFLOW_DISABLE_TELEMETRY"] == "true"
+        # Kubernetes refuses a number or a boolean here.
+        assert {type(value) for value in (settings | group["rayStartParams"]).values()} == {str}
+
+
+@pytest.mark.parametrize("name", [*SCRIPTS, "cluster.yaml", "aws.yaml", "kuberay.yaml"])
+def test_no_file_ends_processes_by_name(name):
+    assert not STOPS_EVERY_RAY.search((TUNE / name).read_text())
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_the_scripts_are_sound_shell(name):
+    checker = ["shellcheck"] if shutil.which("shellcheck") else ["bash", "-n"]
+    done = subprocess.run([*checker, TUNE / name], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("environment", "cause"),
+    [({}, "usage: sbatch"), ({"SLURM_JOB_ID": "1"}, "Ray is not in")],
+)
+def test_the_slurm_script_refuses_before_it_starts_anything(environment, cause, tmp_path):
+    command = [shutil.which("bash"), TUNE / "slurm.sh", "tune/demo.py"]
+    done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, cause in done.stderr) == (2, True)

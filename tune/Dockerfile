@@ -1,0 +1,20 @@
+# The image of tune/kuberay.yaml. In the checkout's root: docker build -f tune/Dockerfile -t NAME .
+FROM python:3.11-slim
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
+WORKDIR /usr/src/corefgrid
+COPY setup.cfg pyproject.toml constraints.txt README.md LICENSE ./
+COPY corefgrid corefgrid
+COPY datamodules datamodules
+COPY lightning_modules lightning_modules
+COPY jobs jobs
+COPY tune tune
+RUN pip install --no-cache-dir --constraint constraints.txt '.[cluster]' \
+    && python -P -m jobs.spacy_model
+
+RUN useradd --create-home --uid 1000 ray
+USER 1000
+WORKDIR /home/ray
+# Without this file Ray probes the clouds' metadata addresses, even with usage statistics off.
+RUN touch ray_bootstrap_config.yaml
