@@ -1,4 +1,4 @@
-"""The span resolvers: Table 2 of Lu and Ng (2020), and two that fit a laptop."""
+"""The span resolvers: Table 2 of Lu and Ng (2020), and three that fit a laptop."""
 
 from dataclasses import replace
 
@@ -45,6 +45,26 @@ _SMALL = SpanSettings(
     epochs=3,
 )
 _SAMPLE = replace(_SMALL, max_span_width=8, top_span_ratio=0.4, epochs=6)
+_FAST = SpanSettings(
+    head="start-to-end",
+    encoder="FacebookAI/roberta-base",
+    encoder_layers=9,
+    frozen_layers=6,
+    max_segment_length=512,
+    max_training_segments=2,
+    training_windows="all",
+    max_span_width=20,
+    top_span_ratio=0.2,
+    max_top_antecedents=500,
+    decoding="best-chain",
+    ffnn_size=256,
+    feature_size=32,
+    dropout=0.15,
+    encoder_dropout=False,
+    encoder_lr=5e-5,
+    task_lr=1.5e-3,
+    epochs=2,
+)
 
 PRESETS = {
     "spanbert-base-ace": Recipe(SPAN, "ace", replace(_BASE, top_span_ratio=0.35)),
@@ -55,6 +75,7 @@ PRESETS = {
     "spanbert-large-ace": Recipe(SPAN, "ace", _LARGE),
     "spanbert-large-ontonotes": Recipe(SPAN, "ontonotes", _LARGE),
     "spanbert-large-kbp": Recipe(SPAN, "kbp", _LARGE_KBP),
+    "fast-litbank": Recipe(SPAN, "litbank", _FAST),
     "small-litbank": Recipe(SPAN, "litbank", _SMALL),
     "small-sample": Recipe(SPAN, "sample", _SAMPLE),
 }

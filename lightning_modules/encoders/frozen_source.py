@@ -2,17 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 
 from datamodules.cache import digest
 from datamodules.errors import InputError
+from lightning_modules.encoders.loading import load_model, load_tokenizer, loading
 
 _TOKENIZER_FILES = ["*.json", "*.txt", "*.model"]
 _MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin")
@@ -30,7 +28,7 @@ class EncoderSource:
         """A hub model is taken at the revision already on this machine, if there is one."""
         from transformers import AutoConfig
 
-        with _loading(name):
+        with loading(name):
             if Path(name).is_dir():
                 folder = Path(name).absolute()
                 name, revision = str(folder), _folder_digest(folder)
@@ -57,9 +55,7 @@ class EncoderSource:
         return int(self.config["hidden_size"])
 
     def tokenizer(self) -> Any:
-        from lightning_modules.encoders.transformer import load_tokenizer
-
-        with _loading(self.name):
+        with loading(self.name):
             folder = self._folder() or snapshot_download(
                 self.name, revision=self.revision, allow_patterns=_TOKENIZER_FILES
             )
@@ -69,18 +65,10 @@ class EncoderSource:
         return tokenizer
 
     def model(self) -> Any:
-        from transformers import AutoModel
-
-        with _loading(self.name):
-            model = AutoModel.from_pretrained(
-                self.name,
-                revision=None if self._folder() else self.revision,
-                dtype=torch.float32,
-                attn_implementation="eager",  # the fused kernels do not return attention
-            )
-        for weight in model.parameters():
-            weight.data = weight.data.clone()  # a mapped file's may be unaligned, which is slow
-        return model.eval()
+        with loading(self.name):
+            revision = None if self._folder() else self.revision
+        # The fused kernels do not return attention.
+        return load_model(self.name, revision=revision, attn_implementation="eager").eval()
 
     def _folder(self) -> str | None:
         if not Path(self.name).is_absolute():
@@ -97,12 +85,3 @@ def _folder_digest(folder: Path) -> str:
             with path.open("rb") as file:
                 digests[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
     return digest(digests)
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"cannot load the encoder {name!r}: {reason}") from error

@@ -1,19 +1,20 @@
 """Any Hugging Face encoder, run over independent segments."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from datamodules.errors import InputError
 from datamodules.segments import NO_WORD, Tokens
+from lightning_modules.encoders.loading import load_model, load_tokenizer, loading
 
-_SEGMENTS_AT_ONCE = 16  # bounds the attention matrices of a long document
+# Subtokens at once, padding included. A CPU gains nothing from more; a GPU wants large kernels.
+_CPU_TOKENS, _GPU_TOKENS = 512, 8192
 
 
 class TransformerEncoder(nn.Module):
@@ -27,23 +28,22 @@ class TransformerEncoder(nn.Module):
         self.size: int = model.config.hidden_size
 
     @classmethod
-    def pretrained(cls, name: str) -> Self:
+    def pretrained(cls, name: str, layers: int = 0) -> Self:
+        """With `layers`, only that many of the lowest."""
         tokenizer = load_tokenizer(name)
-        with _loading(name):
-            model, loaded = AutoModel.from_pretrained(
-                name, dtype=torch.float32, output_loading_info=True
-            )
-            if missing := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
-                raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}")
-        return cls(model, tokenizer)
+        return cls(load_model(name, config=load_config(name, layers)), tokenizer)
 
     @classmethod
     def restore(cls, folder: Path) -> Self:
         """The architecture and tokenizer that `save` wrote, with weights still to be loaded."""
-        with _loading(str(folder)):
+        with loading(str(folder)):
             config = AutoConfig.from_pretrained(folder, local_files_only=True)
             tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
             return cls(AutoModel.from_config(config), tokenizer)
+
+    @property
+    def network(self) -> Any:
+        return self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
 
     def save(self, folder: Path) -> None:
         self.model.config.save_pretrained(folder)
@@ -55,54 +55,56 @@ class TransformerEncoder(nn.Module):
             if isinstance(module, nn.Dropout):
                 module.p = 0.0
 
+    def freeze(self, layers: int) -> None:
+        """Stop training the embeddings and that many layers, which then need no backward pass."""
+        depth = self.model.config.num_hidden_layers
+        lists = (part for part in self.network.modules() if isinstance(part, nn.ModuleList))
+        stack = next((part for part in lists if len(part) == depth), None)
+        if stack is None:
+            raise InputError("frozen_layers must be 0: this encoder's layers share their weights")
+        lowest_trained = next(stack[layers].parameters())
+        for weight in takewhile(lambda w: w is not lowest_trained, self.network.parameters()):
+            weight.requires_grad_(False)
+
     def forward(self, tokens: Tokens) -> Tensor:
         """[words, size]"""
-        network = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
-        chunks = (t.split(_SEGMENTS_AT_ONCE) for t in (tokens.token_ids, tokens.attention_mask))
-        states = torch.cat(  # [segments, length, size]
-            [
-                network(input_ids=ids, attention_mask=mask).last_hidden_state
-                for ids, mask in zip(*chunks, strict=True)
-            ]
-        ).float()
-        in_word = tokens.token_words != NO_WORD
-        words = tokens.token_words[in_word]  # [subtokens]
-        sums = states.new_zeros(tokens.word_count, self.size).index_add(0, words, states[in_word])
-        return sums / words.bincount()[:, None]
+        sums = torch.zeros(tokens.word_count, self.size, device=tokens.token_ids.device)
+        for rows, length in _batches(tokens.attention_mask):
+            states = self.network(
+                input_ids=tokens.token_ids[rows, :length],
+                attention_mask=tokens.attention_mask[rows, :length],
+            ).last_hidden_state  # [segments, length, size]
+            words = tokens.token_words[rows, :length]
+            sums.index_add_(0, words[words != NO_WORD], states[words != NO_WORD].float())
+        return sums / tokens.token_words[tokens.token_words != NO_WORD].bincount()[:, None]
 
 
-def max_length(name: str) -> int:
-    """How many subtokens the encoder reads at once. Loads no weights."""
-    tokenizer = load_tokenizer(name)
-    with _loading(name):
-        positions = getattr(AutoConfig.from_pretrained(name), "max_position_embeddings", None)
+def _batches(attention_mask: Tensor) -> Iterator[tuple[Tensor, int]]:
+    """Segments of like length, and the longest one's length: little is spent on padding."""
+    ordered = attention_mask.sum(1).sort(descending=True, stable=True)
+    lengths, room = ordered.values.tolist(), _GPU_TOKENS if attention_mask.is_cuda else _CPU_TOKENS
+    first = 0
+    while first < len(lengths):
+        count = max(room // lengths[first], 1)
+        yield ordered.indices[first : first + count], lengths[first]
+        first += count
+
+
+def load_config(name: str, layers: int = 0) -> Any:
+    """The encoder's architecture, with `layers` cut down to that many."""
+    with loading(name):
+        config = AutoConfig.from_pretrained(name)
+    if layers > config.num_hidden_layers:
+        raise InputError(f"encoder_layers is {layers}, but {name} has {config.num_hidden_layers}")
+    if layers:
+        config.num_hidden_layers = layers
+        for key in ("layer_types", "attention_window"):  # ModernBERT's and Longformer's
+            if isinstance(each_layer := getattr(config, key, None), list):
+                setattr(config, key, each_layer[:layers])
+    return config
+
+
+def max_length(config: Any, tokenizer: Any) -> int:
+    """How many subtokens the encoder reads at once."""
+    positions = getattr(config, "max_position_embeddings", None)
     return int(min(tokenizer.model_max_length, positions or 10**9))
-
-
-def load_tokenizer(name: str) -> Any:
-    """The encoder's tokenizer, keeping capitals where its vocabulary has them.
-
-    A BERT tokenizer with no settings file lowercases, even over a cased vocabulary such as
-    SpanBERT's.
-    """
-    with _loading(name):
-        tokenizer = AutoTokenizer.from_pretrained(name)
-        vocabulary = tokenizer.get_vocab()
-        if len(vocabulary) <= len(tokenizer.all_special_tokens):
-            raise ValueError("it has no vocabulary")
-        capitalised = sum(token[:1].isupper() for token in vocabulary)
-        if getattr(tokenizer, "do_lower_case", False) and capitalised > len(vocabulary) / 20:
-            return AutoTokenizer.from_pretrained(name, do_lower_case=False)
-        return tokenizer
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"cannot load the encoder {name!r}, which must be a Hugging Face model's name or"
-            f" folder: {reason}"
-        ) from error

@@ -13,12 +13,16 @@ from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
 from datamodules.segments import Segmenter
-from lightning_modules.encoders.transformer import TransformerEncoder, max_length
+from lightning_modules.encoders.loading import load_tokenizer
+from lightning_modules.encoders.transformer import TransformerEncoder, load_config, max_length
 from lightning_modules.metrics.distributed import ChainMetric
 from lightning_modules.span.head import SpanHead
 from lightning_modules.span.model import SpanModel
 from lightning_modules.span.optimization import make_optimizer, make_schedule
 from lightning_modules.span.settings import SpanSettings
+from lightning_modules.span.start_to_end import StartToEndHead
+
+HEADS = {"coarse-to-fine": SpanHead, "start-to-end": StartToEndHead}
 
 
 class SpanResolver(SpanModel):
@@ -31,7 +35,9 @@ class SpanResolver(SpanModel):
         super().__init__(ChainMetric())
         self.settings, self.genres = settings, list(genres)
         self.encoder = encoder.requires_grad_(settings.encoder_lr > 0)
-        self.head = SpanHead(encoder.size, len(genres), settings)
+        self.head = HEADS[settings.head](encoder.size, len(genres), settings)
+        if settings.frozen_layers:
+            encoder.freeze(settings.frozen_layers)
         if not settings.encoder_dropout:
             encoder.remove_dropout()
         if settings.gradient_checkpointing:
@@ -39,19 +45,21 @@ class SpanResolver(SpanModel):
 
     @classmethod
     def check(cls, settings: SpanSettings) -> None:
-        _check_length(settings, settings.encoder)
+        tokenizer = load_tokenizer(settings.encoder)
+        _check_fit(settings, load_config(settings.encoder, settings.encoder_layers), tokenizer)
 
     @classmethod
     def create(cls, settings: SpanSettings, corpus: Corpus[Document]) -> Self:
         cls.check(settings)
         genres = sorted({document.genre for document in corpus.split("train") if document.genre})
-        return cls(settings, TransformerEncoder.pretrained(settings.encoder), genres)
+        encoder = TransformerEncoder.pretrained(settings.encoder, settings.encoder_layers)
+        return cls(settings, encoder, genres)
 
     @classmethod
     def restore(cls, settings: SpanSettings, folder: Path) -> Self:
-        _check_length(settings, str(folder / "encoder"))
-        genres = json.loads((folder / "genres.json").read_bytes())
-        return cls(settings, TransformerEncoder.restore(folder / "encoder"), genres)
+        encoder = TransformerEncoder.restore(folder / "encoder")
+        _check_fit(settings, encoder.model.config, encoder.tokenizer)
+        return cls(settings, encoder, json.loads((folder / "genres.json").read_bytes()))
 
     def save_assets(self, folder: Path) -> None:
         self.encoder.save(folder / "encoder")
@@ -78,8 +86,13 @@ class SpanResolver(SpanModel):
             clip_grad_norm_(part.parameters(), self.settings.max_grad_norm, foreach=True)
 
 
-def _check_length(settings: SpanSettings, encoder: str) -> None:
-    if settings.max_segment_length > (limit := max_length(encoder)):
+def _check_fit(settings: SpanSettings, config: Any, tokenizer: Any) -> None:
+    if settings.frozen_layers >= config.num_hidden_layers:
+        raise InputError(
+            f"frozen_layers is {settings.frozen_layers}, which leaves none of the encoder's"
+            f" {config.num_hidden_layers} layers to train; encoder_lr=0 freezes them all"
+        )
+    if settings.max_segment_length > (limit := max_length(config, tokenizer)):
         raise InputError(
             f"max_segment_length is {settings.max_segment_length}, but {settings.encoder} reads at"
             f" most {limit} subtokens"

@@ -11,7 +11,10 @@ from lightning_modules.span.head_settings import HeadSettings
 class SpanSettings(HeadSettings):
     """`docs/settings.md` explains each."""
 
+    head: Literal["coarse-to-fine", "start-to-end"] = "coarse-to-fine"
     encoder: str = setting("SpanBERT/spanbert-base-cased", path=True)
+    encoder_layers: int = setting(0, least=0)
+    frozen_layers: int = setting(0, least=0)
     max_segment_length: int = setting(384, least=3)
     max_training_segments: int = setting(3, least=1, most=10_000)
     training_windows: Literal["random", "all"] = "random"

@@ -1,0 +1,66 @@
+"""Scores every earlier span in one pass: a bilinear form, and a narrow network over features."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from datamodules.coref import Layout
+from lightning_modules.span.head_settings import HeadSettings
+from lightning_modules.span.layers import weighted_rows
+from lightning_modules.span.pair_features import FEATURES, PairFeatures
+
+_CPU_ROWS, _GPU_ROWS = 64, 1024  # anaphors at once: a CPU wants their pairs to stay in its cache
+
+
+class PairScorer(nn.Module):
+    def __init__(self, word_size: int, genres: int, settings: HeadSettings) -> None:
+        super().__init__()
+        wide, narrow = settings.ffnn_size, settings.feature_size
+        self.limit, self.max_width = settings.max_top_antecedents, settings.max_span_width
+        self.attention = nn.Linear(word_size, 1, bias=False)
+        self.span = nn.Sequential(
+            nn.Dropout(settings.dropout),
+            nn.Linear(3 * word_size, wide),
+            nn.GELU(),
+            nn.LayerNorm(wide),
+        )
+        self.bilinear = nn.Linear(wide, wide)
+        self.sides = nn.Linear(wide, 2 * narrow)
+        self.genre = nn.Parameter(torch.zeros(genres + 1, narrow))
+        self.features = nn.Parameter(0.5 * torch.randn(len(FEATURES), narrow))
+        self.output = nn.Linear(narrow, 1, bias=False)
+        self.direct = nn.Parameter(torch.tensor(list(FEATURES.values())))
+        self.novelty = nn.Linear(wide, 1)
+        nn.init.constant_(self.novelty.bias, 3)  # any one earlier span is an unlikely antecedent
+
+    def forward(
+        self, words: Tensor, layout: Layout, starts: Tensor, ends: Tensor, sureness: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Scores and antecedents, each [spans, kept]. A slot with no earlier span scores -inf."""
+        inside = starts[:, None] + torch.arange(self.max_width, device=words.device)
+        beyond, inside = inside > ends[:, None], inside.minimum(ends[:, None])  # [spans, max_width]
+        logits = self.attention(words).squeeze(1).float()[inside]
+        shares = logits.masked_fill(beyond, -torch.inf).softmax(1)
+        heads = weighted_rows(words, inside, shares)
+        spans = self.span(torch.cat([words[starts], words[ends], heads], dim=1))  # [spans, wide]
+
+        features = PairFeatures(layout, inside, shares)
+        queries = self.bilinear(spans) / spans.shape[1] ** 0.5
+        as_anaphor, as_antecedent = self.sides(spans).float().chunk(2, dim=1)  # [spans, narrow]
+        as_anaphor = as_anaphor + self.genre[layout.genre]
+        anaphoric = sureness - self.novelty(spans).squeeze(1)
+
+        positions = torch.arange(len(spans), device=words.device)
+        kept, step = min(self.limit, len(spans)), _GPU_ROWS if words.is_cuda else _CPU_ROWS
+        best = []
+        for first in range(0, len(spans), step):
+            rows, columns = slice(first, first + step), slice(first + step)
+            pairs = features.between(rows, columns)  # [rows, columns, features]
+            hidden = pairs @ self.features + as_anaphor[rows, None]  # [rows, columns, narrow]
+            scores = self.output(hidden.add_(as_antecedent[columns]).relu_()).squeeze(2).float()
+            scores = scores + pairs @ self.direct + queries[rows] @ spans[columns].T
+            scores = scores + anaphoric[rows, None] + sureness[columns]
+            scores = scores.masked_fill(positions[rows, None] <= positions[columns], -torch.inf)
+            missing = max(kept - scores.shape[1], 0)
+            best.append(functional.pad(scores, (0, missing), value=-torch.inf).topk(kept, dim=1))
+        return torch.cat([top.values for top in best]), torch.cat([top.indices for top in best])
