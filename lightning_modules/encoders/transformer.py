@@ -1,5 +1,6 @@
 """Any Hugging Face encoder, run over independent segments."""
 
+import warnings
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from torch.ao import quantization
+from transformers import AutoConfig, AutoModel
 
 from datamodules.errors import InputError
 from datamodules.segments import NO_WORD, Tokens
@@ -26,6 +28,7 @@ class TransformerEncoder(nn.Module):
             model.pooler = None  # it would never get a gradient
         self.model, self.tokenizer = model.train(), tokenizer
         self.size: int = model.config.hidden_size
+        self.quantized = False
 
     @classmethod
     def pretrained(cls, name: str, layers: int = 0) -> Self:
@@ -38,8 +41,8 @@ class TransformerEncoder(nn.Module):
         """The architecture and tokenizer that `save` wrote, with weights still to be loaded."""
         with loading(str(folder)):
             config = AutoConfig.from_pretrained(folder, local_files_only=True)
-            tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
-            return cls(AutoModel.from_config(config), tokenizer)
+            model = AutoModel.from_config(config)
+        return cls(model, load_tokenizer(str(folder)))
 
     @property
     def network(self) -> Any:
@@ -66,10 +69,21 @@ class TransformerEncoder(nn.Module):
         for weight in takewhile(lambda w: w is not lowest_trained, self.network.parameters()):
             weight.requires_grad_(False)
 
+    def quantize(self) -> None:
+        """Multiply in 8-bit integers from now on. It can then be neither trained nor saved."""
+        if self.model.device.type != "cpu":
+            raise InputError("int8 is for a CPU; on a GPU, use precision=bf16-mixed")
+        with warnings.catch_warnings(action="ignore"):  # that this interface is deprecated
+            linear = {nn.Linear: quantization.per_channel_dynamic_qconfig}
+            quantization.quantize_dynamic(self.model, linear, inplace=True)
+        self.quantized = True
+
     def forward(self, tokens: Tokens) -> Tensor:
         """[words, size]"""
         sums = torch.zeros(tokens.word_count, self.size, device=tokens.token_ids.device)
-        for rows, length in _batches(tokens.attention_mask):
+        # Integers are scaled to a whole batch, so a segment's neighbours would change its vectors.
+        room = 0 if self.quantized else _GPU_TOKENS if sums.is_cuda else _CPU_TOKENS
+        for rows, length in _batches(tokens.attention_mask, room):
             states = self.network(
                 input_ids=tokens.token_ids[rows, :length],
                 attention_mask=tokens.attention_mask[rows, :length],
@@ -79,11 +93,10 @@ class TransformerEncoder(nn.Module):
         return sums / tokens.token_words[tokens.token_words != NO_WORD].bincount()[:, None]
 
 
-def _batches(attention_mask: Tensor) -> Iterator[tuple[Tensor, int]]:
+def _batches(attention_mask: Tensor, room: int) -> Iterator[tuple[Tensor, int]]:
     """Segments of like length, and the longest one's length: little is spent on padding."""
     ordered = attention_mask.sum(1).sort(descending=True, stable=True)
-    lengths, room = ordered.values.tolist(), _GPU_TOKENS if attention_mask.is_cuda else _CPU_TOKENS
-    first = 0
+    lengths, first = ordered.values.tolist(), 0
     while first < len(lengths):
         count = max(room // lengths[first], 1)
         yield ordered.indices[first : first + count], lengths[first]
@@ -104,7 +117,8 @@ def load_config(name: str, layers: int = 0) -> Any:
     return config
 
 
-def max_length(config: Any, tokenizer: Any) -> int:
-    """How many subtokens the encoder reads at once."""
-    positions = getattr(config, "max_position_embeddings", None)
+def max_length(name: str) -> int:
+    """How many subtokens the encoder reads at once. Loads no weights."""
+    tokenizer = load_tokenizer(name)
+    positions = getattr(load_config(name), "max_position_embeddings", None)
     return int(min(tokenizer.model_max_length, positions or 10**9))

@@ -13,7 +13,6 @@ from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
 from datamodules.segments import Segmenter
-from lightning_modules.encoders.loading import load_tokenizer
 from lightning_modules.encoders.transformer import TransformerEncoder, load_config, max_length
 from lightning_modules.metrics.distributed import ChainMetric
 from lightning_modules.span.head import SpanHead
@@ -45,8 +44,13 @@ class SpanResolver(SpanModel):
 
     @classmethod
     def check(cls, settings: SpanSettings) -> None:
-        tokenizer = load_tokenizer(settings.encoder)
-        _check_fit(settings, load_config(settings.encoder, settings.encoder_layers), tokenizer)
+        _check_length(settings, settings.encoder)
+        layers = load_config(settings.encoder, settings.encoder_layers).num_hidden_layers
+        if settings.frozen_layers >= layers:
+            raise InputError(
+                f"frozen_layers is {settings.frozen_layers}, which leaves none of the encoder's"
+                f" {layers} layers to train; encoder_lr=0 freezes them all"
+            )
 
     @classmethod
     def create(cls, settings: SpanSettings, corpus: Corpus[Document]) -> Self:
@@ -58,7 +62,7 @@ class SpanResolver(SpanModel):
     @classmethod
     def restore(cls, settings: SpanSettings, folder: Path) -> Self:
         encoder = TransformerEncoder.restore(folder / "encoder")
-        _check_fit(settings, encoder.model.config, encoder.tokenizer)
+        _check_length(settings, str(folder / "encoder"))
         return cls(settings, encoder, json.loads((folder / "genres.json").read_bytes()))
 
     def save_assets(self, folder: Path) -> None:
@@ -86,13 +90,8 @@ class SpanResolver(SpanModel):
             clip_grad_norm_(part.parameters(), self.settings.max_grad_norm, foreach=True)
 
 
-def _check_fit(settings: SpanSettings, config: Any, tokenizer: Any) -> None:
-    if settings.frozen_layers >= config.num_hidden_layers:
-        raise InputError(
-            f"frozen_layers is {settings.frozen_layers}, which leaves none of the encoder's"
-            f" {config.num_hidden_layers} layers to train; encoder_lr=0 freezes them all"
-        )
-    if settings.max_segment_length > (limit := max_length(config, tokenizer)):
+def _check_length(settings: SpanSettings, encoder: str) -> None:
+    if settings.max_segment_length > (limit := max_length(encoder)):
         raise InputError(
             f"max_segment_length is {settings.max_segment_length}, but {settings.encoder} reads at"
             f" most {limit} subtokens"

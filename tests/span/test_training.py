@@ -1,6 +1,7 @@
 import math
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -13,7 +14,8 @@ from jobs.events import Epoch
 from jobs.loops import fit, resolve
 from jobs.models import Model
 from jobs.presets import find_preset
-from lightning_modules.span.resolver import SpanResolver
+from lightning_modules.encoders.loading import load_tokenizer
+from lightning_modules.span.resolver import HEADS, SpanResolver
 from tests.tiny import SETTINGS, STORIES, document, needs_gpu
 
 
@@ -26,6 +28,11 @@ def recipe(tiny_encoder):
     return find_preset("small-sample").updated(SETTINGS | {"encoder": tiny_encoder})
 
 
+@pytest.fixture(params=HEADS)
+def either_head(recipe, request):
+    return recipe.updated({"head": request.param})
+
+
 def train(recipe, corpus, folder, **changes):
     events = []
     fit(recipe.updated(changes), corpus, folder, events.append)
@@ -36,9 +43,11 @@ def predict(folder, corpus):
     return resolve(Model.open(folder), corpus, "dev", lambda event: None)
 
 
-def test_it_overfits_and_predicts_the_same_after_saving_and_moving(recipe, tiny_encoder, tmp_path):
+def test_it_overfits_and_predicts_the_same_after_saving_and_moving(
+    either_head, tiny_encoder, tmp_path
+):
     encoder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
-    epochs = train(recipe, corpus_of(STORIES), tmp_path, epochs=40, encoder=encoder)
+    epochs = train(either_head, corpus_of(STORIES), tmp_path, epochs=40, encoder=encoder)
     assert epochs[-1].metrics["dev/best_conll"] == 1
 
     shutil.rmtree(encoder)
@@ -60,7 +69,8 @@ def one_step(recipe, **changes):
     return {name: weight.grad for name, weight in resolver.named_parameters()}, len(calls)
 
 
-def test_every_weight_gets_a_gradient_and_checkpointing_changes_none(recipe):
+def test_every_weight_gets_a_gradient_and_checkpointing_changes_none(either_head):
+    recipe = either_head.updated({"top_span_ratio": 1})  # so that a wider span is kept
     plain, calls = one_step(recipe)
     checkpointed, calls_with_recomputing = one_step(recipe, gradient_checkpointing=True)
     assert [name for name, gradient in plain.items() if not gradient.any()] == []
@@ -80,9 +90,9 @@ HARD = {
 
 
 @pytest.mark.parametrize("hard", HARD.values(), ids=HARD)
-def test_a_hard_document_trains_and_evaluates(recipe, tmp_path, hard):
+def test_a_hard_document_trains_and_evaluates(either_head, tmp_path, hard):
     corpus = corpus_of([hard, Document("empty", ())])
-    for epoch in train(recipe, corpus, tmp_path):
+    for epoch in train(either_head, corpus, tmp_path):
         assert all(map(math.isfinite, epoch.metrics.values()))
     resolver = Model.open(tmp_path / "model").load(corpus)
     scores = resolver(resolver.datamodule(corpus).evaluation_inputs("dev", [0]))
@@ -90,11 +100,11 @@ def test_a_hard_document_trains_and_evaluates(recipe, tmp_path, hard):
     assert [d.words for d in predict(tmp_path / "model", corpus)] == [hard.words, ()]
 
 
-def test_more_speakers_and_another_genre_than_training_saw(recipe, tmp_path):
+def test_more_speakers_and_another_genre_than_training_saw(either_head, tmp_path):
     seen = [replace(d, genre="nw", speakers=("kim",) * len(d.words)) for d in STORIES]
     crowd = document("d", "Ann " * 39 + "She", genre="chat", speakers=tuple(map(str, range(40))))
     corpus = corpus_of(seen, [crowd, seen[0]])
-    train(recipe, corpus, tmp_path)
+    train(either_head, corpus, tmp_path)
     data = Model.open(tmp_path / "model").load(corpus).datamodule(corpus)
     unseen, known = (data.evaluation_inputs("dev", [index]).layout for index in (0, 1))
     assert (len(unseen.speakers.unique()), unseen.genre, known.genre) == (40, 0, 1)
@@ -109,7 +119,7 @@ def test_a_seed_fixes_a_run(recipe, tmp_path):
 
 
 @pytest.mark.parametrize("precision", ["bf16-mixed", pytest.param("16-mixed", marks=needs_gpu)])
-def test_mixed_precision_learns(recipe, tmp_path, precision):
+def test_mixed_precision_learns(either_head, tmp_path, precision):
     types = set()
 
     def note_type(module, inputs, output):
@@ -117,7 +127,7 @@ def test_mixed_precision_learns(recipe, tmp_path, precision):
             types.add(output.dtype)
 
     with torch.nn.modules.module.register_module_forward_hook(note_type):
-        epochs = train(recipe, corpus_of(STORIES), tmp_path, precision=precision, epochs=10)
+        epochs = train(either_head, corpus_of(STORIES), tmp_path, precision=precision, epochs=10)
     assert types == {torch.bfloat16 if precision == "bf16-mixed" else torch.float16}
     assert epochs[-1].metrics["train/loss"] < epochs[0].metrics["train/loss"] * 0.7
 
@@ -134,21 +144,46 @@ ARCHITECTURES = {
     "modernbert": {"intermediate_size": 16, "bos_token_id": 2, "eos_token_id": 3},
     "t5": {"d_ff": 16, "d_kv": 8, "num_decoder_layers": 1},
 }
+FAST = {"head": "start-to-end", "encoder_layers": 2, "frozen_layers": 1}
 
 
-@pytest.mark.parametrize("kind", ARCHITECTURES)
-def test_other_architectures_train_and_load(recipe, tiny_encoder, tmp_path, kind):
-    shape = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [(kind, FAST) for kind in ARCHITECTURES] + [("modernbert", {})],
+    ids=[*ARCHITECTURES, "modernbert under the papers' head"],
+)
+def test_other_architectures_train_and_load(recipe, tiny_encoder, tmp_path, kind, changes):
+    shape = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
     config = transformers.AutoConfig.for_model(
         kind, vocab_size=200, pad_token_id=0, **shape, **ARCHITECTURES[kind]
     )
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path / kind)
     transformers.AutoTokenizer.from_pretrained(tiny_encoder).save_pretrained(tmp_path / kind)
-    first, *_, last = train(recipe, corpus_of(STORIES), tmp_path, encoder=tmp_path / kind, epochs=8)
+    recipe = recipe.updated({"encoder": tmp_path / kind, **changes})
+    first, *_, last = train(recipe, corpus_of(STORIES), tmp_path, epochs=8)
     assert last.metrics["train/loss"] < first.metrics["train/loss"]
     assert len(predict(tmp_path / "model", corpus_of(STORIES))) == len(STORIES)
 
 
-def test_a_segment_longer_than_the_encoder_reads_is_refused(recipe, tmp_path):
-    with pytest.raises(InputError, match="at most 512"):
-        train(recipe, corpus_of(STORIES), tmp_path, max_segment_length=513)
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"max_segment_length": 513}, "at most 512"),
+        ({"encoder_layers": 2}, "encoder_layers is 2, but .* has 1"),
+        ({"frozen_layers": 1}, "none of the encoder's 1 layers"),
+    ],
+)
+def test_what_the_encoder_cannot_do_is_refused(recipe, tmp_path, changes, cause):
+    with pytest.raises(InputError, match=cause):
+        train(recipe, corpus_of(STORIES), tmp_path, **changes)
+
+
+def test_a_run_loads_its_tokenizer_once(recipe, tmp_path, monkeypatch):
+    transformers.AutoModel.from_pretrained(recipe.settings.encoder).save_pretrained(tmp_path / "e")
+    load_tokenizer(recipe.settings.encoder).save_pretrained(tmp_path / "e")
+    recipe = recipe.updated({"encoder": tmp_path / "e", "epochs": 1})
+    load = Mock(wraps=transformers.AutoTokenizer.from_pretrained)
+    monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", load)
+    SpanResolver.check(recipe.settings)
+    train(recipe, corpus_of(STORIES), tmp_path)
+    assert load.call_count == 1

@@ -1,0 +1,109 @@
+import shutil
+
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from datamodules.errors import InputError
+from datamodules.segments import Segmenter
+from lightning_modules.encoders import transformer
+from lightning_modules.encoders.frozen_source import EncoderSource
+from lightning_modules.encoders.loading import load_tokenizer
+from lightning_modules.encoders.transformer import TransformerEncoder
+from tests.tiny import document
+
+TEXT = document(
+    "d", "Ann met Bob . | She left . | Eva saw the cooks . | He left | a cook met Eva ."
+)
+
+
+def write_model(folder, tiny_encoder, kind="bert"):
+    shape = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 32}
+    ids = {"vocab_size": 200, "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+    config = transformers.AutoConfig.for_model(kind, num_hidden_layers=3, **shape, **ids)
+    torch.manual_seed(0)
+    model = transformers.AutoModel.from_config(config).eval()
+    model.save_pretrained(folder)
+    load_tokenizer(str(tiny_encoder)).save_pretrained(folder)
+    return model
+
+
+def tokens_of(encoder, segments=slice(None)):
+    segmenter = Segmenter(encoder.tokenizer, 8)
+    return segmenter.pad(segmenter.segments(TEXT)[segments])
+
+
+def word_means(states, tokens):
+    return torch.stack([states[tokens.token_words == w].mean(0) for w in range(tokens.word_count)])
+
+
+@pytest.mark.parametrize("room", [1, 16, 512])
+def test_batches_by_length_give_the_vectors_of_one_padded_batch(tiny_encoder, monkeypatch, room):
+    monkeypatch.setattr(transformer, "_CPU_TOKENS", room)
+    encoder = TransformerEncoder.pretrained(str(tiny_encoder)).eval()
+    tokens = tokens_of(encoder)
+    states = encoder.model(tokens.token_ids, tokens.attention_mask).last_hidden_state
+    torch.testing.assert_close(encoder(tokens), word_means(states, tokens))
+
+
+def test_a_cut_encoder_gives_the_whole_ones_middle_layer(tiny_encoder, tmp_path):
+    whole = write_model(tmp_path, tiny_encoder)
+    encoder = TransformerEncoder.pretrained(str(tmp_path), layers=2).eval()
+    tokens = tokens_of(encoder)
+    states = whole(tokens.token_ids, tokens.attention_mask, output_hidden_states=True).hidden_states
+    torch.testing.assert_close(encoder(tokens), word_means(states[2], tokens))
+
+
+@pytest.mark.parametrize(
+    ("kind", "trained"), [("bert", ("encoder.layer.2.",)), ("modernbert", ("layers.2.", "final_"))]
+)
+def test_freezing_leaves_the_upper_layers_alone_to_train(tiny_encoder, tmp_path, kind, trained):
+    write_model(tmp_path, tiny_encoder, kind)
+    encoder = TransformerEncoder.pretrained(str(tmp_path))
+    encoder.freeze(2)
+    encoder(tokens_of(encoder))[0, 0].backward()
+    weights = dict(encoder.model.named_parameters())
+    reached = [name for name, weight in weights.items() if weight.grad is not None]
+    assert reached == [name for name in weights if name.startswith(trained)]
+
+
+def test_layers_that_share_their_weights_cannot_be_frozen_apart(tiny_encoder, tmp_path):
+    write_model(tmp_path, tiny_encoder, "albert")
+    with pytest.raises(InputError, match="share their weights"):
+        TransformerEncoder.pretrained(str(tmp_path)).freeze(1)
+
+
+@torch.inference_mode()
+def test_int8_is_close_and_a_segment_does_not_depend_on_its_neighbours(tiny_encoder):
+    encoder = TransformerEncoder.pretrained(str(tiny_encoder)).eval()
+    exact = encoder(tokens_of(encoder))
+    encoder.quantize()
+    rounded, alone = encoder(tokens_of(encoder)), encoder(tokens_of(encoder, slice(1)))
+    assert 0 < (rounded - exact).abs().max() < 0.02
+    assert torch.equal(alone, rounded[: len(alone)])
+
+
+@pytest.mark.parametrize(
+    "load",
+    [TransformerEncoder.pretrained, lambda name: EncoderSource.find(name).model()],
+    ids=["trained", "frozen"],
+)
+def test_a_checkpoint_that_lacks_a_weight_is_refused(tiny_encoder, tmp_path, load):
+    path = shutil.copytree(tiny_encoder, tmp_path / "encoder") / "model.safetensors"
+    weights = {name: w.clone() for name, w in load_file(path).items() if "pooler" not in name}
+    save_file(weights, path)
+    load(str(path.parent))  # nothing uses the pooler
+
+    del weights["encoder.layer.0.output.dense.weight"]
+    save_file(weights, path)
+    with pytest.raises(InputError, match=r"lacks 1 weights, such as encoder\.layer\.0\.output"):
+        load(str(path.parent))
+
+
+def test_a_tokenizer_is_loaded_again_once_its_folder_has_changed(tiny_encoder, tmp_path):
+    folder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    assert "zebra" not in load_tokenizer(str(folder)).get_vocab()
+    with (folder / "vocab.txt").open("a") as vocabulary:
+        vocabulary.write("zebra\n")
+    assert "zebra" in load_tokenizer(str(folder)).get_vocab()
