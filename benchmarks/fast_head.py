@@ -4,6 +4,7 @@ python -m benchmarks.fast_head [--words N] [--repeats R]
 """
 
 import argparse
+from typing import Any
 
 import torch
 
@@ -18,7 +19,7 @@ SHAPES = {"base": (12, 768), "fast-litbank": (9, 768), "MiniLM-L6": (6, 384)}
 @torch.inference_mode()
 def measure(layers: int, width: int, options: argparse.Namespace) -> tuple[float, float]:
     """The encoder's seconds and the head's."""
-    settings = find_preset("fast-litbank").updated({"frozen_layers": 0}).settings
+    settings: Any = find_preset("fast-litbank").updated({"frozen_layers": 0}).settings
     resolver = random_resolver(settings, layers, width).eval()
     window = whole_window(resolver, random_document(options.words))
     passes = []

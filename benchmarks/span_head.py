@@ -7,6 +7,7 @@ Each measurement has a process of its own, so that its peak memory is its own. N
 
 import argparse
 import multiprocessing
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -14,11 +15,11 @@ import torch
 from benchmarks.plain_head import plain_head
 from benchmarks.random_model import random_document, random_resolver, whole_window
 from benchmarks.timing import DEVICE, clock, fastest, machine  # noqa: F401
-from lightning_modules.span.head import SpanHead
+from lightning_modules.span.head import Scores, SpanHead
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
 from lightning_modules.span.settings import SpanSettings
 
-HEADS = {"plain": plain_head, "split": SpanHead.__call__}
+HEADS: dict[str, Callable[..., Scores]] = {"plain": plain_head, "split": SpanHead.__call__}
 
 
 def take_peak() -> int:
