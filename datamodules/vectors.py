@@ -12,7 +12,7 @@ from datamodules.cache import ArrayCache
 from datamodules.glove import read_vectors
 
 Arrays = dict[str, np.ndarray]
-_FORMAT = 1
+_FORMAT = 2
 log = logging.getLogger("corefgrid")
 
 

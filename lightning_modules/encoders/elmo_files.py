@@ -1,6 +1,7 @@
 """ELMo's released files: `options.json`, and weights in HDF5."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import h5py
-import numpy as np
 
 from datamodules.errors import InputError, quoted
 from datamodules.text import read_text
@@ -35,7 +35,8 @@ class ElmoOptions:
         try:
             options = json.loads(read_text(path))
             cnn, lstm = options["char_cnn"], options["lstm"]
-            if cnn["activation"] not in ("relu", "tanh"):
+            activation = str(cnn["activation"]).strip().lower()
+            if activation not in ("relu", "tanh"):
                 raise ValueError(f"the activation {quoted(cnn['activation'])} is not relu or tanh")
             if not isinstance(lstm["use_skip_connections"], bool):
                 raise ValueError("use_skip_connections is not true or false")
@@ -45,13 +46,13 @@ class ElmoOptions:
                 character_size=_count(cnn["embedding"]["dim"]),
                 max_characters=_count(cnn["max_characters_per_token"], least=widest),
                 filters=filters,
-                activation=cnn["activation"],
+                activation=activation,
                 highways=_count(cnn["n_highway"], least=0),
                 layers=_count(lstm["n_layers"]),
                 cell_size=_count(lstm["dim"]),
                 size=_count(lstm["projection_dim"]),
-                cell_clip=float(lstm.get("cell_clip") or np.inf),
-                state_clip=float(lstm.get("proj_clip") or np.inf),
+                cell_clip=_clip(lstm.get("cell_clip")),
+                state_clip=_clip(lstm.get("proj_clip")),
                 residual=lstm["use_skip_connections"],
             )
         except json.JSONDecodeError as error:
@@ -104,3 +105,9 @@ def _count(value: Any, least: int = 1) -> int:
     if not isinstance(value, int) or value < least:
         raise ValueError(f"{quoted(value)} is not a whole number of at least {least}")
     return value
+
+
+def _clip(value: Any) -> float:
+    if value is not None and not float(value) > 0:
+        raise ValueError(f"the clip {quoted(value)} is not above 0")
+    return math.inf if value is None else float(value)

@@ -40,9 +40,10 @@ class SubtokenVectors:
 
         def build() -> Arrays:
             embeddings = TransformerEncoder.pretrained(name).model.get_input_embeddings()
-            table = embeddings.weight.detach().numpy()
+            table = embeddings.weight.detach().double().numpy()
             table = table - table.mean(0)
             _, axes = np.linalg.eigh(table.T @ table)  # the least variance first
+            axes *= np.sign(axes.sum(0))  # the solver's choice of sign may differ between nodes
             return {"subtokens": (table @ axes[:, -size:]).astype(np.float16)}
 
         source = EncoderSource.find(name)

@@ -70,6 +70,7 @@ def test_trials_share_layers_unless_the_weights_differ(files, tmp_path, monkeypa
         ('"n_layers": 2', '"n_layers": 3', "Cell2/LSTMCell/W_0 is missing"),
         ('"n_layers": 2', '"n_layers": 0', "0 is not a whole number of at least 1"),
         ('"lstm"', '"rnn"', "it lacks 'lstm'"),
+        ('"cell_clip": 3', '"cell_clip": NaN', "the clip nan is not above 0"),
         ("relu", "gelu", "not relu or tanh"),
         ("true", '"no"', "not true or false"),
         ("}}", "}", "options.json:1: not valid JSON"),

@@ -38,6 +38,9 @@ def test_preset_and_script_are_the_papers(system, corpus, monkeypatch, capsys):
     assert tuple(recipe.flat()[key] for key in KEYS) == TABLE_2[corpus]
     assert (recipe.system.name, recipe.corpus, recipe.stand_in) == (system, corpus, "")
 
+    # A script's own wrapper would take over this process's logging and signals.
+    monkeypatch.setattr("jobs.sweep.command.run_command", lambda command: command())
+
     def dry_run(*flags):
         monkeypatch.setattr(sys, "argv", ["script", "--dry-run", *flags])
         with pytest.raises(SystemExit, match=r"^0$"):

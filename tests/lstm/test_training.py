@@ -10,6 +10,8 @@ from datamodules.document import Document
 from datamodules.errors import InputError
 from jobs.models import Model, save_model
 from jobs.presets import find_preset
+from lightning_modules.inference import Inference
+from lightning_modules.windowing import Windowing
 from tests.lstm import tiny
 from tests.span.test_training import HARD, corpus_of, predict, train
 from tests.tiny import STORIES, document, needs_gpu
@@ -40,6 +42,13 @@ def test_it_overfits_and_the_saved_model_resolves_the_corpus(recipe, tmp_path):
     epochs = train(recipe, CORPUS, tmp_path, epochs=40, **NO_DROPOUT)
     assert epochs[-1].metrics["dev/best_conll"] == 1
     assert [d.spans for d in predict(tmp_path / "model", CORPUS)] == [d.spans for d in STORIES]
+
+    resolver = Model.open(tmp_path / "model").load(CORPUS).eval()
+    together = Inference(resolver, Windowing(), singletons=True)(STORIES, roomy=False)
+    assert [d.spans for d in together] == [d.spans for d in STORIES]
+    (windowed,) = Inference(resolver, Windowing(window=4), singletons=True)(STORIES[:1], roomy=True)
+    # A memory changes the distances that were learned by heart, so either name may take "She".
+    assert windowed.spans in ([[(0, 0), (4, 4)], [(2, 2)]], [[(0, 0)], [(2, 2), (4, 4)]])
 
 
 @pytest.mark.parametrize("stand_in", [False, True])
