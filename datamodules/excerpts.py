@@ -1,30 +1,44 @@
 """Cuts a long document into consecutive short ones."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 
-from datamodules.document import Document, Mention
+from datamodules.document import Chain, Document, Mention
 from datamodules.formats.base import cut
 
 
 def excerpts(document: Document, size: int) -> Iterator[tuple[int, Document]]:
-    """Each run of at most `size` words, without chains, after the number of its first word.
+    """Each run of at most `size` words, after the number of its first word.
 
     A run ends at a sentence's end, unless one sentence is longer than `size`.
     """
     edges = set(accumulate(map(len, document.sentences), initial=0))
+    mentions = sorted((m, number) for number, chain in enumerate(document.chains) for m in chain)
     start, total = 0, len(document.words)
     while start < total:
         fitting = range(min(start + size, total), start, -1)
         stop = next((stop for stop in fitting if stop in edges), fitting[0])
-        yield start, _excerpt(document, start, stop, edges)
+        chains = _chains_inside(mentions, start, stop)
+        yield start, replace(_excerpt(document, start, stop, edges), chains=chains)
         start = stop
 
 
 def shifted(mention: Mention, words: int) -> Mention:
     head = None if mention.head is None else mention.head + words
     return replace(mention, start=mention.start + words, end=mention.end + words, head=head)
+
+
+def _chains_inside(mentions: list[tuple[Mention, int]], start: int, stop: int) -> tuple[Chain, ...]:
+    """For a system that is given its mentions. `mentions` are in order, each with its chain."""
+    first, last = (bisect_left(mentions, at, key=lambda m: m[0].start) for at in (start, stop))
+    chains = defaultdict(list)
+    for mention, number in mentions[first:last]:
+        if mention.end < stop:
+            chains[number].append(shifted(mention, -start))
+    return tuple(map(tuple, chains.values()))
 
 
 def _excerpt(document: Document, start: int, stop: int, edges: set[int]) -> Document:
@@ -35,7 +49,6 @@ def _excerpt(document: Document, start: int, stop: int, edges: set[int]) -> Docu
     return replace(
         document,
         sentences=cut(document.words[start:stop], first_words),
-        chains=(),
         speakers=part(document.speakers),
         tags=part(document.tags),
         parses=part(document.parses) if {start, stop} <= edges else None,  # half a tree is none

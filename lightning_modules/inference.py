@@ -12,10 +12,11 @@ from datamodules.coref import CorefDataModule
 from datamodules.corpus import Corpus
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts, shifted
+from datamodules.names import name_in
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.model import SpanModel
 from lightning_modules.span.reading import SpanReader
-from lightning_modules.windowing import Windowing, name_in
+from lightning_modules.windowing import Windowing
 
 Chains = tuple[Chain, ...]
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from datamodules.names import name_in
 from datamodules.passage import Passage, TextMention
 
 SUFFIXES = (".html", ".htm")
@@ -25,9 +26,10 @@ class ShownChain:
 
     @property
     def title(self) -> str:
-        """A wording that is both common and long, so a name sooner than a pronoun."""
-        counts = Counter(" ".join(mention.text.split()) for mention in self.mentions)
-        return max(counts, key=lambda text: min(len(text), 12) ** 3 * counts[text])
+        """Its commonest name or, with none, its first mention."""
+        wordings = [mention.text.split() or [""] for mention in self.mentions]
+        names = Counter(" ".join(words) for words in wordings if name_in(words))
+        return max(names, key=names.__getitem__, default=" ".join(wordings[0]))
 
 
 Piece = str | ShownChain | None

@@ -14,10 +14,12 @@ from lightning_modules.inference import Inference, batches_by_length
 from lightning_modules.span.head import Scores
 from lightning_modules.span.pruning import prune
 from lightning_modules.windowing import Windowing
+from tests.gap.conftest import spacy_model  # noqa: F401
 from tests.lstm import tiny as lstm
 from tests.predict.samples import STORED, TEXTS, offsets
+from tests.ranker import tiny as ranker
 from tests.span.test_training import corpus_of
-from tests.tiny import STORIES, document
+from tests.tiny import SETTINGS, STORIES, document
 
 NAMES = ["Ann", "Bob", "Eva"]
 
@@ -104,12 +106,18 @@ def test_a_real_model_reads_15000_words_with_no_full_stop():
     assert max(end for _, end in mentions) > len(text) - 30
 
 
-@pytest.mark.parametrize("system", ["glove", "elmo"])
-def test_every_system_resolves_as_in_evaluation_and_in_windows(system, tmp_path):
-    recipe = find_preset(f"{system}-ace").updated(lstm.settings(system, tmp_path / "files"))
+@pytest.mark.parametrize("system", ["glove", "elmo", "start-to-end"])
+def test_every_system_resolves_as_in_evaluation_and_in_windows(system, tmp_path, tiny_encoder):
+    if system == "start-to-end":
+        changes = SETTINGS | {"encoder": tiny_encoder, "head": system}
+        recipe = find_preset("small-sample").updated(changes)
+    else:
+        recipe = find_preset(f"{system}-ace").updated(lstm.settings(system, tmp_path / "files"))
     corpus = corpus_of(STORIES)
     torch.manual_seed(0)
     untrained = recipe.system.resolver_class.create(recipe.settings, corpus).eval()
+    if system == "start-to-end":  # it starts out linking nothing
+        nn.init.constant_(untrained.head.pairs.novelty.bias, -30)
     save_model(untrained, recipe, corpus, 1, tmp_path / "model")
     with torch.no_grad():
         batches = untrained.datamodule(corpus).evaluation_loader("dev")
@@ -125,13 +133,33 @@ def test_every_system_resolves_as_in_evaluation_and_in_windows(system, tmp_path)
     assert max(chain[-1][0] - chain[0][0] for chain in chains) > 0.3 * len(text)
 
 
+@pytest.mark.usefixtures("spacy_model")
+def test_the_ranker_joins_its_windows_chains_by_name(tmp_path):
+    recipe = find_preset("stanford-kbp").updated(ranker.settings(tmp_path))
+    resolver = recipe.system.resolver_class.create(recipe.settings, corpus_of(STORIES)).eval()
+    text = document("d", "Ann left . | She left . | Bob left . | She left . | Ann left .")
+
+    def chains(memory, singletons):
+        return Inference(resolver, Windowing(3, memory), singletons)([text], True)[0].spans
+
+    assert chains(1, singletons=True) == [[(0, 0), (12, 12)], [(3, 3)], [(6, 6)], [(9, 9)]]
+    assert chains(1, singletons=False) == [[(0, 0), (12, 12)]]
+    assert chains(0, singletons=False) == []
+
+
 def test_excerpts_end_with_sentences_where_they_can():
-    whole = document("d", "a b | c d | e f g h i j | k", [[(0, 0)]], speakers=tuple("ABCDEFGHIJK"))
+    whole = document(
+        "d",
+        "a b | c d | e f g h i j | k",
+        [[(0, 0), (3, 3), (6, 7)], [(8, 9)]],
+        speakers=tuple("ABCDEFGHIJK"),
+    )
     whole = replace(
         whole, parses=("*",) * 11, named_entities=(Mention(5, 6, head=6), Mention(8, 9))
     )
     starts, parts = zip(*excerpts(whole, 5), strict=True)
     assert starts == (0, 4, 9)
+    assert [part.spans for part in parts] == [[[(0, 0), (3, 3)]], [[(2, 3)]], []]
     assert [list(map("".join, part.sentences)) for part in parts] == [
         ["ab", "cd"],
         ["efghi"],

@@ -241,6 +241,7 @@ def test_the_page_in_a_browser(predict, tmp_path):
         style = "(marks, name) => marks.map(mark => getComputedStyle(mark)[name])"
         eva, cook, *others = marks.evaluate_all(style, "backgroundColor")
         assert others == [eva, eva] and cook != eva
+        assert tab.locator("label").first.text_content() == "Eva \xd73"
         tab.locator("label").first.click()
         assert marks.evaluate_all(style, "outlineStyle") == ["solid", "none", "solid", "solid"]
         browser.close()
