@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
+from unicodedata import normalize
 
 import torch
 
@@ -37,14 +38,15 @@ class Inference:
     def __call__(self, documents: Sequence[Document], roomy: bool) -> list[Document]:
         """The same documents, with predicted chains in place of any that they had.
 
-        With `roomy`, a span model may keep more spans than its ratio allows, which in a sentence or
-        two is fewer than the mentions. Without it, what fits a window is resolved as in evaluation.
+        `roomy` is for raw text: accents are composed, and a span model may keep more spans than its
+        ratio allows, which in a sentence or two is fewer than the mentions. Without it, what fits a
+        window is resolved as in evaluation.
         """
         sizes = [len(document.words) for document in documents]
         chains: dict[int, Chains] = {}
         with torch.inference_mode(), self._autocast():
             for batch in batches_by_length(sizes, self.windowing.window):
-                inputs = [_encodable(documents[at]) for at in batch]
+                inputs = [_respelt(documents[at], compose=roomy) for at in batch]
                 if sizes[batch[0]] > self.windowing.window:
                     found = [self._long(inputs[0])]
                 elif self.reader:
@@ -101,12 +103,15 @@ def batches_by_length(sizes: Sequence[int], limit: int) -> Iterator[list[int]]:
         yield batch
 
 
-def _encodable(document: Document) -> Document:
-    """A string can hold half of a surrogate pair, such as a cut emoji, which tokenizers refuse."""
-    if not _SURROGATE.search("".join(document.words)):
+def _respelt(document: Document, compose: bool) -> Document:
+    """Tokenizers refuse half of a surrogate pair, and cased ones misread a separate accent."""
+
+    def spelt(word: str) -> str:
+        return _SURROGATE.sub("\ufffd", normalize("NFC", word) if compose else word)
+
+    if spelt(text := " ".join(document.words)) == text:
         return document
-    sentences = (tuple(_SURROGATE.sub("\ufffd", word) for word in s) for s in document.sentences)
-    return replace(document, sentences=tuple(sentences))
+    return replace(document, sentences=tuple(tuple(map(spelt, s)) for s in document.sentences))
 
 
 def _commonest_name(chain: Chain, document: Document) -> str | None:

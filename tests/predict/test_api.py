@@ -108,6 +108,14 @@ def test_offsets_slice_the_original_string(model):
     assert (text.index("She"), text.index("She") + 3) in [m for chain in found for m in chain]
 
 
+def test_the_model_sees_one_spelling_of_an_accent(model, monkeypatch):
+    segmenter, seen = model._inference.reader.data.segmenter, []
+    segments = segmenter.segments
+    monkeypatch.setattr(segmenter, "segments", lambda d: seen.append(d.words) or segments(d))
+    assert model.resolve("Zoe\u0308 left").document.words == ("Zoe\u0308", "left")
+    assert seen == [("Zo\xeb", "left")]
+
+
 def test_any_text_is_cut_into_words_that_spell_it(model):
     pieces = [
         *"aB.!\"'(\u201c\u2019 \n\r\t\0\x1c\x85\xa0\u200b\ufeff\ud83d\U0001f600",
