@@ -9,6 +9,9 @@ from pathlib import Path
 
 from datamodules.errors import InputError
 
+COPIES: dict[str, str] = {}
+"""On a cluster's worker: where its copy of each of the launching node's paths lies."""
+
 
 def cache_folder() -> Path:
     """Holds what can be computed or downloaded again."""

@@ -4,60 +4,35 @@ import logging
 import os
 import secrets
 import site
+import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from datamodules.errors import InputError
 from datamodules.storage import cache_folder, data_folder
+from jobs.capacity import BOOTSTRAP, Share, live_nodes, plan, possible_nodes, share
 
-_BOOTSTRAP = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home folder
-_CPU_WORKER_BYTES = 6e9  # about what training at base size takes
+__all__ = [
+    "Share",
+    "can_have_other_nodes",
+    "connected",
+    "environment",
+    "has_other_nodes",
+    "plan",
+    "share",
+    "this_node",
+]
 
-
-@dataclass(frozen=True)
-class Share:
-    """What one job takes from the cluster, and how many such jobs fit at once."""
-
-    workers: int
-    cpus: int
-    gpus: int
-    concurrent: int
-
-    @property
-    def per_worker(self) -> dict[str, float]:
-        return {"CPU": self.cpus, "GPU": self.gpus}
-
-
-def plan(resources: Mapping[str, float], workers: int, jobs: int) -> Share:
-    """A GPU a worker where there are GPUs, and the cores divided among the workers that run."""
-    cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
-    slots, unit = (gpus, "GPU") if 0 < gpus <= cpus else (cpus, "core")
-    if workers > slots:
-        raise InputError(f"{workers} workers need a {unit} each, and there are {slots}")
-    concurrent = min(jobs, slots // workers)
-    if gpus:
-        return Share(workers, cpus=1, gpus=1, concurrent=concurrent)
-    if "memory" in resources:
-        concurrent = min(concurrent, max(int(resources["memory"] / _CPU_WORKER_BYTES / workers), 1))
-    largest = int(resources.get("CPU on the smallest node", cpus))
-    return Share(workers, min(cpus // (concurrent * workers), largest), 0, concurrent)
-
-
-def share(workers: int, jobs: int = 1) -> Share:
-    import ray
-
-    cores = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
-    smallest = {"CPU on the smallest node": min(filter(None, cores), default=0)}
-    return plan(ray.cluster_resources() | smallest, workers, jobs)
+_private = False
 
 
 @contextmanager
 def connected() -> Iterator[None]:
     """Ray, for the length of the block. Enter it before anything imports `ray`."""
+    global _private
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     address = os.environ.get("RAY_ADDRESS") or ("auto" if _on_head_node() else "local")
     if address == "local":
@@ -71,17 +46,55 @@ def connected() -> Iterator[None]:
     with TemporaryDirectory(prefix="corefgrid-") as home:
         try:
             if address == "local":
-                with _environment(_private_environment(Path(home))):
+                with environment(_private_environment(Path(home))):
                     ray.init(address, include_dashboard=False, **quiet)
+                _private = True
             else:
-                ray.init(address, **quiet)
+                _join(address, quiet)
             yield
         finally:
+            _private = False
             ray.shutdown()
 
 
+def can_have_other_nodes() -> bool:
+    """Nodes can join any cluster that a job did not start for itself."""
+    import ray
+
+    return ray.is_initialized() and not _private
+
+
+def has_other_nodes() -> bool:
+    """Now, or once its autoscaler has started them."""
+    return can_have_other_nodes() and max(len(live_nodes()), len(possible_nodes())) > 1
+
+
+def this_node() -> str:
+    import ray
+
+    return str(ray.get_runtime_context().get_node_id())
+
+
+def _join(address: str, options: Mapping[str, Any]) -> None:
+    import ray
+
+    if "://" in address:
+        raise InputError(
+            "RAY_ADDRESS must be HOST:PORT or auto, on one of the cluster's nodes; from elsewhere"
+            " use `ray submit` or `ray job submit`"
+        )
+    try:
+        host, _, port = address.rpartition(":")
+        if port.isdigit():  # Ray itself would go on trying for many minutes
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address, **options)
+    except OSError as error:
+        cause = f"no Ray cluster answers at {address}: {error} (RAY_ADDRESS=local starts one)"
+        raise InputError(cause) from error
+
+
 def _on_head_node() -> bool:
-    bootstrap = Path.home() / _BOOTSTRAP
+    bootstrap = Path.home() / BOOTSTRAP
     return bootstrap.is_file() and bootstrap.stat().st_size > 0
 
 
@@ -91,7 +104,7 @@ def _private_environment(home: Path) -> dict[str, str]:
     Even with usage statistics off, Ray asks the clouds' metadata addresses who its provider is,
     unless its home holds the bootstrap file.
     """
-    (home / _BOOTSTRAP).write_text("{}\n")
+    (home / BOOTSTRAP).write_text("{}\n")
     token = home / ".ray" / "auth_token"  # made here, or Ray would announce one of its own
     token.parent.mkdir(mode=0o700)
     token.touch(mode=0o600)
@@ -113,7 +126,7 @@ def _private_environment(home: Path) -> dict[str, str]:
 
 
 @contextmanager
-def _environment(changes: Mapping[str, str]) -> Iterator[None]:
+def environment(changes: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in changes}
     os.environ.update(changes)
     try:

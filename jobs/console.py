@@ -11,6 +11,7 @@ from rich.console import Console
 
 from datamodules.errors import InputError
 from jobs.events import Event, Progress, Report
+from jobs.redaction import redacted
 
 # Without markup, so that a user's text stays text.
 results = Console(markup=False, highlight=False, emoji=False)
@@ -27,7 +28,7 @@ def run_command(command: Callable[[], None]) -> None:
     try:
         command()
     except InputError as error:
-        messages.print(f"error: {error}")
+        messages.print(redacted(f"error: {error}"))
         sys.exit(2)
     except OSError as error:
         if error.filename is None:

@@ -19,6 +19,8 @@ class Epoch:
     """By `SPLIT/NAME`."""
     best: bool
     """Whether this epoch's model is now the saved one."""
+    last: bool = False
+    """Whether training ends with it."""
 
 
 Event = Progress | Epoch

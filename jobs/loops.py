@@ -1,9 +1,9 @@
 """The one training function and the one prediction function. Each runs on every worker."""
 
 import logging
-import math
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +14,52 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from datamodules.corpus import Corpus
-from datamodules.errors import InputError
-from jobs.events import Epoch, Progress, Report
-from jobs.models import Model, save_model
+from datamodules.storage import COPIES
+from jobs.epochs import EpochKeeper
+from jobs.events import Progress, Report
+from jobs.luggage import localised
+from jobs.memory import advising_on_memory
+from jobs.models import Model
 from jobs.systems import Recipe
 
 
-def fit(recipe: Recipe, corpus: Corpus[Any], folder: Path, report: Report) -> None:
-    """Train, keeping the best epoch's model and dev predictions in `folder`."""
+def fit(
+    recipe: Recipe,
+    corpus: Corpus[Any],
+    folder: Path,
+    report: Report,
+    checkpoint: Path | None = None,
+) -> None:
+    """Train, keeping the best epoch's model and dev predictions in `folder`.
+
+    With a `checkpoint`, go on from that file if it exists, and write it after each epoch but the
+    last. The first worker does the writing, before it reports the epoch.
+    """
     _quieten()
     seed_everything(recipe.settings.seed, verbose=False)
-    resolver = recipe.system.resolver_class.create(recipe.settings, corpus)
-    trainer = _trainer(
-        recipe.settings.precision,
-        max_epochs=recipe.settings.epochs,
-        callbacks=[_ProgressReporter(report), _EpochKeeper(recipe, corpus, folder, report)],
-    )
-    if trainer.global_rank:  # the same weights on every worker, but other dropout masks
-        torch.manual_seed(recipe.settings.seed + trainer.global_rank)
-    trainer.fit(resolver, datamodule=resolver.datamodule(corpus))
+    keeper = EpochKeeper(recipe, corpus, folder, report, checkpoint)
+    with advising_on_memory(recipe.settings):
+        resolver = recipe.system.resolver_class.create(localised(recipe.settings), corpus)
+        trainer = _trainer(
+            recipe.settings.precision,
+            max_epochs=recipe.settings.epochs,
+            callbacks=[_ProgressReporter(report), keeper],
+        )
+        if trainer.global_rank:  # the same weights on every worker, but other dropout masks
+            torch.manual_seed(recipe.settings.seed + trainer.global_rank)
+        trainer.fit(
+            resolver,
+            datamodule=resolver.datamodule(corpus),
+            ckpt_path=checkpoint if checkpoint and checkpoint.exists() else None,
+            weights_only=True,  # a checkpoint from shared storage can run no code
+        )
 
 
 def resolve(model: Model, corpus: Corpus[Any], split: str, report: Report) -> list[Any]:
     """One prediction for each example of a split, in order."""
     _quieten()
-    resolver = model.load(corpus)
+    folder = model.folder and Path(COPIES.get(str(model.folder), model.folder))
+    resolver = replace(model, folder=folder).load(corpus)
     data = resolver.datamodule(corpus)
     data.evaluated_split = split
     trainer = _trainer(model.recipe.settings.precision, callbacks=[_ProgressReporter(report)])
@@ -94,50 +115,3 @@ class _ProgressReporter(Callback):
         if trainer.is_global_zero and time.monotonic() - self.last > 0.25:
             self.last = time.monotonic()
             self.report(progress)
-
-
-class _EpochKeeper(Callback):
-    """Reports each epoch, saves the best, and stops when `patience` epochs brought no better."""
-
-    def __init__(self, recipe: Recipe, corpus: Corpus[Any], folder: Path, report: Report) -> None:
-        self.recipe, self.corpus, self.folder, self.report = recipe, corpus, folder, report
-        self.best_epoch, self.best_scores = 0, dict[str, float]()
-
-    def on_train_epoch_start(self, trainer: Trainer, resolver: Any) -> None:
-        self.losses: list[float] = []
-        self.started = time.monotonic()
-
-    def on_train_batch_end(self, trainer: Trainer, resolver: Any, outputs: Any, *_: Any) -> None:
-        if outputs and "loss" in outputs:
-            self.losses.append(float(outputs["loss"]))
-            if not math.isfinite(self.losses[-1]):
-                raise InputError(
-                    f"the loss became {self.losses[-1]} in epoch {trainer.current_epoch + 1};"
-                    " try lower learning rates, or precision=32"
-                )
-
-    def on_train_epoch_end(self, trainer: Trainer, resolver: Any) -> None:
-        system, epoch = self.recipe.system, trainer.current_epoch + 1
-        best = not self.best_epoch or system.merit(resolver.scores) > system.merit(self.best_scores)
-        if best:
-            self.best_epoch, self.best_scores = epoch, resolver.scores
-            self._save(trainer, resolver)
-        if 0 < getattr(self.recipe.settings, "patience", 0) <= epoch - self.best_epoch:
-            trainer.should_stop = True
-
-        metrics = {f"dev/{name}": value for name, value in resolver.scores.items()}
-        metrics[f"dev/best_{system.objective}"] = self.best_scores[system.objective]
-        metrics["dev/best_epoch"] = self.best_epoch
-        metrics["train/seconds"] = time.monotonic() - self.started
-        if self.losses:
-            mean = torch.tensor(sum(self.losses) / len(self.losses), device=resolver.device)
-            metrics["train/loss"] = float(trainer.strategy.reduce(mean))
-        if trainer.is_global_zero:
-            self.report(Epoch(epoch, metrics, best))
-
-    def _save(self, trainer: Trainer, resolver: Any) -> None:
-        predictions, task = resolver.predictions(), self.recipe.system.task
-        if trainer.is_global_zero:
-            save_model(resolver, self.recipe, self.corpus, self.best_epoch, self.folder / "model")
-            path = self.folder / "predictions" / f"dev{task.suffix}"
-            task.write(self.corpus.split("dev"), predictions, path)

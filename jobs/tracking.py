@@ -5,8 +5,8 @@ import platform
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +17,8 @@ from filelock import FileLock
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.storage import cache_folder, staged
+from jobs.courier import Courier
+from jobs.redaction import redacted
 from jobs.systems import Recipe
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ _PACKAGES = ("corefgrid", "torch", "pytorch-lightning", "transformers", "ray", "
 _LONGEST_TAG = 5000
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # a Courier sits out longer outages
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
@@ -68,22 +71,33 @@ def existing_store_uri(out: Path | None) -> str:
     return store_uri(out)
 
 
+def open_experiment(out: Path) -> tuple[str, str]:
+    """The store's address and the experiment's id, both made if need be."""
+    uri = store_uri(out)
+    out.mkdir(parents=True, exist_ok=True)
+    with FileLock(out / ".lock"):  # two jobs must not both create the schema
+        experiment = _experiment(uri, out)
+    with suppress(OSError), staged(cache_folder() / "last-out") as draft:
+        draft.write_text(str(out.resolve()))
+    return uri, experiment
+
+
 @dataclass(frozen=True)
 class Run:
     uri: str
     experiment: str
     id: str
+    courier: Courier = field(default_factory=Courier, compare=False, repr=False)
+    """Inside `running` it makes the writes, so that an outage neither stops nor slows the job."""
 
     @classmethod
     def start(cls, out: Path, name: str) -> Self:
         """A top-level run, in `MLFLOW_TRACKING_URI` or else in a SQLite store under `out`."""
-        uri = store_uri(out)
-        out.mkdir(parents=True, exist_ok=True)
-        with FileLock(out / ".lock"):  # two jobs must not both create the schema
-            experiment = _experiment(uri, out)
-        with suppress(OSError), staged(cache_folder() / "last-out") as draft:
-            draft.write_text(str(out.resolve()))
+        uri, experiment = open_experiment(out)
         return cls(uri, experiment, client(uri).create_run(experiment, run_name=name).info.run_id)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Run, (self.uri, self.experiment, self.id)
 
     def child(self, name: str) -> "Run":
         tags = {"mlflow.parentRunId": self.id}
@@ -109,20 +123,22 @@ class Run:
         *,
         params: Mapping[str, Any] | None = None,
         tags: Mapping[str, Any] | None = None,
+        when: float | None = None,
     ) -> None:
+        """MLflow keeps one of two metrics that agree in everything, their time included."""
         from mlflow.entities import Metric, Param, RunTag
 
-        now = int(time.time() * 1000)
-        client(self.uri).log_batch(
-            self.id,
+        now = int((when or time.time()) * 1000)
+        self._send(
+            "log_batch",
             [Metric(key, value, now, step) for key, value in (metrics or {}).items()],
-            [Param(key, str(value)) for key, value in (params or {}).items()],
-            [RunTag(key, str(value)[:_LONGEST_TAG]) for key, value in (tags or {}).items()],
+            [Param(key, _text(value)) for key, value in (params or {}).items()],
+            [RunTag(key, _text(value)) for key, value in (tags or {}).items()],
         )
 
     def keep(self, folder: Path, name: str | None = None) -> None:
         """Log a folder's files as artifacts, under `name`."""
-        client(self.uri).log_artifacts(self.id, str(folder), name)
+        self._send("log_artifacts", str(folder), name)
 
     def keep_subfolders(self, folder: Path, *names: str) -> None:
         """Log those of them that exist, each under its own name."""
@@ -131,29 +147,38 @@ class Run:
                 self.keep(folder / name, name)
 
     def write(self, name: str, text: str) -> None:
-        client(self.uri).log_text(self.id, text, name)
+        self._send("log_text", redacted(text), name)
 
     def end(self, status: str = "FINISHED", cause: str = "") -> None:
         if cause:
             self.log(tags={"failure": cause})
-        client(self.uri).set_terminated(self.id, status)
+        self._send("set_terminated", status)
 
     @contextmanager
     def running(self) -> Iterator[Self]:
         """End the run with the block, however that ends."""
-        try:
-            yield self
-        except Exception as error:
-            self.end("FAILED", describe_error(error))
-            raise
-        except BaseException:
-            self.end("KILLED")
-            raise
-        self.end()
+        with self.courier.on_duty("The run there is incomplete; the files on disk are whole."):
+            try:
+                yield self
+            except Exception as error:
+                self.end("FAILED", describe_error(error))
+                raise
+            except BaseException:
+                self.end("KILLED")
+                raise
+            self.end()
+
+    def _send(self, method: str, *arguments: Any) -> None:
+        self.courier.send(partial(getattr(client(self.uri), method), self.id, *arguments))
 
 
 def describe_error(error: BaseException) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return redacted(f"{kind}{error}")
+
+
+def _text(value: Any) -> str:
+    return redacted(str(value))[:_LONGEST_TAG]
 
 
 def _experiment(uri: str, out: Path) -> str:
@@ -174,7 +199,7 @@ def _experiment(uri: str, out: Path) -> str:
         kind = {"mlflow.experimentKind": "custom_model_development"}  # not a GenAI experiment
         return str(client(uri).create_experiment(name, artifacts, kind))
     except MlflowException as error:
-        raise InputError(f"cannot use the MLflow store: {error.message}") from error
+        raise InputError(f"cannot use the MLflow store: {error.message}") from None
 
 
 @cache

@@ -1,6 +1,8 @@
 """One tracked training run."""
 
+import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -11,11 +13,14 @@ from filelock import FileLock, Timeout
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
+from datamodules.storage import staged
 from jobs import workers as distributed
 from jobs.console import showing_progress
 from jobs.evaluate import Evaluation, evaluate, log_evaluation
-from jobs.events import Epoch, Event
+from jobs.events import Epoch, Event, Report
+from jobs.luggage import local_paths
 from jobs.models import Model
+from jobs.shipping import Parcel
 from jobs.systems import Recipe
 from jobs.tracking import DEFAULT_OUT, Run
 
@@ -79,22 +84,53 @@ def keep_best(run: Run, folder: Path) -> None:
 
 
 def _fit(recipe: Recipe, corpus: Corpus[Any], folder: Path, workers: int, run: Run) -> Epoch:
-    from jobs.loops import fit
-
     run.describe(recipe, corpus, workers)
-    improvements = []
+    epochs: list[Epoch] = []
     with showing_progress(recipe.system.task.headline) as show:
 
         def report(event: Event) -> None:
             show(event)
+            if isinstance(event, _Shipped):
+                for parcel in event.parcels:
+                    parcel.write(folder / parcel.name)
+                event = Epoch(event.number, event.metrics, event.best, event.last)
             if isinstance(event, Epoch):
+                epochs.append(event)
                 run.log(event.metrics, event.number)
-                if event.best:
-                    improvements.append(event)
+                with staged(folder / "metrics.json") as draft:
+                    draft.write_text(json.dumps([epoch.metrics for epoch in epochs], indent=2))
 
-        distributed.run(partial(fit, recipe, corpus, folder), workers, report)
+        work = partial(_fit_here, recipe, corpus, folder)
+        if workers > 1:
+            work = partial(_fit_anywhere, recipe, corpus)
+        distributed.run(work, workers, report, local_paths(recipe.settings).values())
     keep_best(run, folder)
-    return improvements[-1]
+    return [epoch for epoch in epochs if epoch.best][-1]
+
+
+@dataclass(frozen=True)
+class _Shipped(Epoch):
+    parcels: Sequence[Parcel] = ()
+
+
+def _fit_here(recipe: Recipe, corpus: Corpus[Any], folder: Path, report: Report) -> None:
+    from jobs.loops import fit
+
+    fit(recipe, corpus, folder, report)
+
+
+def _fit_anywhere(recipe: Recipe, corpus: Corpus[Any], report: Report) -> None:
+    """The first worker may be on another node, so the best epoch's files come back with it."""
+    from jobs.storage import scratch
+
+    with scratch() as folder:
+
+        def ship(event: Event) -> None:
+            if isinstance(event, Epoch) and event.best:
+                event = _Shipped(**vars(event), parcels=list(map(Parcel.pack, folder.iterdir())))
+            report(event)
+
+        _fit_here(recipe, corpus, folder, ship)
 
 
 def _refuse_to_replace(model: Path) -> None:

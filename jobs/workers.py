@@ -1,7 +1,8 @@
 """Runs one job on several workers through Ray Train, as if it were a function call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 from datamodules.errors import InputError
 from jobs import cluster
 from jobs.events import Epoch, Event, Report
+from jobs.luggage import Luggage
 
 Result = TypeVar("Result")
 Work = Callable[[Report], Result]
@@ -20,22 +22,29 @@ class _Outcome:
     error: BaseException | None = None
 
 
-def run(work: Work[Result], workers: int, report: Report) -> Result:
-    """One worker is this process, with no Ray at all."""
+def run(
+    work: Work[Result], workers: int, report: Report, paths: Iterable[str | Path] = ()
+) -> Result:
+    """One worker is this process, with no Ray at all. `paths` are copied to other nodes."""
     if workers == 1:
         return work(report)
     with cluster.connected():
-        return run_distributed(work, cluster.share(workers), report)
+        return run_distributed(work, cluster.share(workers), report, Luggage.pack(paths))
 
 
-def run_distributed(work: Work[Result], share: cluster.Share, report: Report) -> Result:
+def run_distributed(
+    work: Work[Result], share: cluster.Share, report: Report, luggage: Luggage | None = None
+) -> Result:
     """The first worker's events and result come back here, and so does any worker's error."""
     import ray
     from ray.train import RunConfig, ScalingConfig
     from ray.train.torch import TorchTrainer
     from ray.util.queue import Queue
 
-    messages, receipts = (Queue(actor_options={"num_cpus": 0}) for _ in range(2))
+    from jobs.rendezvous import Rendezvous
+
+    here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": cluster.this_node()}}
+    messages, receipts = (Queue(actor_options=here) for _ in range(2))
     stored_work = ray.put(work)  # it holds the corpus
 
     def send(event: Event) -> None:
@@ -44,6 +53,8 @@ def run_distributed(work: Work[Result], share: cluster.Share, report: Report) ->
             receipts.get()  # a trial that is stopped here must not save a later epoch
 
     def on_worker() -> None:
+        if luggage:
+            luggage.unpack()
         result = ray.get(stored_work)(send)
         if ray.train.get_context().get_world_rank() == 0:
             messages.put(_Outcome(result))
@@ -57,7 +68,9 @@ def run_distributed(work: Work[Result], share: cluster.Share, report: Report) ->
                     resources_per_worker=share.per_worker,
                 )
                 config = RunConfig(storage_path=storage)
-                TorchTrainer(on_worker, scaling_config=scaling, run_config=config).fit()
+                TorchTrainer(
+                    on_worker, torch_config=Rendezvous(), scaling_config=scaling, run_config=config
+                ).fit()
         except BaseException as error:
             messages.put(_Outcome(error=_first_cause(error)))
 

@@ -9,11 +9,22 @@ from typer import Exit, Option, Typer
 
 from datamodules.errors import InputError, unknown_name
 from jobs.console import messages, results, run_command
-from jobs.options import CorpusFlag, JsonFlag, OutFlag, SetFlag, WorkersFlag, assignments
+from jobs.options import (
+    CorpusFlag,
+    JsonFlag,
+    MaxConcurrentFlag,
+    MaxHoursFlag,
+    OutFlag,
+    SetFlag,
+    StorageFlag,
+    TrialsPerGpuFlag,
+    WorkersFlag,
+    assignments,
+)
 from jobs.presets import find_preset
+from jobs.sweep.design import Design, parse_folds
 from jobs.sweep.grid import Axes, Grid
-from jobs.sweep.results import Outcome
-from jobs.sweep.search import search
+from jobs.sweep.results import Outcome, figure
 from jobs.tracking import DEFAULT_OUT
 from jobs.ui import ui_command
 
@@ -39,10 +50,20 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         scheduler: Annotated[
             Literal["grid", "asha"], Option(help="asha stops weak trials early.")
         ] = "grid",
-        workers: WorkersFlag = 1,
-        max_concurrent: Annotated[
-            int | None, Option(min=1, help="At most this many trials at once.")
+        samples: Annotated[
+            int | None, Option(min=1, help="Try this many points, drawn from the grid.")
         ] = None,
+        seeds: Annotated[int, Option(min=1, help="Train each point with this many seeds.")] = 1,
+        folds: Annotated[
+            str | None, Option(metavar="0,1|all", help="Train each point on these LitBank folds.")
+        ] = None,
+        max_hours: MaxHoursFlag = None,
+        keep: Annotated[int, Option(min=1, help="Keep this many of the best points' models.")] = 5,
+        name: Annotated[str, Option(help="A label. A new one starts the sweep afresh.")] = "",
+        workers: WorkersFlag = 1,
+        max_concurrent: MaxConcurrentFlag = None,
+        trials_per_gpu: TrialsPerGpuFlag = 1,
+        storage: StorageFlag = None,
         out: OutFlag = None,
         dry_run: Annotated[bool, Option("--dry-run", help="Show the grid, and stop.")] = False,
         as_json: JsonFlag = False,
@@ -60,33 +81,49 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
             replaced={k: v.split(",") for k, v in lists.items()},
             preset_only=table2,
         )
-        if dry_run:
-            plan = {"trials": len(grid), "grid": grid.axes}
-            print(json.dumps(plan) if as_json else _describe(grid))
-            return
-        messages.print(_describe(grid))
-        outcome = search(
-            grid,
-            out or DEFAULT_OUT,
-            workers=workers,
-            asha=scheduler == "asha",
-            max_concurrent=max_concurrent,
+        if folds and "fold" in assignments("--set", changes):
+            raise InputError("fold is given to both --set and --folds")
+        design = Design(
+            grid, scheduler == "asha", samples, seeds, parse_folds(folds), keep=keep, label=name
         )
+        if dry_run:
+            plan = {"trials": len(design), "grid": grid.axes}
+            print(json.dumps(plan) if as_json else _describe(design))
+            return
+        messages.print(_describe(design))
+        from jobs.sweep.search import run_sweep
+        from jobs.trials.campaign import Means
+
+        means = Means(
+            out=out or DEFAULT_OUT,
+            storage=storage,
+            max_concurrent=max_concurrent,
+            trials_per_gpu=trials_per_gpu,
+            max_hours=max_hours,
+        )
+        outcome = run_sweep(design, means, workers)
+        if outcome.unfinished:
+            left = f"{outcome.unfinished:,} of {len(design):,} trials"
+            messages.print(f"Time is up with {left} unfinished. The same command goes on.")
         if as_json:
             print(json.dumps(outcome.as_json()))
         else:
             _show(outcome, grid)
-            print(f"Compare the runs: {ui_command(out or DEFAULT_OUT)}")
-        if outcome.failed:
+            print(f"Compare the runs: {ui_command(means.out)}")
+        if outcome.failed or not outcome.ranking:
             raise Exit(1)
 
     run_command(app)
 
 
-def _describe(grid: Grid) -> str:
-    count = f"{len(grid):,} trial" + "s" * (len(grid) > 1)
+def _describe(design: Design) -> str:
+    grid, count = design.grid, f"{len(design):,} trial" + "s" * (len(design) > 1)
     lines = [f"{count} of {grid.base.preset} on {grid.base.corpus}"]
     lines += [f"  {key}: {', '.join(map(str, values))}" for key, values in grid.axes.items()]
+    if design.size < len(grid):
+        lines.append(f"  {design.size:,} of the grid's {len(grid):,} points")
+    if len(design.repeats) > 1:
+        lines.append(f"  {len(design.repeats)} repeats of each point")
     return "\n".join(lines)
 
 
@@ -94,6 +131,11 @@ def _show(outcome: Outcome, grid: Grid) -> None:
     if outcome.test:
         results.print(f"The winner, trial {outcome.ranking[0].number}, on test:")
         results.print(grid.base.system.task.table(outcome.test.scores), outcome.table(grid))
+        if len(outcome.points[0].tested) > 1:
+            test, count = outcome.points[0].summary("test"), len(outcome.points[0].tested)
+            shown = [name for name in grid.base.system.task.headline if name in test]
+            figures = ", ".join(f"{name} {figure(*test[name])}" for name in shown)
+            print(f"The winning point on test, over {count} repeats: {figures}")
         print(f"The winner is saved as {outcome.test.model.folder}")
     for trial in outcome.failed:
         print(f"Trial {trial.number} ({grid.label(trial.point)}) failed: {trial.failure}")

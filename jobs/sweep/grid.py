@@ -42,11 +42,20 @@ class Grid:
             if key not in base.settings.flat():
                 raise InputError(
                     f"{key} changes the corpus, so trials would not compare: use --set"
+                    + ", or --folds" * (key == "fold")
                 )
         return cls(base, axes, published)
 
     def __len__(self) -> int:
         return math.prod(map(len, self.axes.values()))
+
+    def point(self, index: int) -> dict[str, Any]:
+        """In order, the last axis changing fastest."""
+        point = {}
+        for key, values in reversed(self.axes.items()):
+            index, place = divmod(index, len(values))
+            point[key] = values[place]
+        return dict(reversed(point.items()))
 
     @property
     def varying(self) -> list[str]:

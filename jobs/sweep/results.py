@@ -1,58 +1,95 @@
 """What a sweep found."""
 
+import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from rich.table import Column, Table
 
 from jobs.evaluate import Evaluation
-from jobs.events import Epoch
 from jobs.sweep.grid import Grid
 from jobs.systems import System
 from jobs.tracking import Run
+from jobs.trials.study import Trial
 
 _ROWS_SHOWN = 20
 
+Summary = dict[str, tuple[float, float | None]]
 
-@dataclass(eq=False)
-class Trial:
-    number: int
-    point: dict[str, Any]
-    run: Run
-    folder: Path
-    epochs: int = 0
-    best: Epoch | None = None
-    failure: str = ""
-    ended: bool = False
-    uploaded: bool = False
+
+@dataclass(frozen=True)
+class Point:
+    """One choice of settings, and its repeats over seeds and folds."""
+
+    settings: dict[str, Any]
+    trials: Sequence[Trial]
 
     @property
-    def scores(self) -> dict[str, float]:
-        """On dev, at the best epoch."""
-        metrics = self.best.metrics if self.best else {}
-        return {k.removeprefix("dev/"): v for k, v in metrics.items() if k.startswith("dev/")}
+    def succeeded(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.succeeded]
+
+    @property
+    def tested(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.test]
+
+    def summary(self, split: Literal["dev", "test"]) -> Summary:
+        """Each score's mean and sample standard deviation."""
+        if split == "dev":
+            return summarised([trial.scores for trial in self.succeeded])
+        return summarised([trial.test for trial in self.tested])
+
+    def mean(self, score: str) -> float:
+        """On dev."""
+        return statistics.fmean(trial.scores[score] for trial in self.succeeded)
 
     def as_json(self) -> dict[str, Any]:
-        return {"trial": self.number, "run": self.run.id, "settings": self.point} | (
-            {"failure": self.failure} if self.failure else {"dev": self.scores}
-        )
+        return {"settings": self.settings, "trials": [t.number for t in self.succeeded]} | {
+            split: {name: {"mean": m, "spread": s} for name, (m, s) in self.summary(split).items()}
+            for split in ("dev", "test")
+        }
+
+
+def summarised(repeats: Sequence[dict[str, float]]) -> Summary:
+    """Of the scores that every repeat has."""
+    shared = [name for name in (repeats[0] if repeats else ()) if all(name in r for r in repeats)]
+    columns = {name: [repeat[name] for repeat in repeats] for name in shared}
+    return {
+        name: (statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
+        for name, values in columns.items()
+    }
+
+
+def figure(mean: float, spread: float | None) -> str:
+    return f"{mean:.4f}" + ("" if spread is None else f" ±{spread:.4f}")
 
 
 def ranked(trials: Iterable[Trial], system: System) -> list[Trial]:
     """The trials that succeeded, best on dev first. The earlier of two equals leads."""
-    finished = [trial for trial in trials if trial.ended and not trial.failure]
+    finished = [trial for trial in trials if trial.succeeded]
     return sorted(finished, key=lambda trial: (-system.merit(trial.scores), trial.number))
+
+
+def ranked_points(points: Iterable[Point], system: System) -> list[Point]:
+    """By their mean on dev. One that lacks a repeat comes after those that have them all."""
+
+    def place(point: Point) -> tuple[bool, float]:
+        mean = {system.objective: point.mean(system.objective)}
+        return len(point.succeeded) < len(point.trials), -system.merit(mean)
+
+    return sorted((point for point in points if point.succeeded), key=place)
 
 
 @dataclass(frozen=True)
 class Outcome:
     run: Run
     ranking: Sequence[Trial]
+    """Point by point, and within a point the best repeat first."""
     failed: Sequence[Trial]
     test: Evaluation | None
     """The winner's, where any trial succeeded."""
+    points: Sequence[Point] = ()
+    unfinished: int = 0
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -61,10 +98,12 @@ class Outcome:
             "failed": [trial.as_json() for trial in self.failed],
             "model": str(self.test.model.folder) if self.test else None,
             "test": self.test.scores.as_json() if self.test else None,
+            "points": [point.as_json() for point in self.points],
+            "unfinished": self.unfinished,
         }
 
     def table(self, grid: Grid) -> Table:
-        """The best trials. Scores are on dev, at each trial's best epoch."""
+        """The best points. Scores are on dev, at each trial's best epoch."""
         names = [name for name in grid.base.system.task.headline if name in self.ranking[0].scores]
         stand_in = grid.common().stand_in
         table = Table(
@@ -74,8 +113,12 @@ class Outcome:
             caption=f"Stand-in: {stand_in}" if stand_in else None,
             box=None,
         )
-        for trial in self.ranking[:_ROWS_SHOWN]:
-            point = (trial.point[key] for key in grid.varying)
-            cells = trial.number, *point, int(trial.scores["best_epoch"])
-            table.add_row(*map(str, cells), *(f"{trial.scores[name]:.4f}" for name in names))
+        for point in self.points[:_ROWS_SHOWN]:
+            dev = point.summary("dev")
+            table.add_row(
+                ",".join(str(trial.number) for trial in point.succeeded),
+                *(str(point.settings[key]) for key in grid.varying),
+                f"{dev['best_epoch'][0]:.3g}",
+                *(figure(*dev[name]) if name in dev else "" for name in names),
+            )
         return table

@@ -1,20 +1,19 @@
 """A whole sweep: the trials on dev, then the winner alone on test."""
 
-import json
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from datamodules.corpus import Corpus
-from jobs import cluster
-from jobs.evaluate import Evaluation, log_evaluation
-from jobs.models import Model
+from datamodules.errors import InputError
+from jobs.evaluate import log_evaluation
+from jobs.served import log_served
+from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
-from jobs.sweep.results import Outcome, Trial, ranked
-from jobs.tracking import Run
-from jobs.train import checked_corpus, unique_name
+from jobs.sweep.report import write_report
+from jobs.sweep.results import Outcome
+from jobs.sweep.study import Sweep
+from jobs.tracking import Run, client
+from jobs.trials.campaign import Campaign, Means, conducted
+from jobs.trials.study import Trial
 
 
 def search(
@@ -25,62 +24,63 @@ def search(
     asha: bool = False,
     max_concurrent: int | None = None,
 ) -> Outcome:
-    """The winner is left in a new folder under `out`, which no other sweep can share."""
-    common = grid.common()
-    corpus = checked_corpus(common, workers, test=True)
+    """`run_sweep`, for a whole grid."""
+    return run_sweep(Design(grid, asha), Means(out=out, max_concurrent=max_concurrent), workers)
+
+
+def run_sweep(design: Design, means: Means, workers: int = 1) -> Outcome:
+    """The winner is left in the sweep's folder under `means.out`."""
+    means.check()
+    sweep, grid = Sweep(design, workers), design.grid
     if "encoder" not in grid.varying:
         # If even the smallest point cannot run, none can.
         smallest = grid.recipe({key: min(values) for key, values in grid.axes.items()})
-        common.system.resolver_class.check(smallest.settings)
-    folder = out.resolve() / unique_name(common.preset)
-    with cluster.connected():
-        from jobs.sweep.trials import run_trials
-
-        share = cluster.share(workers, min(len(grid), max_concurrent or len(grid)))
-        with Run.start(out, folder.name).running() as parent:
-            folder.mkdir()
-            axes = {key: grid.axes[key] for key in grid.varying}
-            parent.describe(common, corpus, workers, trials=len(grid), asha=asha, **axes)
-            # A search never sees the test split.
-            blind = replace(corpus, splits={name: corpus.splits[name] for name in ("train", "dev")})
-            trials = run_trials(grid, blind, folder, parent, share, asha)
-            ranking = ranked(trials, common.system)
-            outcome = Outcome(parent, ranking, [trial for trial in trials if trial.failure], None)
-            # Before the test split, which can still fail.
-            parent.write("ranking.json", json.dumps(outcome.as_json(), indent=2))
-            if ranking:
-                _crown(ranking[0], folder, parent)
-                outcome = replace(outcome, test=_test(ranking[0], corpus, folder, parent))
-                parent.write("ranking.json", json.dumps(outcome.as_json(), indent=2))
-    if outcome.failed:
-        cause = f"{len(outcome.failed)} of {len(trials)} trials failed"
-        parent.end("FINISHED" if ranking else "FAILED", cause)
-    return outcome
+        sweep.system.resolver_class.check(smallest.settings)
+    with conducted(sweep, means) as campaign:
+        mirror = campaign.mirror
+        outcome = sweep.outcome(mirror.parent)
+        mirror.summarise()  # before the test split, which can still fail
+        if outcome.ranking:
+            _crown(sweep, campaign, outcome, means.out.resolve() / sweep.name)
+            mirror.summarise()
+        failed = f"{len(outcome.failed)} of {len(sweep.trials)} trials failed"
+        status = "KILLED" if outcome.unfinished else "FINISHED" if outcome.ranking else "FAILED"
+        mirror.verdict = status, failed if outcome.failed else ""
+    return sweep.outcome(mirror.parent)
 
 
-def _crown(winner: Trial, folder: Path, parent: Run) -> None:
-    """Name the winner in MLflow, and move its files to the sweep's folder."""
-    for name in ("model", "predictions"):
-        (winner.folder / name).rename(folder / name)
-    for emptied in (winner.folder, winner.folder.parent):
-        with suppress(OSError):  # trials that MLflow could not take are still there
-            emptied.rmdir()
-    winner.run.log(tags={"winner": "true"})
-    dev = {f"dev/{name}": value for name, value in winner.scores.items()}
-    parent.log(dev, int(winner.scores["best_epoch"]), tags={"winner_run": winner.run.id})
+def _crown(sweep: Sweep, campaign: Campaign, outcome: Outcome, folder: Path) -> None:
+    """Score every repeat of the best point on test, and keep the best repeat's files."""
+    point = outcome.points[0]
+    winner = next((t for t in outcome.ranking if t in point.trials and t.files), None)
+    if winner is None:
+        raise InputError("the best trial's model is no longer in storage: use a new --name")
+    campaign.fetch(winner, folder)
+    sweep.test = campaign.test(winner, folder)
+    campaign.test_all(point.trials)
+    log_evaluation(sweep.test, folder)
+    write_report(sweep, sweep.outcome(outcome.run), folder)
+    campaign.mirror.send(partial(_announce, sweep, campaign, winner, folder))
 
 
-def _test(winner: Trial, corpus: Corpus[Any], folder: Path, parent: Run) -> Evaluation:
-    import ray
-
-    from jobs.loops import resolve
-
-    model = Model.open(folder / "model")
-    work = partial(resolve, model, corpus, "test", lambda event: None)
-    if cluster.share(workers=1).gpus:  # the process that leads a sweep may have none
-        predictions = ray.get(ray.remote(num_gpus=1)(lambda: work()).remote())
-    else:
-        predictions = work()
-    test = Evaluation(model, "test", corpus.split("test"), predictions)
-    log_evaluation(test, folder, winner.run, parent, step=int(winner.scores["best_epoch"]))
-    return test
+def _announce(sweep: Sweep, campaign: Campaign, winner: Trial, folder: Path) -> None:
+    parent, run = campaign.mirror.parent, campaign.mirror.run_of(winner)
+    point = next(point for point in sweep.points if winner in point.trials)
+    metrics = {}
+    for split in ("dev", "test"):
+        for name, (mean, spread) in point.summary(split).items():
+            metrics[f"{split}/{name}"] = mean
+            if spread is not None:
+                metrics[f"{split}/{name}_spread"] = spread
+    # MLflow shows a metric's highest step, and a later launch may crown another trial.
+    epochs = sum(trial.epochs for trial in sweep.trials)
+    parent.log(metrics, epochs, when=winner.history[-1]["time"])
+    before = client(parent.uri).get_run(parent.id).data.tags.get("winner_run")
+    if before != run.id:
+        if before:
+            Run(parent.uri, parent.experiment, before).log(tags={"winner": "false"})
+        run.log(tags={"winner": "true"})
+        for each in (run, parent):
+            each.keep_subfolders(folder, "predictions", "report")
+        log_served(folder / "model", parent, "model")
+        parent.log(tags={"winner_run": run.id})

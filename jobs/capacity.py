@@ -1,0 +1,106 @@
+"""What a cluster has, or can grow to, and how jobs divide it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from datamodules.errors import InputError
+
+BOOTSTRAP = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home folder
+_CPU_WORKER_BYTES = 6e9  # about what training at base size takes
+_UNLIMITED_NODES = 1000
+
+Node = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one job takes from the cluster, and how many such jobs fit at once."""
+
+    workers: int
+    cpus: int
+    gpus: float
+    concurrent: int
+
+    @property
+    def per_worker(self) -> dict[str, float]:
+        return {"CPU": self.cpus, "GPU": self.gpus}
+
+
+def plan(resources: Node, workers: int, jobs: int) -> Share:
+    """`divide`, for one node."""
+    return divide([resources], workers, jobs)
+
+
+def divide(nodes: Sequence[Node], workers: int, jobs: int, per_gpu: int = 1) -> Share:
+    """A GPU a worker where there are GPUs, else the cores divided among the workers that run.
+
+    Places are counted node by node: a worker cannot use a core here and a core there.
+    """
+    cores = [int(node.get("CPU", 0)) for node in nodes]
+    gpus = [int(node.get("GPU", 0)) for node in nodes]
+    if per_gpu > 1 and workers > 1:
+        raise InputError("--trials-per-gpu needs --workers 1: NCCL cannot share a GPU")
+    if per_gpu > 1 and not any(gpus):
+        raise InputError("--trials-per-gpu needs a GPU, and the cluster has none")
+    places, unit = sum(cores), "core"
+    if any(gpus):
+        places = sum(min(c, g * per_gpu) for c, g in zip(cores, gpus, strict=True))
+        unit = "GPU" if places >= sum(gpus) else "GPU and a core"
+    if workers > places:
+        raise InputError(f"{workers} workers need a {unit} each, and there are {places}")
+    share = Share(workers, cpus=1, gpus=0, concurrent=min(jobs, places // workers))
+    if any(gpus):
+        return replace(share, gpus=10_000 // per_gpu / 10_000)  # Ray counts in ten-thousandths
+    if all("memory" in node for node in nodes):
+        fitting = int(sum(node["memory"] for node in nodes) / _CPU_WORKER_BYTES / workers)
+        share = replace(share, concurrent=min(share.concurrent, max(fitting, 1)))
+    wanted = share.concurrent * workers
+    sizes = range(1, min(filter(None, cores)) + 1)
+    return replace(share, cpus=max(n for n in sizes if sum(c // n for c in cores) >= wanted))
+
+
+def share(workers: int, jobs: int = 1, per_gpu: int = 1) -> Share:
+    """On the cluster as large as it can become: asking for more is what makes it grow."""
+    largest = max(live_nodes(), possible_nodes(), key=_size)
+    return divide(largest, workers, jobs, per_gpu)
+
+
+def live_nodes() -> list[Node]:
+    import ray
+
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def possible_nodes() -> list[Node]:
+    """The most that an autoscaler may start. A machine that it has yet to meet has no resources."""
+    from ray._private.state import state
+
+    if (config := state.get_cluster_config()) and config.node_group_configs:
+        return [
+            dict(group.resources)
+            for group in config.node_group_configs
+            for _ in range(_UNLIMITED_NODES if group.max_count < 0 else min(group.max_count, 10**4))
+        ]
+    return launcher_nodes(Path.home() / BOOTSTRAP)
+
+
+def launcher_nodes(path: Path) -> list[Node]:
+    """The nodes that a cluster file allows, for the autoscaler that does not tell Ray of them."""
+    import yaml
+
+    config = yaml.safe_load(path.read_text()) if path.is_file() else None
+    if not (config and (kinds := config.get("available_node_types"))):
+        return []
+    most = config.get("max_workers", _UNLIMITED_NODES)
+    workers = [
+        kind.get("resources") or {}
+        for kind in kinds.values()
+        for _ in range(kind.get("max_workers", most))
+    ]
+    workers.sort(key=lambda node: _size([node]), reverse=True)
+    return [kinds[config["head_node_type"]].get("resources") or {}, *workers[:most]]
+
+
+def _size(nodes: Sequence[Node]) -> tuple[float, ...]:
+    return tuple(sum(node.get(name, 0) for node in nodes) for name in ("GPU", "CPU"))

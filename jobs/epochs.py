@@ -1,0 +1,125 @@
+"""What happens between two epochs: keep the best model, write a checkpoint, report."""
+
+import math
+import random
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback, Trainer
+
+from datamodules.corpus import Corpus
+from datamodules.errors import InputError
+from jobs.events import Epoch, Report
+from jobs.models import save_model
+from jobs.systems import Recipe
+
+
+class EpochKeeper(Callback):
+    """Also stops training when `patience` epochs brought no better model.
+
+    Lightning's checkpoint holds the weights, optimisers, schedules and its place in the loop. This
+    adds the best epoch so far and every worker's random state. Data order follows from the epoch.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        corpus: Corpus[Any],
+        folder: Path,
+        report: Report,
+        checkpoint: Path | None,
+    ) -> None:
+        self.recipe, self.corpus, self.report = recipe, corpus, report
+        self.folder, self.checkpoint = folder, checkpoint
+        self.best_epoch, self.best_scores = 0, dict[str, float]()
+        self.random_states: list[Any] = []
+
+    @property
+    def state_key(self) -> str:
+        return "corefgrid"  # stored checkpoints carry it, so it must not follow the class's name
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name) for name in ("best_epoch", "best_scores", "random_states")
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        vars(self).update(state_dict)
+
+    def on_train_epoch_start(self, trainer: Trainer, resolver: Any) -> None:
+        if self.random_states:
+            _set_random_state(self.random_states[trainer.global_rank], resolver.device)
+        self.losses: list[float] = []
+        self.started = time.monotonic()
+
+    def on_train_batch_end(self, trainer: Trainer, resolver: Any, outputs: Any, *_: Any) -> None:
+        if outputs and "loss" in outputs:
+            self.losses.append(float(outputs["loss"]))
+            if not math.isfinite(self.losses[-1]):
+                raise InputError(
+                    f"the loss became {self.losses[-1]} in epoch {trainer.current_epoch + 1};"
+                    " try lower learning rates, or precision=32"
+                )
+
+    def on_train_epoch_end(self, trainer: Trainer, resolver: Any) -> None:
+        system, epoch = self.recipe.system, trainer.current_epoch + 1
+        best = not self.best_epoch or system.merit(resolver.scores) > system.merit(self.best_scores)
+        if best:
+            self.best_epoch, self.best_scores = epoch, resolver.scores
+            self._save_model(trainer, resolver)
+        if 0 < getattr(self.recipe.settings, "patience", 0) <= epoch - self.best_epoch:
+            trainer.should_stop = True
+        last = trainer.should_stop or epoch == trainer.max_epochs
+        metrics = self._metrics(trainer, resolver)
+        if self.checkpoint and not last:
+            self.random_states = _from_every_worker(trainer, _random_state(resolver.device))
+            trainer.save_checkpoint(self.checkpoint, weights_only=False)
+        if trainer.is_global_zero:
+            self.report(Epoch(epoch, metrics, best, last))
+
+    def _metrics(self, trainer: Trainer, resolver: Any) -> dict[str, float]:
+        objective = self.recipe.system.objective
+        metrics = {f"dev/{name}": value for name, value in resolver.scores.items()}
+        metrics[f"dev/best_{objective}"] = self.best_scores[objective]
+        metrics["dev/best_epoch"] = self.best_epoch
+        metrics["train/seconds"] = time.monotonic() - self.started
+        if self.losses:
+            mean = torch.tensor(sum(self.losses) / len(self.losses), device=resolver.device)
+            metrics["train/loss"] = float(trainer.strategy.reduce(mean))
+        return metrics
+
+    def _save_model(self, trainer: Trainer, resolver: Any) -> None:
+        predictions, task = resolver.predictions(), self.recipe.system.task
+        if trainer.is_global_zero:
+            save_model(resolver, self.recipe, self.corpus, self.best_epoch, self.folder / "model")
+            path = self.folder / "predictions" / f"dev{task.suffix}"
+            task.write(self.corpus.split("dev"), predictions, path)
+
+
+def _from_every_worker(trainer: Trainer, own: Any) -> list[Any]:
+    gathered = [own] * trainer.world_size
+    if trainer.world_size > 1:
+        torch.distributed.all_gather_object(gathered, own)
+    return gathered
+
+
+def _random_state(device: torch.device) -> dict[str, Any]:
+    """Of lists and tensors alone, which load without running code."""
+    kind, keys, *rest = np.random.get_state()
+    return {
+        "python": random.getstate(),
+        "numpy": (kind, np.asarray(keys).tolist(), *rest),
+        "torch": torch.get_rng_state(),
+        "cuda": torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
+    }
+
+
+def _set_random_state(state: dict[str, Any], device: torch.device) -> None:
+    random.setstate(state["python"])
+    np.random.set_state(state["numpy"])
+    torch.set_rng_state(state["torch"])
+    if device.type == "cuda" and state["cuda"] is not None:
+        torch.cuda.set_rng_state(state["cuda"], device)

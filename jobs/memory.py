@@ -1,0 +1,43 @@
+"""What to tell someone whose job ran out of memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from datamodules.errors import InputError
+from lightning_modules.settings import Settings
+
+_SIGNS = ("OutOfMemoryError", "MemoryError:", "can't allocate memory", "low on memory")
+_SIZES = (
+    "batch_size",
+    "max_training_segments",
+    "max_training_sentences",
+    "max_segment_length",
+    "top_span_ratio",
+    "max_top_antecedents",
+    "ffnn_size",
+)
+
+
+def is_out_of_memory(description: str) -> bool:
+    """CUDA, the CPU's allocator, Python and Ray's memory monitor each say it their own way."""
+    return any(sign in description for sign in _SIGNS)
+
+
+def memory_advice(settings: Settings) -> str:
+    known = settings.flat()
+    ways = ["run fewer trials at once", "set precision=bf16-mixed"]
+    if "gradient_checkpointing" in known:
+        ways[-1] += " or gradient_checkpointing=true"
+    if sizes := [name for name in _SIZES if name in known]:
+        ways.append(f"lower one of {', '.join(sizes)}")
+    return f"out of memory: {'; or '.join(ways)}"
+
+
+@contextmanager
+def advising_on_memory(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if is_out_of_memory(f"{type(error).__name__}: {error}"):
+            raise InputError(memory_advice(settings)) from error
+        raise

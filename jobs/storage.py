@@ -1,0 +1,159 @@
+"""A folder that every node can reach: a path, or an object store's URI."""
+
+import json
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any, Self
+from urllib.parse import unquote, urlsplit
+
+from filelock import FileLock, Timeout
+from pyarrow import ArrowException, fs
+
+from datamodules.errors import InputError
+from jobs.redaction import redacted
+
+_SCRATCH = "corefgrid-scratch-"
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Only the address travels to other nodes: each finds credentials in its own environment."""
+
+    uri: str
+
+    @classmethod
+    def at(cls, address: str | Path) -> Self:
+        address = str(address)
+        if redacted(address) != address:
+            raise InputError(
+                "--storage holds a credential, which would be copied to every node and into logs:"
+                " give it in each node's environment, as AWS_ACCESS_KEY_ID and"
+                " AWS_SECRET_ACCESS_KEY"
+            )
+        if address.lower().startswith("file://"):
+            address = unquote(urlsplit(address).path)
+        scheme, remote, rest = address.partition("://")
+        if not remote:
+            return cls(str(Path(address).expanduser().resolve()))
+        if "?" in rest:
+            raise InputError("--storage takes no options: set AWS_ENDPOINT_URL or AWS_REGION")
+        return cls(f"{scheme.lower()}://{rest.rstrip('/')}")
+
+    def __truediv__(self, name: str) -> "Storage":
+        return Storage(f"{self.uri}/{name}")
+
+    @property
+    def is_folder(self) -> bool:
+        return "://" not in self.uri
+
+    def read(self) -> Any:
+        """A JSON file's value, or None where there is no such file."""
+        system, path = self._open()
+        try:
+            with system.open_input_stream(path) as file:
+                return json.loads(file.read())
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            line = getattr(error, "lineno", None)
+            raise InputError(f"not valid JSON: {error}", self.uri, line) from None
+
+    def write(self, value: Any) -> None:
+        """Replace a JSON file, whole or not at all."""
+        system, path = self._open()
+        draft = str(PurePosixPath(path).with_name(f".draft-{secrets.token_hex(6)}"))
+        with self._writing(draft) as file:
+            file.write(json.dumps(value).encode())
+        system.move(draft, path)
+
+    def upload(self, folder: Path) -> None:
+        """Not atomic: a reader must learn this name only afterwards."""
+        for source in filter(Path.is_file, folder.rglob("*")):
+            target = f"{self._open()[1]}/{source.relative_to(folder).as_posix()}"
+            with source.open("rb") as original, self._writing(target) as copy:
+                shutil.copyfileobj(original, copy, 2**23)
+
+    def download(self, folder: Path) -> None:
+        system, path = self._open()
+        files = [
+            e for e in system.get_file_info(fs.FileSelector(path, recursive=True)) if e.is_file
+        ]
+        if not files:
+            raise FileNotFoundError(f"{self.uri} holds no files")
+        for entry in files:
+            target = folder / PurePosixPath(entry.path).relative_to(path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with system.open_input_stream(entry.path, None) as original, target.open("wb") as copy:
+                shutil.copyfileobj(original, copy, 2**23)
+
+    def names(self) -> list[str]:
+        system, path = self._open()
+        entries = system.get_file_info(fs.FileSelector(path, allow_not_found=True))
+        return sorted(entry.base_name for entry in entries if not entry.base_name.startswith("."))
+
+    def delete(self) -> None:
+        system, path = self._open()
+        kind = system.get_file_info(path).type
+        with suppress(FileNotFoundError):
+            if kind != fs.FileType.NotFound:
+                (system.delete_file if kind == fs.FileType.File else system.delete_dir)(path)
+
+    @contextmanager
+    def _writing(self, path: str) -> Iterator[Any]:
+        if not self.is_folder:
+            with self._open()[0].open_output_stream(path, None) as stream:
+                yield stream
+            return
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with Path(path).open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could keep a record and lose what it names
+
+    def _open(self) -> tuple[fs.FileSystem, str]:
+        if self.is_folder:
+            return fs.LocalFileSystem(), self.uri
+        scheme, _, path = self.uri.partition("://")
+        return _file_system(scheme, path.partition("/")[0]), path
+
+
+@cache
+def _file_system(scheme: str, bucket: str) -> fs.FileSystem:
+    if scheme not in ("s3", "gs"):
+        raise InputError(f"--storage takes a folder, s3:// or gs://, not {scheme}://")
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    try:
+        if scheme == "gs":
+            return fs.GcsFileSystem()
+        return fs.S3FileSystem(
+            endpoint_override=endpoint,
+            region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
+            connect_timeout=3,
+            request_timeout=60,  # the default gives up on a store that pauses for 3 seconds
+        )
+    except ArrowException as error:
+        raise OSError(str(error)) from error
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A temporary folder. Those that killed processes left on this node are removed first."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH}*"):
+        with suppress(OSError, Timeout):
+            if (folder / "files").is_dir():  # made only once its lock is held
+                with FileLock(folder / "lock", blocking=False):
+                    shutil.rmtree(folder)
+    with (
+        tempfile.TemporaryDirectory(prefix=_SCRATCH, ignore_cleanup_errors=True) as name,
+        FileLock(Path(name, "lock")),
+    ):
+        Path(name, "files").mkdir()
+        yield Path(name, "files")

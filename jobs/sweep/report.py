@@ -1,0 +1,123 @@
+"""What won, and why: a sweep's leaderboard as a spreadsheet, and as a page with its reasons."""
+
+import csv
+import shlex
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from datamodules.formats.gap_table import as_text
+from datamodules.storage import staged
+from jobs.presets import PRESETS
+from jobs.redaction import redacted
+from jobs.sweep.results import Outcome, Point, figure
+from jobs.systems import Recipe
+
+if TYPE_CHECKING:
+    from jobs.sweep.study import Sweep
+
+PAGE, LEADERBOARD = "report.html", "leaderboard.csv"
+_ROWS, _CURVES, _NAMED_CURVES = 100, 200, 6
+_IN_TABLE2 = ("ace", "ontonotes", "kbp")
+
+
+def write_report(sweep: "Sweep", outcome: Outcome, folder: Path) -> None:
+    grid, points, winner = sweep.grid, outcome.points, outcome.ranking[0]
+    names = [name for name in sweep.system.task.headline if name in winner.scores]
+    recipe, preset = sweep.recipe(winner), PRESETS.get(grid.base.preset, grid.base)
+    templates = Environment(
+        loader=PackageLoader("jobs.sweep", "."), autoescape=True, undefined=StrictUndefined
+    )
+    page = templates.get_template(PAGE).render(
+        sweep=sweep,
+        outcome=outcome,
+        names=names,
+        figure=figure,
+        rows=points[:_ROWS],
+        stand_in=recipe.stand_in,
+        source="Table 2" if preset.corpus in _IN_TABLE2 else "the preset",
+        settings=[(key, winner.point[key], preset.flat()[key]) for key in grid.axes],
+        command=rerun_command(recipe, preset, sweep.workers),
+        effects=effects(sweep, points),
+        curves=_curves(sweep, outcome),
+    )
+    with staged(folder / PAGE) as draft:
+        draft.write_text(redacted(page), encoding="utf-8")
+    with staged(folder / LEADERBOARD) as draft, draft.open("w", encoding="utf-8", newline="") as f:
+        csv.writer(f).writerows(_leaderboard(grid.varying, names, points))
+
+
+def rerun_command(recipe: Recipe, preset: Recipe, workers: int) -> str:
+    words = ["corefgrid", "train", recipe.preset]
+    if recipe.corpus != preset.corpus:
+        words += ["--corpus", recipe.corpus]
+    for key, value in recipe.flat().items():
+        if value != preset.flat()[key]:
+            words += ["--set", f"{key}={value}"]
+    if workers > 1:
+        words += ["--workers", str(workers)]
+    return shlex.join([*words, "--test"])
+
+
+def effects(sweep: "Sweep", points: Sequence[Point]) -> list[dict[str, Any]]:
+    """For each axis, the objective over the points with each value. The strongest axis is first."""
+    objective, axes = sweep.system.objective, []
+    scored = [(point.settings, point.mean(objective)) for point in points]
+    for key in sweep.grid.varying:
+        rows: list[dict[str, Any]] = []
+        for value in sweep.grid.axes[key]:
+            if scores := [score for settings, score in scored if settings[key] == value]:
+                mean, best = (
+                    statistics.fmean(scores),
+                    (min if sweep.system.minimise else max)(scores),
+                )
+                rows.append({"value": value, "points": len(scores), "mean": mean, "best": best})
+        means = [row["mean"] for row in rows]
+        axes.append({"key": key, "rows": rows, "range": max(means) - min(means)})
+    return sorted(axes, key=lambda axis: -axis["range"])
+
+
+def _leaderboard(keys: Sequence[str], names: Sequence[str], points: Sequence[Point]) -> list[Any]:
+    scores = [f"dev/{name}{suffix}" for name in names for suffix in ("", "_spread")]
+    rows: list[Any] = [["rank", "trials", *keys, *scores, "best_epoch", "stopped_early", "runs"]]
+    for rank, point in enumerate(points, start=1):
+        dev, trials = point.summary("dev"), point.succeeded
+        values = (point.settings[key] for key in keys)
+        rows.append(
+            [
+                rank,
+                " ".join(str(trial.number) for trial in trials),
+                *(as_text(redacted(v)) if isinstance(v, str) else v for v in values),
+                *(number for name in names for number in dev.get(name, (None, None))),
+                f"{dev['best_epoch'][0]:g}",
+                sum(trial.stopped_early for trial in trials),
+                " ".join(trial.run.id for trial in trials if trial.run),
+            ]
+        )
+    return rows
+
+
+def _curves(sweep: "Sweep", outcome: Outcome) -> dict[str, str]:
+    from matplotlib.ticker import MaxNLocator
+
+    from jobs.analysis.figures import colour, inline, new_axes
+
+    figures = {}
+    for metric in (f"dev/{sweep.system.objective}", "train/loss"):
+        if metric not in outcome.ranking[0].history[0]["metrics"]:
+            continue
+        axes = new_axes(width=5.4)
+        for place, trial in enumerate(outcome.ranking[:_CURVES]):
+            values = [epoch["metrics"].get(metric) for epoch in trial.history]
+            style: dict[str, Any] = {"color": "#bbbbbb", "linewidth": 0.6, "zorder": 1}
+            if place < _NAMED_CURVES:
+                style = {"color": colour(place), "label": f"trial {trial.number}"}
+            axes.plot(range(1, len(values) + 1), values, marker=".", markersize=3, **style)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set(xlabel="epoch", ylabel=metric)
+        axes.legend(fontsize=7, frameon=False)
+        figures[metric] = inline(axes)
+    return figures

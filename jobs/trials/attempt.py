@@ -1,0 +1,89 @@
+"""The workers' side: one attempt at a trial, from its last checkpoint."""
+
+import gc
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+
+from datamodules.corpus import Corpus
+from datamodules.errors import InputError
+from jobs.cluster import Share
+from jobs.events import Epoch, Event, Report
+from jobs.luggage import Luggage
+from jobs.storage import Storage, scratch
+from jobs.systems import Recipe
+from jobs.workers import run_distributed
+
+CHECKPOINT = "last.ckpt"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    recipe: Recipe
+    fingerprint: str
+    """Of its corpus."""
+    header: Storage
+    files: Storage
+    checkpoint: str
+    share: Share
+
+
+@dataclass(frozen=True)
+class Stored(Epoch):
+    """An epoch whose files are in storage, under these names."""
+
+    checkpoint: str = ""
+    files: str = ""
+
+
+def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], luggage: Luggage) -> None:
+    """Tune's trainable. Each report waits until the leader has recorded the epoch."""
+
+    def report(event: Event) -> None:
+        if isinstance(event, Stored):
+            tune.report({"event": event})
+
+    gc.collect()  # the last trial in this process may still hold its model
+    job = config["attempt"]
+    work = partial(_train, job, corpora[job.fingerprint])
+    if job.share.workers == 1:
+        luggage.unpack()
+        work(report)
+    else:
+        run_distributed(work, job.share, report, luggage)
+
+
+def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Report) -> None:
+    import torch
+
+    from jobs.loops import fit
+
+    if job.header.read() is None:  # on a node that joined after the leader's own check
+        node = ray.util.get_node_ip_address()
+        raise InputError(f"the node {node} does not see this file: use --storage", job.header.uri)
+    if 0 < job.share.gpus < 1 and torch.cuda.is_available():
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(job.share.gpus)  # a greedy trial fails alone
+
+    def upload(folder: Path, epoch: int) -> str:
+        name = f"{folder.name}-{epoch}-{secrets.token_hex(4)}"
+        (job.files / name).upload(folder)
+        return name
+
+    def store(event: Event) -> None:
+        if isinstance(event, Epoch):
+            files = upload(best, event.number) if event.best else ""
+            checkpoint = "" if event.last else upload(state, event.number)
+            report(Stored(**vars(event), checkpoint=checkpoint, files=files))
+
+    with scratch() as folder:
+        best, state = folder / "best", folder / "checkpoint"
+        if job.checkpoint:
+            (job.files / job.checkpoint).download(state)
+        fit(job.recipe, ray.get(stored_corpus), best, store, state / CHECKPOINT)

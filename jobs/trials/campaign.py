@@ -1,0 +1,130 @@
+"""One launch of a study: it takes over the state, trains what is left, and scores on test."""
+
+import math
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from datamodules.corpus import Corpus
+from datamodules.errors import InputError
+from datamodules.storage import staged
+from jobs import cluster
+from jobs.console import messages
+from jobs.evaluate import Evaluation
+from jobs.luggage import Luggage, local_paths
+from jobs.models import Model
+from jobs.storage import Storage, scratch
+from jobs.tracking import is_server, open_experiment, store_uri
+from jobs.trials.ledger import Ledger
+from jobs.trials.mirror import Mirror
+from jobs.trials.study import Study, Trial
+
+if TYPE_CHECKING:
+    from jobs.trials.progress import Progress
+
+
+@dataclass(frozen=True, kw_only=True)
+class Means:
+    """Where and how fast a study runs. None of it changes the results, so any launch may differ."""
+
+    out: Path
+    storage: str | None = None
+    max_concurrent: int | None = None
+    trials_per_gpu: int = 1
+    max_hours: float | None = None
+    launched: float = field(default_factory=time.monotonic)
+
+    def check(self) -> None:
+        """What can be refused before a corpus is read or Ray is started."""
+        storage = Storage.at(self.storage or self.out)
+        probe = storage / f"probe-{secrets.token_hex(8)}.json"
+        try:
+            probe.write(True)
+            probe.delete()
+        except OSError as error:
+            raise InputError(f"cannot use this storage: {error}", storage.uri) from None
+        if is_server(store_uri(self.out)):
+            open_experiment(self.out)
+
+
+@dataclass(frozen=True)
+class Campaign:
+    progress: "Progress"
+    share: cluster.Share
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.progress.mirror
+
+    def fetch(self, trial: Trial, folder: Path) -> None:
+        """Put a trial's `model` and `predictions` in a local folder."""
+        for name in ("model", "predictions"):
+            with staged(folder / name) as draft:
+                (self.progress.ledger.files(trial) / trial.files / name).download(draft)
+
+    def test(self, trial: Trial, folder: Path) -> Evaluation:
+        """Score the model that `fetch` put in `folder`, and record the scores."""
+        import ray
+
+        model, corpus = Model.open(folder / "model"), self.progress.study.corpus(trial)
+        if self.share.gpus:  # the leading process may have none
+            paths = [str(folder / "model"), *local_paths(model.recipe.settings).values()]
+            remote = ray.remote(num_gpus=1)(_resolve)
+            predictions = ray.get(remote.remote(model, corpus, Luggage.pack(paths)))
+        else:
+            predictions = _resolve(model, corpus, Luggage())
+        evaluation = Evaluation(model, "test", corpus.split("test"), predictions)
+        trial.test = evaluation.scores.flat()
+        self.progress.save(trial)
+        return evaluation
+
+    def test_all(self, trials: Sequence[Trial]) -> None:
+        """Those of them that have a model, and were not scored by an earlier launch."""
+        for trial in trials:
+            if trial.succeeded and trial.files and not trial.test:
+                with scratch() as folder:
+                    self.fetch(trial, folder)
+                    self.test(trial, folder)
+
+
+@contextmanager
+def conducted(study: Study, means: Means) -> Iterator[Campaign]:
+    """Train until every trial has ended or time is up. The block then uses the results."""
+    deadline = means.launched + 3600 * (means.max_hours or math.inf)
+    storage = Storage.at(means.storage or means.out) / study.name
+    most = min(len(study.trials), means.max_concurrent or len(study.trials))
+    plan = partial(cluster.share, study.workers, most, means.trials_per_gpu)
+    with cluster.connected():
+        from jobs.trials.preflight import check_nodes
+        from jobs.trials.progress import Progress
+        from jobs.trials.tuning import run_attempts
+
+        share = plan()
+        check_nodes(storage, means.out, chosen=means.storage is not None)
+        with Ledger.open(storage) as ledger, Mirror.following(study, ledger, means.out) as mirror:
+            progress = Progress(study, ledger, mirror)
+            progress.resume()
+            try:
+                if progress.waiting:
+                    messages.print(_describe(share, storage))
+                    run_attempts(progress, plan, Luggage.pack(study.paths()), deadline)
+            finally:
+                progress.halt()
+            yield Campaign(progress, share)
+
+
+def _describe(share: cluster.Share, storage: Storage) -> str:
+    each = f"{share.gpus:g} GPU" if share.gpus else f"{share.cpus} core" + "s" * (share.cpus > 1)
+    return f"Up to {share.concurrent} at once, with {each} a worker. State: {storage.uri}"
+
+
+def _resolve(model: Model, corpus: Corpus[Any], luggage: Luggage) -> list[Any]:
+    from jobs.loops import resolve
+
+    luggage.unpack()
+    return resolve(model, corpus, "test", lambda event: None)

@@ -1,0 +1,181 @@
+"""Makes MLflow agree with the ledger.
+
+Runs are found by their tags and every write can be repeated, so an outage or a crash at any point
+is mended by the next try, and an emptied store is filled again.
+"""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from jobs.cluster import environment
+from jobs.courier import Courier, Errand
+from jobs.storage import scratch
+from jobs.tracking import Run, client, describe_error, open_experiment
+from jobs.trials.ledger import Ledger
+from jobs.trials.study import Study, Trial
+
+_STUDY, _TRIAL = "corefgrid.study", "corefgrid.trial"
+_SHOWN, _FILES = "corefgrid.shown", "corefgrid.files"
+_PARENT = "parent"
+_SUMMARY_SECONDS = 120
+
+
+@dataclass
+class _Known:
+    """What MLflow holds of a run."""
+
+    run: Run
+    tags: dict[str, str] = field(default_factory=dict)
+    epochs: int = 0
+    """That this process has logged."""
+
+
+class Mirror:
+    def __init__(self, study: Study, ledger: Ledger, out: Path) -> None:
+        self.study, self.ledger = study, ledger
+        self.uri, self.experiment = open_experiment(out)
+        self.courier = Courier()
+        self.known = {run.data.tags[_TRIAL]: self._known(run) for run in self._search()}
+        self.parent = self._run(_PARENT, study.name).run
+        self.verdict = "FINISHED", ""
+        """The parent's status and `failure` tag, unless an error ends the study."""
+        self._status = "RUNNING", ""
+        self._summarised = time.monotonic()
+
+    @classmethod
+    @contextmanager
+    def following(cls, study: Study, ledger: Ledger, out: Path) -> Iterator[Self]:
+        # MLflow's own retry would create a second run where only the reply was lost.
+        with environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}):
+            mirror = cls(study, ledger, out)
+            with mirror.courier.on_duty("Nothing is lost: the same command sends the rest."):
+                mirror.send(mirror._show_parent, _PARENT)
+                try:
+                    yield mirror
+                except Exception as error:
+                    mirror.verdict = "FAILED", describe_error(error)
+                    raise
+                except BaseException:
+                    mirror.verdict = "KILLED", ""
+                    raise
+                finally:
+                    mirror._status = mirror.verdict
+                    mirror.send(mirror._show_parent, _PARENT)
+
+    def send(self, errand: Errand, key: Any = None) -> None:
+        self.courier.send(errand, key)
+
+    def update(self, trial: Trial) -> None:
+        self.send(partial(self._show, trial), trial.key)
+        if trial.ended and time.monotonic() - self._summarised > _SUMMARY_SECONDS:
+            self.summarise()
+
+    def summarise(self) -> None:
+        self._summarised = time.monotonic()
+        self.send(self._show_summary, "summary")
+
+    def run_of(self, trial: Trial) -> Run:
+        """For errands alone, as it may call MLflow."""
+        trial.run = self._run(trial.key, self.study.title(trial)).run
+        return trial.run
+
+    def _show_summary(self) -> None:
+        for trial in self.study.trials:
+            if trial.started:
+                self.run_of(trial)
+        self.study.summarise(self.parent)
+
+    def _show_parent(self) -> None:
+        self.study.describe(self.parent)
+        self._set_status(_PARENT, *self._status)
+
+    def _show(self, live: Trial) -> None:
+        run, trial = self.run_of(live), copy(live)
+        known, status = self.known[trial.key], _status(trial)
+        files = trial.files if trial.succeeded else ""
+        shown = f"{status} {trial.epochs} {files} {len(trial.test)}"
+        if known.tags.get(_SHOWN) == shown:
+            return
+        if _SHOWN not in known.tags:
+            run.describe(self.study.recipe(trial), self.study.corpus(trial), self.study.workers)
+        for number, epoch in enumerate(trial.history[known.epochs :], known.epochs + 1):
+            run.log(epoch["metrics"], number, when=epoch["time"])
+            known.epochs = number
+        if trial.test and trial.best:
+            test = {f"test/{name}": value for name, value in trial.test.items()}
+            run.log(test, trial.best.number, when=trial.history[-1]["time"])
+        if trial.details:
+            run.write("error.txt", trial.details)
+        if trial.stopped_early:
+            run.log(tags={"stopped_early": "true"})
+        self._set_status(trial.key, status, trial.failure)
+        self._show_files(trial, files)
+        self._tag(known, _SHOWN, shown)
+
+    def _show_files(self, trial: Trial, files: str) -> None:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        known = self.known[trial.key]
+        if known.tags.get(_FILES, "") == files:
+            return
+        if files:
+            self._tag(known, _FILES, "partly")  # so that an upload that is cut off is removed too
+            with scratch() as folder:
+                (self.ledger.files(trial) / files).download(folder)
+                known.run.keep(folder)
+        else:
+            root = client(self.uri).get_run(known.run.id).info.artifact_uri
+            artifacts = get_artifact_repository(root, tracking_uri=self.uri)
+            for name in {"model", "predictions"} & {a.path for a in artifacts.list_artifacts()}:
+                artifacts.delete_artifacts(name)
+        self._tag(known, _FILES, files)
+
+    def _set_status(self, key: str, status: str, failure: str) -> None:
+        known = self.known[key]
+        if status == "RUNNING":
+            client(self.uri).update_run(known.run.id, status)
+        else:
+            known.run.end(status)
+        if failure:
+            self._tag(known, "failure", failure)
+        elif "failure" in known.tags:
+            client(self.uri).delete_tag(known.run.id, "failure")
+            del known.tags["failure"]
+
+    def _tag(self, known: _Known, name: str, value: str) -> None:
+        known.run.log(tags={name: value})
+        known.tags[name] = value
+
+    def _run(self, key: str, name: str) -> _Known:
+        if key not in self.known:
+            tags = {_STUDY: self.ledger.id, _TRIAL: key}
+            if key != _PARENT:
+                tags["mlflow.parentRunId"] = self.parent.id
+            # An earlier try may have created it, and lost the reply.
+            found = next(iter(self._search(f" and tags.`{_TRIAL}` = '{key}'")), None)
+            run = found or client(self.uri).create_run(self.experiment, run_name=name, tags=tags)
+            self.known[key] = self._known(run)
+        return self.known[key]
+
+    def _known(self, run: Any) -> _Known:
+        return _Known(Run(self.uri, self.experiment, run.info.run_id), dict(run.data.tags))
+
+    def _search(self, condition: str = "") -> Iterable[Any]:
+        wanted, token = f"tags.`{_STUDY}` = '{self.ledger.id}'{condition}", None
+        while True:
+            page = client(self.uri).search_runs([self.experiment], wanted, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+
+def _status(trial: Trial) -> str:
+    if trial.ended:
+        return "FAILED" if trial.failure else "FINISHED"
+    return "RUNNING" if trial.running else "KILLED"

@@ -1,0 +1,73 @@
+"""Refuses, before any training, a cluster on which a study would lose its work."""
+
+import secrets
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import ray
+
+from datamodules.errors import InputError
+from jobs import cluster
+from jobs.capacity import possible_nodes
+from jobs.console import messages
+from jobs.storage import Storage
+from jobs.tracking import describe_error, store_uri
+
+_ANSWER_SECONDS = 30
+
+
+def check_nodes(storage: Storage, out: Path, chosen: bool) -> None:
+    """`chosen`: the user named the storage, so a folder is taken to reach nodes yet to start."""
+    if not cluster.has_other_nodes():
+        return
+    others = {
+        node["NodeID"]: node["NodeManagerAddress"]
+        for node in ray.nodes()
+        if node["Alive"] and node["NodeID"] != cluster.this_node()
+    }
+    if absent := sum(not node for node in possible_nodes()[len(others) + 1 :]):
+        messages.print(f"warning: {absent} of the cluster's machines have not joined it")
+    store = _store_folder(store_uri(out))
+    if store and (not others or _blind_node(Storage.at(store), others)):
+        raise InputError(
+            "the cluster has several nodes, but the MLflow store is a file on this one, and would"
+            " be lost with it: set MLFLOW_TRACKING_URI to a tracking server"
+        )
+    blind = _blind_node(storage, others) if others or chosen else "a node that is yet to start"
+    if blind:
+        raise InputError(
+            f"{blind} cannot read this, so its checkpoints would be lost: give --storage a folder"
+            " that all nodes share, or an s3:// address for which each has credentials",
+            storage.uri,
+        )
+
+
+def _store_folder(uri: str) -> Path | None:
+    address = urlsplit(uri)
+    if address.scheme == "sqlite":
+        return Path(unquote(address.path[1:])).parent
+    return Path(unquote(address.path)) if address.scheme == "file" else None
+
+
+def _blind_node(storage: Storage, nodes: dict[str, str]) -> str:
+    """A node that does not see what this one writes. One that is slow to answer is let be."""
+    probe = storage / f"probe-{secrets.token_hex(8)}.json"
+    probe.write(True)
+    look = ray.remote(num_cpus=0, max_retries=0)(Storage.read)
+    asked = {look.options(label_selector={"ray.io/node-id": n}).remote(probe): n for n in nodes}
+    try:
+        answered, _ = ray.wait(list(asked), num_returns=len(asked) or 1, timeout=_ANSWER_SECONDS)
+        for answer in answered:
+            name = f"the node {nodes[asked[answer]]}"
+            try:
+                if not ray.get(answer):
+                    return name
+            except ray.exceptions.RayTaskError as error:
+                if isinstance(error.cause, OSError):
+                    return f"{name} ({describe_error(error.cause)})"
+                raise InputError(f"{name} cannot run corefgrid: install it there") from None
+            except ray.exceptions.RayError:
+                continue  # it has just died
+        return ""
+    finally:
+        probe.delete()

@@ -1,0 +1,105 @@
+"""The leader's side: what each turn of a trial's life means for the ledger and for MLflow."""
+
+import time
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+from datamodules.errors import InputError
+from jobs.console import messages, summary
+from jobs.memory import is_out_of_memory, memory_advice
+from jobs.redaction import redacted
+from jobs.tracking import describe_error
+from jobs.trials.attempt import Stored
+from jobs.trials.ledger import Ledger
+from jobs.trials.mirror import Mirror
+from jobs.trials.study import Study, Trial
+
+MAX_ATTEMPTS = 6
+"""In a row, with no epoch gained."""
+_FAILED_KEPT = 10  # failed trials that keep their checkpoint, for a later launch to try again
+
+
+@dataclass
+class Progress:
+    study: Study
+    ledger: Ledger
+    mirror: Mirror
+    waiting: deque[Trial] = field(default_factory=deque)
+    setbacks: Counter[str] = field(default_factory=Counter)
+
+    def resume(self) -> None:
+        """Queue what is left, broken trials first. Failed ones get another chance."""
+        started = self.ledger.load(self.study.trials)
+        for trial in started:
+            for epoch in range(1, trial.epochs + 1):
+                self.study.stops(trial, epoch)
+            if trial.failure and (trial.checkpoint or not trial.history):
+                trial.ended, trial.failure, trial.details = False, "", ""
+            self.mirror.update(trial)
+        left = [trial for trial in self.study.trials if not trial.ended]
+        self.waiting.extend(sorted(left, key=lambda trial: not trial.started))
+        if started:
+            ended = len(self.study.trials) - len(left)
+            messages.print(f"Resuming: {ended:,} of {len(self.study.trials):,} trials have ended")
+
+    def began(self, trial: Trial) -> None:
+        trial.started, trial.running = trial.started or time.time(), True
+        self.save(trial)
+
+    def advanced(self, trial: Trial, epoch: Stored) -> None:
+        if epoch.number != trial.epochs + 1:  # Tune repeats a trial's last result
+            return
+        trial.history += ({"time": time.time(), "metrics": epoch.metrics},)
+        trial.files, trial.checkpoint = epoch.files or trial.files, epoch.checkpoint
+        trial.stopped_early = self.study.stops(trial, epoch.number) and not epoch.last
+        if epoch.last or trial.stopped_early:
+            trial.ended, trial.checkpoint = True, ""
+        del self.setbacks[trial.key]
+        self.save(trial)
+        scores = summary(epoch.metrics, self.study.recipe(trial).system.task.headline)
+        messages.print(f"trial {trial.number}  epoch {epoch.number}  {scores}")
+        if trial.ended:
+            self._drop_spare_files()
+
+    def broke(self, trial: Trial, error: BaseException, details: str) -> None:
+        """Bad input and a lack of memory would only happen again. All else may be bad luck."""
+        if trial.ended:
+            return
+        self.setbacks[trial.key] += 1
+        cause = describe_error(error).partition("\n")[0]
+        if isinstance(error, InputError):
+            self._fail(trial, cause, details)
+        elif is_out_of_memory(details):
+            self._fail(trial, memory_advice(self.study.recipe(trial).settings), details)
+        elif self.setbacks[trial.key] >= MAX_ATTEMPTS:
+            self._fail(trial, f"{MAX_ATTEMPTS} attempts in a row broke off: {cause}", details)
+        else:
+            messages.print(f"trial {trial.number} broke off after epoch {trial.epochs}: {cause}")
+            self.waiting.appendleft(trial)
+
+    def halt(self) -> None:
+        """What was still running is shown as killed, and keeps its checkpoint."""
+        for trial in self.study.trials:
+            if trial.running and not trial.ended:
+                trial.running = False
+                self.mirror.update(trial)
+
+    def save(self, trial: Trial) -> None:
+        self.ledger.save(trial)
+        self.mirror.update(trial)
+
+    def _fail(self, trial: Trial, cause: str, details: str) -> None:
+        kept = sum(bool(other.failure and other.checkpoint) for other in self.study.trials)
+        if kept >= _FAILED_KEPT:
+            trial.checkpoint = trial.files = ""
+        trial.started = trial.started or time.time()
+        trial.failure, trial.details, trial.ended = cause, redacted(details), True
+        self.save(trial)
+        messages.print(f"trial {trial.number} failed: {cause}")
+        self._drop_spare_files()
+
+    def _drop_spare_files(self) -> None:
+        for trial in self.study.spare():
+            if trial.files:
+                trial.files = ""
+                self.save(trial)

@@ -1,0 +1,105 @@
+"""What is to be trained."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from datamodules.corpus import Corpus
+from jobs.events import Epoch
+from jobs.systems import Recipe
+from jobs.tracking import Run
+
+
+@dataclass(eq=False, kw_only=True)
+class Record:
+    """A trial's progress, as the ledger stores it."""
+
+    started: float = 0.0
+    history: tuple[dict[str, Any], ...] = ()
+    """For each epoch, its `time` and its `metrics`."""
+    checkpoint: str = ""
+    """Names the folder that holds the last epoch's checkpoint."""
+    files: str = ""
+    """Names the folder that holds the best epoch's model and predictions."""
+    ended: bool = False
+    stopped_early: bool = False
+    failure: str = ""
+    details: str = ""
+    test: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Trial(Record):
+    number: int
+    point: dict[str, Any]
+    key: str
+    """Its name in storage, which follows from its settings."""
+    run: Run | None = None
+    """None until MLflow has heard of it."""
+    running: bool = False
+
+    @property
+    def epochs(self) -> int:
+        return len(self.history)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.ended and not self.failure
+
+    @property
+    def best(self) -> Epoch | None:
+        if not self.history:
+            return None
+        number = int(self.history[-1]["metrics"]["dev/best_epoch"])
+        return Epoch(number, self.history[number - 1]["metrics"], best=True)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """On dev, at the best epoch."""
+        metrics = self.best.metrics if self.best else {}
+        return {k.removeprefix("dev/"): v for k, v in metrics.items() if k.startswith("dev/")}
+
+    def as_json(self) -> dict[str, Any]:
+        return {"trial": self.number, "run": self.run and self.run.id, "settings": self.point} | (
+            {"failure": self.failure} if self.failure else {"dev": self.scores}
+        )
+
+
+class Study(ABC):
+    name: str
+    """Of its folder and its parent run. A study finds the state that one of its name left."""
+    trials: Sequence[Trial]
+    workers: int
+
+    @abstractmethod
+    def recipe(self, trial: Trial) -> Recipe:
+        """Asked for when the trial starts, so that a large grid costs nothing beforehand."""
+
+    @abstractmethod
+    def corpus(self, trial: Trial) -> Corpus[Any]:
+        """With its test split, which a trial is never shown."""
+
+    @abstractmethod
+    def title(self, trial: Trial) -> str:
+        """Of its run."""
+
+    @abstractmethod
+    def paths(self) -> Iterable[str]:
+        """The local files and folders that any trial's settings name."""
+
+    @abstractmethod
+    def describe(self, parent: Run) -> None:
+        """Log the parent run's parameters."""
+
+    def summarise(self, parent: Run) -> None:
+        """Log the results so far."""
+        return
+
+    def stops(self, trial: Trial, epoch: int) -> bool:
+        """Asked once about each epoch, those of an earlier launch included."""
+        return False
+
+    def spare(self) -> Iterable[Trial]:
+        """The trials whose models can no longer be wanted."""
+        return ()

@@ -1,0 +1,160 @@
+"""Runs a study's unfinished trials under Ray Tune. Each attempt is one of Tune's trials."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import cloudpickle, tune
+from ray.tune.search import Searcher
+
+from datamodules.errors import InputError
+from jobs.cluster import Share, environment
+from jobs.console import progress_bar
+from jobs.luggage import Luggage
+from jobs.storage import scratch
+from jobs.trials.attempt import Attempt, attempt
+from jobs.trials.ledger import HEADER
+from jobs.trials.progress import Progress
+from jobs.trials.study import Trial
+
+_TUNE_ENVIRONMENT = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # MLflow is the record
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # or an interrupted sweep would look finished
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the ledger is the state
+    "TUNE_MAX_PENDING_TRIALS_PG": "1000",  # an autoscaler grows by what is pending
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "5",  # or stopping would wait for the epoch's end
+    "RAY_AIR_NEW_OUTPUT": "0",  # that output prints even at verbose=0
+}
+_LOOK_AGAIN_SECONDS = 10
+
+
+def run_attempts(
+    progress: Progress, plan: Callable[[], Share], luggage: Luggage, deadline: float
+) -> None:
+    """`plan` is asked now and then, as nodes may join. `deadline` is on the monotonic clock."""
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported from here
+    leader, study = _Leader(progress, plan, deadline), progress.study
+    share = leader.share
+    corpora = {corpus.fingerprint: corpus for corpus in map(study.corpus, progress.waiting)}
+    blind = {  # a search never sees the test split
+        key: ray.put(replace(corpus, splits={s: corpus.splits[s] for s in ("train", "dev")}))
+        for key, corpus in corpora.items()
+    }
+    trainable = tune.with_parameters(attempt, corpora=blind, luggage=luggage)
+    # With several workers a trial only supervises them. It holds no core, and they are placed all
+    # at once or not at all, so no trial ever sits on a part of what another needs.
+    resources = share.per_worker if share.workers == 1 else {"CPU": 0.0, "memory": 1.0}
+    with environment(_TUNE_ENVIRONMENT), scratch() as folder, leader.bar:
+        tune.Tuner(
+            tune.with_resources(trainable, tune.PlacementGroupFactory([resources])),
+            tune_config=tune.TuneConfig(
+                search_alg=_Searcher(leader),
+                num_samples=-1,
+                reuse_actors=share.workers == 1,  # saves each trial the imports
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                name="attempts",
+                storage_path=str(folder),
+                callbacks=[_Callback(leader)],
+                stop=_Stopper(leader),
+                verbose=0,
+            ),
+        ).fit()
+
+
+class _Leader:
+    """What Tune's three kinds of hook share."""
+
+    def __init__(self, progress: Progress, plan: Callable[[], Share], deadline: float) -> None:
+        self.progress, self.plan, self.deadline = progress, plan, deadline
+        self.share, self.planned = plan(), time.monotonic()
+        self.attempts: dict[str, Trial] = {}
+        self.bar, total = progress_bar(), len(progress.study.trials)
+        done = total - len(progress.waiting)
+        self.counter = self.bar.add_task("trials", total=total, completed=done)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object, ()  # Tune pickles its configuration, and nothing is ever restored from that
+
+    def has_room(self) -> bool:
+        if time.monotonic() - self.planned > _LOOK_AGAIN_SECONDS:
+            self.planned = time.monotonic()
+            with suppress(InputError):  # too few nodes are left: attempts wait for their return
+                self.share = replace(self.share, concurrent=self.plan().concurrent)
+        return len(self.attempts) < self.share.concurrent
+
+    def next_attempt(self, name: str) -> Attempt:
+        study, ledger = self.progress.study, self.progress.ledger
+        trial = self.attempts[name] = self.progress.waiting.popleft()
+        return Attempt(
+            study.recipe(trial),
+            study.corpus(trial).fingerprint,
+            ledger.storage / HEADER,
+            ledger.files(trial),
+            trial.checkpoint,
+            self.share,
+        )
+
+    def close(self, name: str) -> None:
+        self.bar.advance(self.counter, self.attempts.pop(name).ended)
+
+
+class _Searcher(Searcher):
+    def __init__(self, leader: _Leader) -> None:
+        super().__init__()
+        self.leader = leader
+
+    def suggest(self, trial_id: str) -> Any:
+        if not self.leader.progress.waiting:
+            return None if self.leader.attempts else Searcher.FINISHED
+        return {"attempt": self.leader.next_attempt(trial_id)} if self.leader.has_room() else None
+
+    def on_trial_complete(self, *_: Any, **__: Any) -> None:
+        return
+
+    def save(self, checkpoint_path: str) -> None:
+        return
+
+
+class _Stopper(tune.Stopper):
+    """Tune shows a result to its stopper first, so an epoch and its verdict are one write."""
+
+    def __init__(self, leader: _Leader) -> None:
+        self.leader = leader
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        trial = self.leader.attempts[trial_id]
+        self.leader.progress.advanced(trial, result["event"])
+        return trial.stopped_early
+
+    def stop_all(self) -> bool:
+        return time.monotonic() > self.leader.deadline
+
+
+class _Callback(tune.Callback):
+    def __init__(self, leader: _Leader) -> None:
+        self.leader = leader
+
+    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        self.leader.progress.began(self.leader.attempts[trial.trial_id])
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        self.leader.close(trial.trial_id)
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        if trial.trial_id not in self.leader.attempts:
+            return
+        # From Tune's local files: `get_error` reads a copy that has not been made yet.
+        details = Path(trial.error_file).read_text()
+        error: BaseException = RuntimeError(details.partition("\n")[2])
+        if trial.pickled_error_file:
+            error = cloudpickle.loads(Path(trial.pickled_error_file).read_bytes())
+        cause = getattr(error, "cause", None) or error
+        self.leader.progress.broke(self.leader.attempts[trial.trial_id], cause, details)
+        self.leader.close(trial.trial_id)

@@ -1,0 +1,205 @@
+"""What a cluster leans on: PostgreSQL, SeaweedFS as its S3, and an MLflow server over both."""
+
+import ctypes
+import glob
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event, Thread
+
+import psutil
+
+from tests.clusters.machines import ADDRESSES, wait_for
+
+HOST = ADDRESSES["laptop"]
+POSTGRES, S3, GATE, MLFLOW = 5432, 8333, 9000, 5000
+BUCKET = "runs"
+_NETWORK_NAMESPACE = 0x40000000
+
+
+def program(name):
+    places = [Path(sys.prefix) / "seaweedfs" / "bin", *glob.glob("/usr/lib/postgresql/*/bin")]  # noqa: PTH207
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, places)]))
+    assert found, f"{name} is not installed: `make cluster-test` installs it"
+    return found
+
+
+@contextmanager
+def on_network_of(machine):
+    """This thread, and the threads and processes that it starts, see that network alone."""
+
+    def enter(file):
+        assert ctypes.CDLL(None).setns(file.fileno(), _NETWORK_NAMESPACE) == 0
+
+    with Path("/proc/thread-self/ns/net").open() as own:
+        with Path(f"/proc/{machine.init}/ns/net").open() as other:
+            enter(other)
+        try:
+            yield
+        finally:
+            enter(own)
+
+
+def kill(process):
+    """A process that a test started, and all that it started in turn, with no warning."""
+    with suppress(psutil.NoSuchProcess):
+        top = psutil.Process(process.pid)
+        for member in [*reversed(top.children(recursive=True)), top]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.wait()
+
+
+def answers(port, path=""):
+    try:
+        urllib.request.urlopen(f"http://{HOST}:{port}/{path}", timeout=5).close()
+    except OSError:
+        return False
+    return True
+
+
+class Gate:
+    """Relays the nodes' traffic to S3. While it is shut, a checkpoint's upload stalls part-way."""
+
+    def __init__(self):
+        self.opened, self.holding = Event(), Event()
+        self.opened.set()
+        self.server = socket.create_server((HOST, GATE))
+        Thread(target=self._accept, daemon=True).start()
+
+    def shut(self):
+        self.holding.clear()
+        self.opened = Event()
+
+    def let_one_through(self):
+        held = self.opened
+        self.shut()
+        held.set()
+
+    def _accept(self):
+        with suppress(OSError):
+            while near := self.server.accept()[0]:
+                far = socket.create_connection((HOST, S3))
+                for pair in ((near, far), (far, near)):
+                    Thread(target=self._relay, args=pair, daemon=True).start()
+
+    def _relay(self, source, target):
+        with suppress(OSError), source:
+            while data := source.recv(2**16):
+                line, opened = data.partition(b"\r\n")[0], self.opened
+                if line.startswith(b"PUT ") and b"last.ckpt" in line and not opened.is_set():
+                    self.holding.set()
+                    opened.wait()
+                target.sendall(data)
+        with suppress(OSError):
+            target.shutdown(socket.SHUT_RDWR)
+
+
+@dataclass
+class Services:
+    folder: Path
+    stack: ExitStack
+    secret: str = field(default_factory=lambda: secrets.token_hex(16))
+
+    def variables(self, port=GATE):
+        return {
+            "AWS_ACCESS_KEY_ID": "corefgrid-test-key",
+            "AWS_SECRET_ACCESS_KEY": self.secret,
+            "AWS_ENDPOINT_URL": f"http://{HOST}:{port}",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "MLFLOW_DISABLE_TELEMETRY": "true",
+        }
+
+    @property
+    def tracking_uri(self):
+        """The server asks for no password. This one is there to be kept out of the logs."""
+        return f"http://ann:{self.secret[::-1]}@{HOST}:{MLFLOW}"
+
+    def s3(self):
+        import boto3
+
+        key, secret, endpoint, *_ = self.variables(S3).values()
+        return boto3.client("s3", "us-east-1", None, False, None, endpoint, key, secret)
+
+    def objects(self, prefix=""):
+        pages = self.s3().get_paginator("list_objects_v2").paginate(Bucket=BUCKET, Prefix=prefix)
+        return [
+            entry["Key"] for page in pages for entry in page.get("Contents", ()) if entry["Size"]
+        ]
+
+    def start(self, name, *command, **options):
+        with (self.folder / f"{name}.log").open("a") as log:
+            process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, **options)
+        self.stack.callback(kill, process)
+        return process
+
+    def start_postgres(self):
+        data, user = self.folder / "postgres", {"user": "nobody", "cwd": self.folder}
+        data.mkdir()
+        shutil.chown(data, "nobody")  # it refuses to run as root
+        create = [program("initdb"), "--auth=trust", "--username=mlflow", "--no-sync", data]
+        subprocess.run(create, check=True, capture_output=True, **user)
+        # No shared memory that would outlive a kill.
+        private = ["unshare", "--ipc", "setpriv", "--reuid=nobody", program("postgres")]
+        options = ["-D", data, "-h", "127.0.0.1", "-k", "", "-c", "dynamic_shared_memory_type=mmap"]
+        self.start("postgres", *private, *options)
+        ready = [program("pg_isready"), "--quiet", "--host=127.0.0.1"]
+        wait_for(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")
+
+    def start_s3(self):
+        key, secret, *_ = self.variables().values()
+        credentials = [{"accessKey": key, "secretKey": secret}]
+        identity = {"name": "test", "credentials": credentials, "actions": ["Admin"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        options = [f"-ip={HOST}", "-dir=.", "-master.telemetry=false", "-s3", "-s3.config=s3.json"]
+        small = ["-master.volumeSizeLimitMB=64", "-volume.max=100"]
+        self.start("s3", program("weed"), "server", *options, *small)
+        wait_for(lambda: answers(S3, "status"), "S3")
+        self.s3().create_bucket(Bucket=BUCKET)
+
+    def start_mlflow(self):
+        options = {
+            "backend-store-uri": f"postgresql+psycopg2://mlflow@127.0.0.1:{POSTGRES}/postgres",
+            "artifacts-destination": f"s3://{BUCKET}/artifacts",
+            "host": HOST,
+            "port": MLFLOW,
+            "allowed-hosts": f"{HOST}:{MLFLOW}",
+            "workers": 1,
+        }
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        variables = (
+            os.environ | self.variables(S3) | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+        )
+        self.mlflow = self.start(
+            "mlflow", sys.executable, "-m", "mlflow", "server", *flags, env=variables
+        )
+
+    def wait_for_mlflow(self):
+        wait_for(lambda: answers(MLFLOW, "health"), "MLflow")
+
+
+@contextmanager
+def services(machine):
+    """On that machine's network, which the calling thread joins."""
+    with ExitStack() as stack:
+        stack.enter_context(on_network_of(machine))
+        # Not under pytest's own folder, which only its owner can enter.
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="services-")))
+        folder.chmod(0o755)
+        running = Services(folder, stack)
+        running.start_postgres()
+        running.start_mlflow()
+        running.start_s3()
+        running.gate = Gate()
+        stack.callback(running.gate.server.shutdown, socket.SHUT_RDWR)
+        running.wait_for_mlflow()
+        yield running

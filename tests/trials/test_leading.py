@@ -1,0 +1,271 @@
+"""The leader's rules, with a real ledger and a real MLflow store, and epochs that are made up."""
+
+import csv
+import json
+import shutil
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+
+from datamodules.errors import InputError
+from jobs.presets import find_preset
+from jobs.storage import Storage
+from jobs.sweep.design import Design, parse_folds
+from jobs.sweep.grid import Grid
+from jobs.sweep.report import effects, write_report
+from jobs.sweep.study import Sweep
+from jobs.trials.attempt import Stored
+from jobs.trials.ledger import Ledger
+from jobs.trials.mirror import Mirror
+from jobs.trials.progress import MAX_ATTEMPTS, Progress
+from tests.commands import runs, store
+from tests.tiny import STORIES, write_corpus
+
+RATES = {"task_lr": [0.1, 0.2, 0.3, 0.4]}
+
+
+def make_sweep(axes=RATES, corpus=None, workers=1, fixed=None, **design):
+    grid = Grid.build(find_preset("small-sample"), axes, corpus=corpus, fixed=fixed)
+    return Sweep(Design(grid, **design), workers)
+
+
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    """Making MLflow's tables takes seconds, so each test gets a copy of them."""
+    folder = tmp_path_factory.mktemp("store")
+    store(folder).search_experiments()
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def out(empty_store, tmp_path, monkeypatch):
+    monkeypatch.setattr("jobs.courier._PAUSE", 0.01)
+    shutil.copy(empty_store, tmp_path)
+    return tmp_path
+
+
+@contextmanager
+def leading(sweep, out, storage=None):
+    with (
+        Ledger.open(Storage.at(storage or out) / sweep.name) as ledger,
+        Mirror.following(sweep, ledger, out) as mirror,
+    ):
+        progress = Progress(sweep, ledger, mirror)
+        progress.resume()
+        yield progress
+        progress.halt()
+
+
+def train(progress, trial, *scores, last=True):
+    """Each score is an epoch's, and higher than the one before."""
+    progress.began(trial)
+    for place, score in enumerate(scores, start=1):
+        number, ends = trial.epochs + 1, last and place == len(scores)
+        folder = Path(progress.ledger.files(trial).uri)
+        for name in (f"best-{number}/model", f"checkpoint-{number}"):
+            (folder / name).mkdir(parents=True)
+            (folder / name / "file").write_text(name)
+        metrics = {"dev/conll": score, "dev/best_conll": score, "dev/best_epoch": number}
+        names = {"files": f"best-{number}", "checkpoint": "" if ends else f"checkpoint-{number}"}
+        progress.advanced(trial, Stored(number, metrics, True, ends, **names))
+        if trial.ended:
+            return
+
+
+def files(folder, pattern):
+    return [path for path in folder.glob(pattern) if path.is_file()]
+
+
+def test_only_the_best_points_keep_files_in_storage_and_in_mlflow(out):
+    sweep = make_sweep({"ffnn_size": range(1, 9)}, keep=2)
+    with leading(sweep, out) as progress:
+        for trial, score in zip(sweep.trials, (3, 4, 1, 5, 8, 2, 7, 6), strict=True):
+            train(progress, trial, 0, score / 10)
+            assert len(files(out / sweep.name, "files/**/*")) <= 2
+            while progress.mirror.courier._waiting:  # so that beaten models were uploaded first
+                time.sleep(0.02)
+    kept = {trial.number for trial in sweep.trials if trial.files}
+    shown = {t.number for t in sweep.trials if store(out).list_artifacts(t.run.id, "model")}
+    assert kept == shown == {5, 7}
+    assert len(files(out, "artifacts/**/model/*")) == 2
+
+
+def test_lost_replies_and_outages_leave_one_whole_run_a_trial(out, monkeypatch):
+    calls = []
+
+    def unreliable(method):
+        def call(*arguments, **options):
+            result = method(*arguments, **options)
+            calls.append(method.__name__)
+            if calls.count(method.__name__) in (1, 3, 8):
+                raise ConnectionError("the reply was lost")
+            return result
+
+        return call
+
+    sweep = make_sweep()
+    with leading(sweep, out) as progress:
+        for name in ("create_run", "log_batch", "log_artifacts", "set_terminated"):
+            monkeypatch.setattr(MlflowClient, name, unreliable(getattr(MlflowClient, name)))
+        for trial in sweep.trials:
+            train(progress, trial, 0.1, 0.2, 0.3)
+    assert [run.info.status for run in runs(out).values()] == ["FINISHED"] * 5
+    for trial in sweep.trials:
+        curve = store(out).get_metric_history(trial.run.id, "dev/conll")
+        assert sorted((m.step, m.value) for m in curve) == [(1, 0.1), (2, 0.2), (3, 0.3)]
+
+
+def test_a_later_launch_goes_on_in_the_same_runs(out):
+    first = make_sweep()
+    with leading(first, out) as progress:
+        train(progress, first.trials[0], 0.1, 0.2)
+        progress.broke(first.trials[1], InputError("no such encoder"), "traceback")
+        train(progress, first.trials[3], 0.3, last=False)
+    statuses = [runs(out)[first.trials[n].run.id].info.status for n in (0, 1, 3)]
+    assert statuses == ["FINISHED", "FAILED", "KILLED"]
+
+    again = make_sweep()
+    with leading(again, out) as progress:
+        assert [(t.number, t.checkpoint) for t in progress.waiting] == [
+            (2, ""),
+            (4, "checkpoint-1"),
+            (3, ""),
+        ]
+        for trial in progress.waiting:
+            train(progress, trial, 0.4)
+    assert [again.trials[n].run for n in (0, 1, 3)] == [first.trials[n].run for n in (0, 1, 3)]
+    assert [run.info.status for run in runs(out).values()] == ["FINISHED"] * 5
+    assert not any("failure" in run.data.tags for run in runs(out).values())
+    assert [m.step for m in store(out).get_metric_history(again.trials[3].run.id, "dev/conll")] == [
+        1,
+        2,
+    ]
+
+
+def test_bad_luck_is_retried_and_a_lack_of_memory_is_not(out, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "hunter2hunter2")
+    sweep = make_sweep()
+    unlucky, greedy = sweep.trials[:2]
+    with leading(sweep, out) as progress:
+        for _ in range(2):  # an epoch gained starts the count again
+            for _ in range(MAX_ATTEMPTS - 1):
+                progress.broke(unlucky, RuntimeError("the node died"), "")
+            train(progress, unlucky, 0.1, last=False)
+        assert not unlucky.ended
+        for _ in range(MAX_ATTEMPTS):
+            progress.broke(unlucky, OSError("denied for hunter2hunter2"), "at hunter2hunter2")
+        progress.broke(greedy, RuntimeError("killed"), "the node was running low on memory")
+    assert unlucky.failure == "6 attempts in a row broke off: OSError: denied for ***"
+    assert greedy.failure.startswith("out of memory: run fewer trials")
+    assert not [path for path in files(out, "**/*") if b"hunter2" in path.read_bytes()]
+
+
+def test_asha_remembers_the_trials_of_an_earlier_launch(out):
+    first = make_sweep(asha=True)
+    with leading(first, out) as progress:
+        train(progress, first.trials[0], 0.5, 0.6)
+    again = make_sweep(asha=True)
+    with leading(again, out) as progress:
+        train(progress, again.trials[1], 0.1, 0.9)
+        train(progress, again.trials[2], 0.7, 0.8)
+    assert [(t.epochs, t.stopped_early) for t in again.trials[:3]] == [
+        (2, False),
+        (1, True),
+        (2, False),
+    ]
+
+
+def test_points_rank_by_the_mean_of_their_seeds(out):
+    sweep = make_sweep({"task_lr": [0.1, 0.2], "ffnn_size": [8, 16]}, seeds=2)
+    with leading(sweep, out) as progress:
+        for trial, score in zip(sweep.trials, (9, 1, 6, 8, 2, 2, 4, 4), strict=True):
+            train(progress, trial, score / 10)
+    outcome = sweep.outcome(progress.mirror.parent)
+    assert [trial.number for trial in outcome.ranking] == [4, 3, 1, 2, 7, 8, 5, 6]
+    assert outcome.as_json()["points"][0]["dev"]["conll"] == pytest.approx(
+        {"mean": 0.7, "spread": 0.02**0.5}
+    )
+    assert [(axis["key"], axis["range"]) for axis in effects(sweep, outcome.points)] == [
+        ("task_lr", pytest.approx(0.6 - 0.3)),
+        ("ffnn_size", pytest.approx(0.55 - 0.35)),
+    ]
+    write_report(sweep, outcome, out)
+    with (out / "leaderboard.csv").open() as file:
+        assert [row["trials"] for row in csv.DictReader(file)] == ["3 4", "1 2", "7 8", "5 6"]
+    command = "corefgrid train small-sample --set seed=1 --set ffnn_size=16 --set task_lr=0.1"
+    assert command in (out / "report.html").read_text()
+
+
+def test_a_users_text_stays_text_in_the_report(out):
+    sweep = make_sweep({"encoder": ["=1+1", "<script>x</script>"]})
+    with leading(sweep, out) as progress:
+        for trial in sweep.trials:
+            train(progress, trial, 0.5)
+    write_report(sweep, sweep.outcome(progress.mirror.parent), out)
+    assert "<script>" not in (out / "report.html").read_text()
+    assert ",'=1+1," in (out / "leaderboard.csv").read_text()
+
+
+def test_any_change_that_matters_names_another_state(tiny_encoder, tmp_path):
+    own = str(write_corpus(tmp_path / "own"))
+    encoder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    sweeps = [
+        make_sweep(),
+        make_sweep({"task_lr": [0.1, 0.2, 0.3, 0.5]}),
+        make_sweep({"task_lr": [0.4, 0.3, 0.2, 0.1]}),
+        make_sweep(corpus=own),
+        make_sweep(corpus=str(write_corpus(tmp_path / "other", test=STORIES))),
+        make_sweep(workers=2),
+        *(
+            make_sweep(**{k: v})
+            for k, v in {"asha": True, "seeds": 2, "samples": 2, "label": "b"}.items()
+        ),
+        make_sweep(fixed={"epochs": 7}),
+        make_sweep(fixed={"singletons": "drop"}),
+        make_sweep(fixed={"encoder": encoder}),
+    ]
+    moved = make_sweep(fixed={"encoder": tiny_encoder})
+    (encoder / "vocab.txt").write_text("changed")
+    names = [sweep.name for sweep in [*sweeps, make_sweep(fixed={"encoder": encoder})]]
+    assert len(set(names)) == len(names)
+    assert (make_sweep(keep=9).name, moved.name) == (names[0], names[-2])
+
+
+def test_samples_are_distinct_points_of_the_grid():
+    axes = {"ffnn_size": range(1, 101), "feature_size": range(1, 101), "epochs": range(1, 101)}
+    points = [tuple(trial.point.values()) for trial in make_sweep(axes, samples=50).trials]
+    assert len(set(points)) == 50
+    assert all(len({point[axis] for point in points}) > 25 for axis in range(3))
+    with pytest.raises(InputError, match="use --samples"):
+        make_sweep(axes)
+
+
+def test_each_fold_is_its_own_corpus(public_data, monkeypatch):
+    monkeypatch.setenv("COREFGRID_DATA", str(public_data("litbank").parent))
+    sweep = make_sweep({"task_lr": [0.1]}, "litbank", folds=parse_folds("3, 1"))
+    tested = [{d.name for d in sweep.corpus(trial).split("test")} for trial in sweep.trials]
+    assert [sweep.recipe(trial).options.fold for trial in sweep.trials] == [1, 3]
+    assert len(tested[0] | tested[1]) == 20
+    with pytest.raises(InputError, match="numbers from 0 to 9"):
+        parse_folds("10")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("study.json", json.dumps({"format_version": 2, "id": "x"}), "upgrade"),
+        ("study.json", "{\n,", r"study\.json:2: not valid JSON"),
+        ("records/{}.json", "[]", "malformed"),
+    ],
+)
+def test_damaged_or_newer_state_is_refused(out, name, content, message):
+    sweep = make_sweep()
+    path = out / sweep.name / name.format(sweep.trials[0].key)
+    path.parent.mkdir(parents=True)
+    path.write_text(content)
+    with pytest.raises(InputError, match=message), leading(sweep, out):
+        pass
+    assert path.read_text() == content
