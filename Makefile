@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+SERVERS := iproute2 openssh-client openssh-server postgresql procps rsync
 
-.PHONY: install demo test lint
+.PHONY: install demo test cluster-test lint
 
 install: .venv/.installed
 
@@ -12,6 +13,10 @@ demo: .venv/.installed
 
 test: .venv/.dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# As root on Debian or Ubuntu. It starts its own servers and nodes, and ends them.
+cluster-test: .venv/.cluster-installed
+	CLUSTER_TESTS=1 OMP_NUM_THREADS=1 $(BIN)/pytest tests/clusters
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
@@ -30,3 +35,10 @@ $(BIN)/python:
 	$(PIP) --editable '.[dev]'
 	$(BIN)/python -m jobs.spacy_model
 	touch .venv/.installed $@
+
+.venv/.cluster-installed: .venv/.dev-installed
+	$(PIP) --editable '.[cluster]'
+	dpkg -s $(SERVERS) >/dev/null 2>&1 || { apt-get update -qq && apt-get install -y -qq $(SERVERS); }
+	command -v weed || test -x .venv/seaweedfs/bin/weed \
+		|| micromamba create --yes --quiet --prefix $(CURDIR)/.venv/seaweedfs -c conda-forge seaweedfs
+	touch $@

@@ -7,13 +7,14 @@ from typing import Self
 
 from datamodules.storage import COPIES
 from jobs.shipping import Parcel
+from lightning_modules.encoders.released import place_of
 from lightning_modules.settings import Settings
 
 
 def local_paths(settings: Settings) -> dict[str, str]:
-    """The settings that name a file or folder here. A recipe has made those absolute."""
+    """The settings that name a file or folder here, as they name it."""
     named = {s.name: getattr(settings, s.name) for s in fields(settings) if s.metadata.get("path")}
-    return {key: value for key, value in named.items() if Path(value).is_absolute()}
+    return {key: value for key, value in named.items() if value and place_of(value).exists()}
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class Luggage:
 
         if not can_have_other_nodes():
             return cls()
-        present = {str(path) for path in paths if Path(path).exists()}
-        return cls(this_node(), {path: Parcel.pack(Path(path)) for path in present})
+        present = {str(path) for path in paths if place_of(str(path)).exists()}
+        return cls(this_node(), {path: Parcel.pack(place_of(path)) for path in present})
 
     def unpack(self) -> None:
         """Enter each path in `COPIES`, with its copy on this node."""
@@ -41,5 +42,9 @@ class Luggage:
 
 
 def localised(settings: Settings) -> Settings:
-    paths = local_paths(settings)
-    return settings.updated({key: COPIES.get(path, path) for key, path in paths.items()})
+    """With this node's copies in place of the launching node's files."""
+    names = (spec.name for spec in fields(settings) if spec.metadata.get("path"))
+    values = {name: getattr(settings, name) for name in names}
+    return settings.updated(
+        {key: COPIES[value] for key, value in values.items() if value in COPIES}
+    )

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -52,11 +52,20 @@ class Parcel:
 
 def content_digest(path: Path) -> str:
     """Of a file or a folder's files, wherever they lie."""
-    digests = {}
-    for name in _files(path):
-        with (path / name).open("rb") as file:
-            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return digest(digests)
+    files = {name: path / name for name in _files(path)}
+    return digest(
+        {
+            name: _file_digest(file, file.stat().st_ctime_ns, file.stat().st_size)
+            for name, file in files.items()
+        }
+    )
+
+
+@lru_cache(maxsize=1024)
+def _file_digest(path: Path, *version: int) -> str:
+    """Remembered, as vector files run to gigabytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _files(path: Path) -> Iterable[str]:

@@ -4,36 +4,76 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from datamodules.errors import InputError
 from jobs.console import messages, results
-from jobs.options import CorpusFlag, JsonFlag, OutFlag, SetFlag, WorkersFlag, assignments
+from jobs.options import (
+    CorpusFlag,
+    JsonFlag,
+    MaxConcurrentFlag,
+    MaxHoursFlag,
+    OutFlag,
+    SetFlag,
+    StorageFlag,
+    TrialsPerGpuFlag,
+    WorkersFlag,
+    assignments,
+)
 
 app = Typer()
 
 
 @app.command()
 def reproduce(
-    table: Annotated[str, Argument(help="gap-table3.")],
-    seeds: Annotated[int, Option(min=1, help="Runs of each row.")] = 3,
+    table: Annotated[str, Argument(help="Lu and Ng's table2, table3 or table9, or gap-table3.")],
+    seeds: Annotated[
+        int | None, Option(min=1, max=1000, help="Runs of each row. Default: 1, or 3 for GAP.")
+    ] = None,
     only: Annotated[
-        list[str] | None, Option(metavar="PRESET", help="Run just this row. Repeatable.")
+        list[str] | None,
+        Option(metavar="NAME", help="Run just this system or preset. Repeatable."),
     ] = None,
     corpus: CorpusFlag = None,
     changes: SetFlag = None,
+    paper_settings: Annotated[
+        bool, Option("--paper-settings", help="On LitBank too, in place of the laptop presets.")
+    ] = False,
     workers: WorkersFlag = 1,
+    max_concurrent: MaxConcurrentFlag = None,
+    trials_per_gpu: TrialsPerGpuFlag = 1,
+    max_hours: MaxHoursFlag = None,
+    storage: StorageFlag = None,
     out: OutFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a paper's table and print it beside the published figures. Run it again to resume."""
-    from jobs.reproduce import find_table
+    from jobs.reproduce import LU_AND_NG, find_table
     from jobs.reproduce.run import plan, reproduce
     from jobs.tracking import DEFAULT_OUT
 
+    if table.lower() in LU_AND_NG:
+        from jobs.reproduce.cells import plan_cells
+        from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
+        from jobs.trials.campaign import Means
+
+        cells = plan_cells(only or [], corpus, assignments("--set", changes), paper_settings)
+        means = Means(out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours)
+        if table.lower() == "table2":
+            shown = reproduce_settings(cells, means.out)
+        else:
+            shown = reproduce_scores(table.lower(), cells, seeds or 1, workers, means)
+        if as_json:
+            print(json.dumps(shown.json))
+        else:
+            shown.sheet.print()
+        messages.print(f"As Markdown, CSV, LaTeX and JSON: {shown.folder}")
+        raise Exit(0 if shown.complete else 1)
     paper = find_table(table)
+    if paper_settings or max_concurrent or max_hours or storage or trials_per_gpu > 1:
+        raise InputError(f"{paper.name} runs its rows in turn: it takes no flag for a cluster")
     rows = plan(paper, only or [], assignments("--set", changes), corpus)
-    done = reproduce(paper, rows, seeds, out or DEFAULT_OUT, workers)
+    done = reproduce(paper, rows, seeds or 3, out or DEFAULT_OUT, workers)
     if as_json:
         print(json.dumps(done.as_json()))
     else:

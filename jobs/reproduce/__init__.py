@@ -1,15 +1,17 @@
-"""The published tables that `corefgrid reproduce` can run. A new one is a file and a line here."""
+"""The published tables that `corefgrid reproduce` can run."""
 
 from pkgutil import resolve_name
 
 from datamodules.errors import unknown_name
 from jobs.reproduce.table import PaperTable
 
+LU_AND_NG = ("table2", "table3", "table9")
+"""These run side by side on Ray, through `lu_ng`."""
 TABLES = {"gap-table3": "jobs.reproduce.gap:TABLE3"}
 
 
 def find_table(name: str) -> PaperTable:
     if name.lower() not in TABLES:
-        raise unknown_name("table", name, TABLES)
+        raise unknown_name("table", name, [*LU_AND_NG, *TABLES])
     table: PaperTable = resolve_name(TABLES[name.lower()])
     return table

@@ -1,6 +1,5 @@
 """A paper's table, and our figures for it."""
 
-import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from rich.table import Column, Table
 
+from jobs.spread import summarised
 from jobs.systems import Recipe
 
 
@@ -37,13 +37,7 @@ class RowResult:
 
     def summary(self) -> dict[str, tuple[float, float | None]]:
         """Mean and sample standard deviation of each score that every repeat has."""
-        summary = {}
-        for name in self.repeats[0].test:
-            values = [repeat.test[name] for repeat in self.repeats if name in repeat.test]
-            if len(values) == len(self.repeats):
-                spread = statistics.stdev(values) if len(values) > 1 else None
-                summary[name] = statistics.fmean(values), spread
-        return summary
+        return summarised([repeat.test for repeat in self.repeats])
 
     def as_json(self) -> dict[str, Any]:
         return {

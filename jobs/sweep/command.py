@@ -94,13 +94,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         from jobs.sweep.search import run_sweep
         from jobs.trials.campaign import Means
 
-        means = Means(
-            out=out or DEFAULT_OUT,
-            storage=storage,
-            max_concurrent=max_concurrent,
-            trials_per_gpu=trials_per_gpu,
-            max_hours=max_hours,
-        )
+        means = Means(out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours)
         outcome = run_sweep(design, means, workers)
         if outcome.unfinished:
             left = f"{outcome.unfinished:,} of {len(design):,} trials"

@@ -8,14 +8,13 @@ from typing import Any, Literal
 from rich.table import Column, Table
 
 from jobs.evaluate import Evaluation
+from jobs.spread import Summary, summarised
 from jobs.sweep.grid import Grid
 from jobs.systems import System
 from jobs.tracking import Run
 from jobs.trials.study import Trial
 
 _ROWS_SHOWN = 20
-
-Summary = dict[str, tuple[float, float | None]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,6 @@ class Point:
         return [trial for trial in self.trials if trial.test]
 
     def summary(self, split: Literal["dev", "test"]) -> Summary:
-        """Each score's mean and sample standard deviation."""
         if split == "dev":
             return summarised([trial.scores for trial in self.succeeded])
         return summarised([trial.test for trial in self.tested])
@@ -48,16 +46,6 @@ class Point:
             split: {name: {"mean": m, "spread": s} for name, (m, s) in self.summary(split).items()}
             for split in ("dev", "test")
         }
-
-
-def summarised(repeats: Sequence[dict[str, float]]) -> Summary:
-    """Of the scores that every repeat has."""
-    shared = [name for name in (repeats[0] if repeats else ()) if all(name in r for r in repeats)]
-    columns = {name: [repeat[name] for repeat in repeats] for name in shared}
-    return {
-        name: (statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
-        for name, values in columns.items()
-    }
 
 
 def figure(mean: float, spread: float | None) -> str:

@@ -80,7 +80,7 @@ def _announce(sweep: Sweep, campaign: Campaign, winner: Trial, folder: Path) -> 
         if before:
             Run(parent.uri, parent.experiment, before).log(tags={"winner": "false"})
         run.log(tags={"winner": "true"})
-        for each in (run, parent):
-            each.keep_subfolders(folder, "predictions", "report")
+        run.keep_subfolders(folder, "report")
+        parent.keep_subfolders(folder, "predictions", "report")
         log_served(folder / "model", parent, "model")
         parent.log(tags={"winner_run": run.id})

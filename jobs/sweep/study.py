@@ -108,9 +108,9 @@ class Sweep(Study):
         return Trial(number, point | repeat, digest(sorted(places), sorted(repeat.items()))[:16])
 
     def _digest(self) -> str:
-        design = self.design
+        design, settings = self.design, self.common.settings
         axes = [
-            [by_content(self.common, {key: value}) for value in self.grid.axes[key]]
+            (key, [by_content(settings.updated({key: v}))[key] for v in self.grid.axes[key]])
             for key in sorted(self.grid.varying)
         ]
         corpora = [(corpus.fingerprint, corpus.singletons) for corpus in self.corpora.values()]

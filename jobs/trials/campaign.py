@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from jobs.trials.progress import Progress
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Means:
     """Where and how fast a study runs. None of it changes the results, so any launch may differ."""
 
@@ -79,6 +79,10 @@ class Campaign:
         else:
             predictions = _resolve(model, corpus, Luggage())
         evaluation = Evaluation(model, "test", corpus.split("test"), predictions)
+        with scratch() as own:
+            task = model.recipe.system.task
+            task.write(evaluation.examples, predictions, own / f"test{task.suffix}")
+            (self.progress.ledger.files(trial) / trial.files / "predictions").upload(own)
         trial.test = evaluation.scores.flat()
         self.progress.save(trial)
         return evaluation

@@ -1,29 +1,24 @@
 """What makes two launches the same experiment, so that one may go on with the other's state."""
 
-from collections.abc import Mapping
-from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
+from jobs.luggage import local_paths
 from jobs.shipping import content_digest
 from jobs.systems import Recipe
+from lightning_modules.encoders.released import place_of
+from lightning_modules.settings import Settings
 
 
 def identity(recipe: Recipe) -> list[Any]:
     """Defaults are left out, so that a setting added by a later release changes nothing."""
-    defaults, settings = recipe.system.settings().flat(), recipe.settings.flat()
-    changed = {key: value for key, value in settings.items() if value != defaults[key]}
-    return [recipe.system.name, by_content(recipe, changed)]
-
-
-def by_content(recipe: Recipe, values: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """Settings in a fixed order. A local file counts by what it holds, not by where it lies."""
-    paths = {spec.name for spec in fields(recipe.settings) if spec.metadata.get("path")}
+    defaults, values = recipe.system.settings().flat(), by_content(recipe.settings)
     return [
-        (key, _contents(value) if key in paths else value) for key, value in sorted(values.items())
+        recipe.system.name,
+        sorted(item for item in values.items() if item[1] != defaults[item[0]]),
     ]
 
 
-def _contents(value: str) -> str:
-    path = Path(value)
-    return content_digest(path) if path.is_absolute() and path.exists() else value
+def by_content(settings: Settings) -> dict[str, Any]:
+    """A local file counts by what it holds, not by where it lies."""
+    files = {key: content_digest(place_of(name)) for key, name in local_paths(settings).items()}
+    return settings.flat() | files

@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from jobs.cluster import environment
 from jobs.courier import Courier, Errand
-from jobs.storage import scratch
+from jobs.storage import Storage, scratch
 from jobs.tracking import Run, client, describe_error, open_experiment
 from jobs.trials.ledger import Ledger
 from jobs.trials.study import Study, Trial
@@ -123,18 +123,25 @@ class Mirror:
 
         known = self.known[trial.key]
         if known.tags.get(_FILES, "") == files:
+            if files and trial.test:  # the test split's predictions came later
+                self._copy(
+                    known.run, self.ledger.files(trial) / files / "predictions", "predictions"
+                )
             return
         if files:
             self._tag(known, _FILES, "partly")  # so that an upload that is cut off is removed too
-            with scratch() as folder:
-                (self.ledger.files(trial) / files).download(folder)
-                known.run.keep(folder)
+            self._copy(known.run, self.ledger.files(trial) / files)
         else:
             root = client(self.uri).get_run(known.run.id).info.artifact_uri
             artifacts = get_artifact_repository(root, tracking_uri=self.uri)
             for name in {"model", "predictions"} & {a.path for a in artifacts.list_artifacts()}:
                 artifacts.delete_artifacts(name)
         self._tag(known, _FILES, files)
+
+    def _copy(self, run: Run, source: Storage, name: str | None = None) -> None:
+        with scratch() as folder:
+            source.download(folder)
+            run.keep(folder, name)
 
     def _set_status(self, key: str, status: str, failure: str) -> None:
         known = self.known[key]

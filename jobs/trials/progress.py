@@ -57,7 +57,7 @@ class Progress:
         del self.setbacks[trial.key]
         self.save(trial)
         scores = summary(epoch.metrics, self.study.recipe(trial).system.task.headline)
-        messages.print(f"trial {trial.number}  epoch {epoch.number}  {scores}")
+        messages.print(f"{self.study.label(trial)}  epoch {epoch.number}  {scores}")
         if trial.ended:
             self._drop_spare_files()
 
@@ -74,7 +74,9 @@ class Progress:
         elif self.setbacks[trial.key] >= MAX_ATTEMPTS:
             self._fail(trial, f"{MAX_ATTEMPTS} attempts in a row broke off: {cause}", details)
         else:
-            messages.print(f"trial {trial.number} broke off after epoch {trial.epochs}: {cause}")
+            messages.print(
+                f"{self.study.label(trial)} broke off after epoch {trial.epochs}: {cause}"
+            )
             self.waiting.appendleft(trial)
 
     def halt(self) -> None:
@@ -95,7 +97,7 @@ class Progress:
         trial.started = trial.started or time.time()
         trial.failure, trial.details, trial.ended = cause, redacted(details), True
         self.save(trial)
-        messages.print(f"trial {trial.number} failed: {cause}")
+        messages.print(f"{self.study.label(trial)} failed: {cause}")
         self._drop_spare_files()
 
     def _drop_spare_files(self) -> None:

@@ -92,6 +92,10 @@ class Study(ABC):
     def describe(self, parent: Run) -> None:
         """Log the parent run's parameters."""
 
+    def label(self, trial: Trial) -> str:
+        """In lines of progress."""
+        return f"trial {trial.number}"
+
     def summarise(self, parent: Run) -> None:
         """Log the results so far."""
         return

@@ -1,4 +1,7 @@
+import json
 import os
+import re
+import shlex
 import shutil
 import signal
 import socket
@@ -11,8 +14,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from lxml import html
 from playwright.sync_api import expect, sync_playwright
 
+from corefgrid import load
 from jobs.models import Model
 from tests.commands import ROOT, corefgrid, printed, runs, store, sweep
 from tests.tiny import flags, write_corpus
@@ -86,6 +91,35 @@ def test_the_winner_alone_is_scored_on_test(swept):
     assert printed(again) == result["test"]
 
 
+def test_the_parent_serves_the_winner(swept):
+    import mlflow.pyfunc
+    import pandas
+
+    folder, result, _ = swept
+    path = store(folder / "out").download_artifacts(result["run"], "model", str(folder))
+    served, text = mlflow.pyfunc.load_model(path), "Ann met Bob. She left."
+    expected = load(result["model"]).resolve(text).as_json()
+    assert expected["chains"]
+    assert (
+        served.predict([text]) == served.predict(pandas.DataFrame({"text": [text]})) == [expected]
+    )
+    assert not list(Path(path).rglob("*.pkl"))
+
+
+def test_the_reports_command_trains_the_winner_again(swept):
+    folder, result, _ = swept
+    page = Path(store(folder / "out").download_artifacts(result["run"], "report.html", str(folder)))
+    tree = html.fromstring(page.read_text())
+    settings = {
+        row[0].text: (row[1].text, row[2].text) for row in tree.get_element_by_id("settings")
+    }
+    assert (settings["setting"], settings["task_lr"]) == (("here", "Table 2"), ("0.01", "0.0001"))
+    _, *command = shlex.split(tree.get_element_by_id("command").text)
+    again = printed(corefgrid(*command, "--out", "again", "--json", cwd=folder))
+    assert again["test"] == result["test"]
+    assert again["metrics"]["dev/conll"] == result["ranking"][0]["dev"]["conll"]
+
+
 def test_ray_writes_nothing_in_the_users_home(swept):
     assert list((swept[0] / "home").rglob("*ray*")) == []
 
@@ -122,13 +156,13 @@ def wait_for(address):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_the_ui_shows_the_trials(swept):
+def test_the_ui_sorts_and_compares_the_trials_and_opens_the_report(swept):
     folder, result, _ = swept
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address = f"http://127.0.0.1:{port}"
     experiment = store(folder / "out").get_run(result["run"]).info.experiment_id
-    trials = ",".join(f'"{trial["run"]}"' for trial in result["ranking"])
+    winner, second = (f"trial-{trial['trial']} " for trial in result["ranking"])
     with (
         started("-m", "jobs.cli", "ui", "--out", folder / "out", "--port", port),
         sync_playwright() as playwright,
@@ -137,10 +171,48 @@ def test_the_ui_shows_the_trials(swept):
         loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         page = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=[loopback_only]
-        ).new_page()
-        page.goto(f'{address}/#/compare-runs?runs=[{trials}]&experiments=["{experiment}"]')
-        for text in ("trial-1 ", "task_lr=0.01", "task_lr=1e-06"):
-            expect(page.get_by_text(text).first).to_be_visible(timeout=90_000)
+        ).new_page(viewport={"width": 1600, "height": 1000})
+        page.set_default_timeout(90_000)
+        expect.set_options(timeout=90_000)
+        runs_page = f"{address}/#/experiments/{experiment}/runs"
+        page.goto(f"{runs_page}?workflowType=machine_learning")
+        page.locator('.ag-row [id^="expand-"]').first.click()
+        names = page.locator(".ag-row a", has_text=re.compile(f"^({winner}|{second})"))
+
+        def expect_order(*order):
+            def shown():
+                placed = ((name.bounding_box()["y"], name.inner_text()) for name in names.all())
+                return tuple(text.split()[0] + " " for _, text in sorted(placed))
+
+            expect(names).to_have_count(2)
+            for _ in range(120):
+                with suppress(TypeError):  # a row that is being redrawn has no box
+                    if shown() == order:
+                        return
+                page.wait_for_timeout(500)
+            pytest.fail(f"the trials are shown as {shown()}")
+
+        page.get_by_test_id("sort-select-dropdown").click()
+        page.get_by_role("menuitemcheckbox", name="dev/conll", exact=True).click()
+        expect_order(winner, second)
+        page.get_by_test_id("sort-select-dropdown").click()
+        page.get_by_test_id("sort-select-asc").click()
+        expect_order(second, winner)
+        page.keyboard.press("Escape")
+
+        for name in (winner, second):
+            page.locator(".ag-row", has_text=name).locator("input[type=checkbox]").first.check()
+        page.get_by_role("button", name="Compare", exact=True).click()
+        expect(page.get_by_text("Comparing 2 Runs")).to_be_visible()
+        for text in ("task_lr=0.01", "task_lr=1e-06"):
+            expect(page.get_by_text(text).first).to_be_visible()
+
+        page.goto(f"{runs_page}/{result['run']}/artifacts")
+        page.get_by_text("report.html", exact=True).click()
+        report = page.frame_locator("iframe")
+        expect(report.get_by_role("heading", name="The winner")).to_contain_text(
+            f"trial {result['ranking'][0]['trial']}"
+        )
 
 
 def test_asha_stops_a_weak_trial_of_two_workers(tiny_encoder, tmp_path):
@@ -166,6 +238,38 @@ def test_an_interrupted_sweep_leaves_no_run_running(tiny_encoder, tmp_path):
         process.communicate(timeout=120)
     assert process.returncode == 130
     assert [run.info.status for run in runs(tmp_path).values()] == ["KILLED", "KILLED"]
+
+
+def test_a_sweep_stored_in_format_1_goes_on_until_its_time_is_up(tmp_path):
+    """Its first trial is finished. Its second was killed in an epoch, with many to go."""
+    stored = shutil.copytree(ROOT / "tests" / "stored" / "sweep-format-1", tmp_path / "stored")
+    before = [json.loads(path.read_text()) for path in stored.glob("state/*/records/*.json")]
+    finished, broken = sorted(before, key=lambda record: not record["ended"])
+    arguments = ["--corpus", write_corpus(tmp_path / "corpus"), "--storage", stored / "state"]
+    grid = ["--table2", "--grid=epochs=2,9999", "--max-concurrent=1", "--out", tmp_path, "--json"]
+    changes = flags(stored / "encoder", epochs=None)
+    hours = 0.004
+    while True:  # the limit includes starting up, which a busy machine is slow at
+        done = sweep("demo", *arguments, *grid, *changes, "--max-hours", hours := hours * 2)
+        if "trial 2  epoch" in done.stderr:
+            break
+    assert "Resuming: 1 of 2 trials have ended" in done.stderr
+    assert "Time is up with 1 of 2 trials unfinished" in done.stderr
+    assert "trial 1  epoch" not in done.stderr
+    result, client = printed(done), store(tmp_path)
+    assert (
+        result["ranking"][0]["dev"]["best_conll"]
+        == finished["history"][-1]["metrics"]["dev/best_conll"]
+    )
+    statuses = {
+        run.info.run_name[:7]: (key, run.info.status) for key, run in runs(tmp_path).items()
+    }
+    assert [statuses[name][1] for name in sorted(statuses)] == ["KILLED", "FINISHED", "KILLED"]
+    curve = client.get_metric_history(statuses["trial-2"][0], "train/loss")
+    losses = [epoch["metrics"]["train/loss"] for epoch in broken["history"]]
+    assert [point.step for point in curve] == list(range(1, len(curve) + 1))
+    assert [point.value for point in curve[: len(losses)]] == losses
+    assert curve[len(losses)].value < losses[0] / 2  # it did not begin again
 
 
 def test_two_sweeps_of_one_name_started_together_share_nothing(tiny_encoder, tmp_path):

@@ -1,0 +1,125 @@
+"""The trainings behind Lu and Ng's tables: a system on a corpus. The tables share them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from datamodules.cache import digest
+from datamodules.corpus import Corpus
+from datamodules.errors import InputError, unknown_name
+from jobs.luggage import local_paths
+from jobs.presets import find_preset
+from jobs.reproduce import lu_ng_published as published
+from jobs.spread import Summary, summarised
+from jobs.systems import Recipe
+from jobs.tracking import Run
+from jobs.train import checked_corpus
+from jobs.trials.identity import identity
+from jobs.trials.study import Study, Trial
+
+_NEAREST = "ace"  # to a corpus that is not the paper's: it has singletons, as most open ones do
+_ON_LITBANK = {
+    "stanford": "stanford-litbank",
+    "glove": "glove-litbank",
+    "spanbert-base": "small-litbank",
+}
+
+
+@dataclass
+class Cell:
+    system: str
+    beside: str
+    """The paper's corpus whose settings it starts from, and whose figures it is shown with."""
+    recipe: Recipe
+    trials: list[Trial] = field(default_factory=list)
+    missing: str = ""
+
+    @property
+    def summary(self) -> Summary:
+        return summarised([trial.test for trial in self.trials if trial.test])
+
+    @property
+    def problem(self) -> str:
+        """Why it lacks a score, for any of its seeds."""
+        unscored = [trial for trial in self.trials if not trial.test]
+        causes = (trial.failure or "unfinished: the same command goes on" for trial in unscored)
+        return self.missing or next(causes, "")
+
+
+def plan_cells(
+    only: Sequence[str], corpus: str | None, changes: Mapping[str, Any], paper_settings: bool
+) -> list[Cell]:
+    """A change applies to each cell that has that setting."""
+    chosen = [name.lower() for name in only]
+    presets = [f"{system}-{name}" for system in published.SYSTEMS for name in published.CORPORA]
+    for name in chosen:
+        if name not in published.SYSTEMS and (corpus or name not in presets):
+            raise unknown_name("system", name, [*published.SYSTEMS, *presets * (not corpus)])
+    cells = [
+        _cell(system, name, paper_settings)
+        for name in ([corpus] if corpus else published.CORPORA)
+        for system in published.SYSTEMS
+        if not chosen or {system, f"{system}-{name}"} & set(chosen)
+    ]
+    keys = {key for cell in cells for key in cell.recipe.flat()}
+    for key in changes:
+        if key not in keys:
+            raise unknown_name("setting", key, sorted(keys))
+    for cell in cells:
+        own = {key: value for key, value in changes.items() if key in cell.recipe.flat()}
+        cell.recipe = cell.recipe.updated(own)
+    return cells
+
+
+def _cell(system: str, corpus: str, paper_settings: bool) -> Cell:
+    beside = corpus if corpus in published.CORPORA else _NEAREST
+    recipe = find_preset(f"{system}-{beside}").updated({}, corpus)
+    if corpus == "litbank" and system in _ON_LITBANK and not paper_settings:
+        small = find_preset(_ON_LITBANK[system])
+        recipe = replace(recipe.updated(small.settings.flat()), preset=small.preset)
+    return Cell(system, beside, recipe)
+
+
+class Cells(Study):
+    """One state for all, so a cell that any table or any choice of systems trained is kept."""
+
+    name = "lu-ng"
+
+    def __init__(self, cells: Sequence[Cell], seeds: int, workers: int) -> None:
+        self.workers, self._jobs = workers, dict[str, tuple[Cell, Recipe, Corpus[Any]]]()
+        corpora: dict[tuple[str, Any], Corpus[Any]] = {}
+        for cell in cells:
+            source = cell.recipe.corpus, cell.recipe.options
+            try:
+                if source not in corpora:
+                    corpora[source] = checked_corpus(cell.recipe, workers, test=True)
+                cell.recipe.system.resolver_class.check(cell.recipe.settings)
+            except InputError as error:
+                cell.missing = str(error)
+                continue
+            for seed in range(cell.recipe.settings.seed, cell.recipe.settings.seed + seeds):
+                recipe, corpus = cell.recipe.updated({"seed": seed}), corpora[source]
+                job = cell.system, identity(recipe), corpus.fingerprint, corpus.singletons, workers
+                key = digest(job, cell.beside)[:16]
+                self._jobs[key] = cell, recipe, corpus
+                cell.trials.append(Trial(len(self._jobs), {"seed": seed}, key))
+        self.trials = [trial for cell in cells for trial in cell.trials]
+
+    def recipe(self, trial: Trial) -> Recipe:
+        return self._jobs[trial.key][1]
+
+    def corpus(self, trial: Trial) -> Corpus[Any]:
+        return self._jobs[trial.key][2]
+
+    def title(self, trial: Trial) -> str:
+        cell, _, corpus = self._jobs[trial.key]
+        return f"{cell.system} on {corpus.name}, seed {trial.point['seed']}"
+
+    def label(self, trial: Trial) -> str:
+        return self.title(trial)
+
+    def paths(self) -> Iterable[str]:
+        return {path for t in self.trials for path in local_paths(self.recipe(t).settings).values()}
+
+    def describe(self, parent: Run) -> None:
+        parent.log(params={"paper": "Lu and Ng (2020)"})

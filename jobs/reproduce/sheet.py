@@ -1,0 +1,83 @@
+"""A table of text, for the terminal, Markdown, a spreadsheet and LaTeX. Text stays text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from datamodules.formats.gap_table import as_text
+from datamodules.storage import staged
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+} | {sign: f"\\{sign}" for sign in "&%$#_{}"}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int
+    """How many columns come before the figures."""
+    notes: Sequence[str] = ()
+
+    def print(self) -> None:
+        """At its full width: a squeezed figure is worse than a wrapped line."""
+        table = Table(*self.header, box=None, padding=(0, 2, 0, 0), pad_edge=False)
+        for column in table.columns[self.labels :]:
+            column.justify = "right"
+        for row in self.rows:
+            table.add_row(*row)
+        console = Console(width=10_000, markup=False, highlight=False, emoji=False)
+        console.print(self.title, table, *self.notes, sep="\n")
+
+    def write(self, folder: Path, name: str) -> None:
+        for suffix, text in ((".md", self.markdown), (".csv", self.csv), (".tex", self.latex)):
+            with staged(folder / f"{name}{suffix}") as draft:
+                draft.write_text(text, encoding="utf-8", newline="")
+
+    @property
+    def markdown(self) -> str:
+        rule = ["---"] * self.labels + ["---:"] * (len(self.header) - self.labels)
+        header, *rows = (list(map(_markdown, row)) for row in (self.header, *self.rows))
+        table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+        return "\n\n".join([_markdown(self.title), table, *map(_markdown, self.notes)]) + "\n"
+
+    @property
+    def csv(self) -> str:
+        text = io.StringIO()
+        rows = (self.header, *self.rows, *([note] for note in self.notes))
+        csv.writer(text).writerows(map(as_text, row) for row in rows)
+        return text.getvalue()
+
+    @property
+    def latex(self) -> str:
+        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
+        # The braces keep a row that starts with [ or * from being read as an option of \\.
+        header, *rows = (
+            "{}" + " & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows)
+        )
+        caption = _latex(" ".join([f"{self.title}.", *self.notes]))
+        lines = [r"\begin{table*}", r"\centering\small", rf"\begin{{tabular}}{{{columns}}}"]
+        lines += [r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+        return "\n".join([*lines, rf"\caption{{{caption}}}", r"\end{table*}"]) + "\n"
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*|<>\[\]&]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split()))
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(sign, sign) for sign in " ".join(text.split()))

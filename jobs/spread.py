@@ -1,0 +1,16 @@
+"""Scores over repeats."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+
+Summary = dict[str, tuple[float, float | None]]
+
+
+def summarised(repeats: Sequence[Mapping[str, float]]) -> Summary:
+    """The mean and sample standard deviation of each score that every repeat has."""
+    shared = [name for name in (repeats[0] if repeats else ()) if all(name in r for r in repeats)]
+    columns = {name: [repeat[name] for repeat in repeats] for name in shared}
+    return {
+        name: (statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
+        for name, values in columns.items()
+    }
