@@ -41,9 +41,7 @@ def main() -> None:
         own = [sys.executable, "-m", __spec__.name, f"--trials={options.trials}"]
         plain = seconds([*own, f"--bare={json.dumps(settings)}"])
         swept = seconds([*sweep, *seeds(options.trials), f"--out={folder}/whole"])
-        print(
-            f"bare Lightning {plain:.1f} s, sweep {swept:.1f} s ({swept / plain:.1f}x)"
-        )
+        print(f"bare Lightning {plain:.1f} s, sweep {swept:.1f} s ({swept / plain:.1f}x)")
         print(f"orchestration: {(swept - plain) / options.trials:.1f} s a trial, start-up included")
         if not options.skip_start:
             small = seconds([*sweep, *seeds(4), f"--out={folder}/small"], until="epoch 1 ")

@@ -3,12 +3,14 @@
 import logging
 import os
 import secrets
+import signal
 import site
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import current_thread, main_thread
 from typing import Any
 
 from datamodules.errors import InputError
@@ -20,6 +22,7 @@ __all__ = [
     "can_have_other_nodes",
     "connected",
     "environment",
+    "free_abandoned_places",
     "has_other_nodes",
     "plan",
     "share",
@@ -43,6 +46,7 @@ def connected() -> Iterator[None]:
         yield
         return
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+    on_termination = signal.getsignal(signal.SIGTERM)
     with TemporaryDirectory(prefix="corefgrid-") as home:
         try:
             if address == "local":
@@ -51,6 +55,8 @@ def connected() -> Iterator[None]:
                 _private = True
             else:
                 _join(address, quiet)
+            if callable(on_termination) and current_thread() is main_thread():
+                signal.signal(signal.SIGTERM, on_termination)  # Ray's own prints a crash report
             yield
         finally:
             _private = False
@@ -73,6 +79,25 @@ def this_node() -> str:
     import ray
 
     return str(ray.get_runtime_context().get_node_id())
+
+
+def free_abandoned_places() -> None:
+    """Give back what this job's dead actors had reserved. Ray keeps it until the job ends."""
+    import ray
+    from ray._private.state import state
+    from ray.core.generated.gcs_pb2 import PlacementGroupTableData as Group
+    from ray.util.placement_group import PlacementGroup
+
+    job = bytes.fromhex(ray.get_runtime_context().get_job_id())
+    for group in map(
+        Group.FromString, state._connect_and_get_accessor().get_placement_group_table()
+    ):
+        by_actor = not ray.ActorID(group.creator_actor_id).is_nil()
+        ours = group.creator_job_id == job and group.state != Group.REMOVED
+        if ours and by_actor and group.creator_actor_dead:
+            ray.util.remove_placement_group(
+                PlacementGroup(ray.PlacementGroupID(group.placement_group_id))
+            )
 
 
 def _join(address: str, options: Mapping[str, Any]) -> None:

@@ -38,10 +38,9 @@ def run_distributed(
     """The first worker's events and result come back here, and so does any worker's error."""
     import ray
     from ray.train import RunConfig, ScalingConfig
-    from ray.train.torch import TorchTrainer
     from ray.util.queue import Queue
 
-    from jobs.rendezvous import Rendezvous
+    from jobs.gang import Gang
 
     here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": cluster.this_node()}}
     messages, receipts = (Queue(actor_options=here) for _ in range(2))
@@ -68,9 +67,7 @@ def run_distributed(
                     resources_per_worker=share.per_worker,
                 )
                 config = RunConfig(storage_path=storage)
-                TorchTrainer(
-                    on_worker, torch_config=Rendezvous(), scaling_config=scaling, run_config=config
-                ).fit()
+                Gang(on_worker, scaling_config=scaling, run_config=config).fit()
         except BaseException as error:
             messages.put(_Outcome(error=_first_cause(error)))
 

@@ -119,6 +119,7 @@ def conducted(study: Study, means: Means) -> Iterator[Campaign]:
                     run_attempts(progress, plan, Luggage.pack(study.paths()), deadline)
             finally:
                 progress.halt()
+            cluster.free_abandoned_places()  # the test split may need that GPU
             yield Campaign(progress, share)
 
 

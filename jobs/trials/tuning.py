@@ -13,7 +13,7 @@ from ray import cloudpickle, tune
 from ray.tune.search import Searcher
 
 from datamodules.errors import InputError
-from jobs.cluster import Share, environment
+from jobs.cluster import Share, environment, free_abandoned_places
 from jobs.console import progress_bar
 from jobs.luggage import Luggage
 from jobs.storage import scratch
@@ -30,7 +30,7 @@ _TUNE_ENVIRONMENT = {
     "TUNE_FORCE_TRIAL_CLEANUP_S": "5",  # or stopping would wait for the epoch's end
     "RAY_AIR_NEW_OUTPUT": "0",  # that output prints even at verbose=0
 }
-_LOOK_AGAIN_SECONDS = 10
+_LOOK_AGAIN_SECONDS = 5
 
 
 def run_attempts(
@@ -82,11 +82,15 @@ class _Leader:
     def __reduce__(self) -> tuple[Any, ...]:
         return object, ()  # Tune pickles its configuration, and nothing is ever restored from that
 
-    def has_room(self) -> bool:
+    def look_around(self) -> None:
         if time.monotonic() - self.planned > _LOOK_AGAIN_SECONDS:
             self.planned = time.monotonic()
+            if self.share.workers > 1:
+                free_abandoned_places()
             with suppress(InputError):  # too few nodes are left: attempts wait for their return
                 self.share = replace(self.share, concurrent=self.plan().concurrent)
+
+    def has_room(self) -> bool:
         return len(self.attempts) < self.share.concurrent
 
     def next_attempt(self, name: str) -> Attempt:
@@ -140,6 +144,9 @@ class _Stopper(tune.Stopper):
 class _Callback(tune.Callback):
     def __init__(self, leader: _Leader) -> None:
         self.leader = leader
+
+    def on_step_begin(self, iteration: int, trials: Any, **_: Any) -> None:
+        self.leader.look_around()
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         self.leader.progress.began(self.leader.attempts[trial.trial_id])

@@ -137,6 +137,9 @@ class Services:
         ]
 
     def start(self, name, *command, **options):
+        # In namespaces that end with this process, so that a killed test leaves nothing behind.
+        spaces = ["--pid", "--ipc", "--mount-proc", "--fork", "--kill-child"]
+        command = ["setpriv", "--pdeathsig=KILL", "unshare", *spaces, *command]
         with (self.folder / f"{name}.log").open("a") as log:
             process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, **options)
         self.stack.callback(kill, process)
@@ -148,8 +151,7 @@ class Services:
         shutil.chown(data, "nobody")  # it refuses to run as root
         create = [program("initdb"), "--auth=trust", "--username=mlflow", "--no-sync", data]
         subprocess.run(create, check=True, capture_output=True, **user)
-        # No shared memory that would outlive a kill.
-        private = ["unshare", "--ipc", "setpriv", "--reuid=nobody", program("postgres")]
+        private = ["setpriv", "--reuid=nobody", "--pdeathsig=KILL", program("postgres")]
         options = ["-D", data, "-h", "127.0.0.1", "-k", "", "-c", "dynamic_shared_memory_type=mmap"]
         self.start("postgres", *private, *options)
         ready = [program("pg_isready"), "--quiet", "--host=127.0.0.1"]
