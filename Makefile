@@ -39,6 +39,6 @@ $(BIN)/python:
 .venv/.cluster-installed: .venv/.dev-installed
 	$(PIP) --editable '.[cluster]'
 	dpkg -s $(SERVERS) >/dev/null 2>&1 || { apt-get update -qq && apt-get install -y -qq $(SERVERS); }
-	command -v weed || test -x .venv/seaweedfs/bin/weed \
-		|| micromamba create --yes --quiet --prefix $(CURDIR)/.venv/seaweedfs -c conda-forge seaweedfs
+	command -v minio || test -x .venv/minio/bin/minio \
+		|| micromamba create --yes --quiet --prefix $(CURDIR)/.venv/minio -c conda-forge minio-server
 	touch $@

@@ -3,8 +3,10 @@
 import logging
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rich import progress
 from rich.console import Console
@@ -26,7 +28,10 @@ def run_command(command: Callable[[], None]) -> None:
     logger.handlers, logger.propagate = [handler], False
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that runs are ended either way
     try:
-        command()
+        try:
+            command()
+        finally:
+            sys.excepthook = _print_crash  # afterwards, as typer sets its own
     except InputError as error:
         messages.print(redacted(f"error: {error}"))
         sys.exit(2)
@@ -35,6 +40,11 @@ def run_command(command: Callable[[], None]) -> None:
             raise
         messages.print(f"error: {error.filename}: {error.strerror}")
         sys.exit(2)
+
+
+def _print_crash(*error: Any) -> None:
+    """A library's message may hold an address with its password."""
+    sys.stderr.write(redacted("".join(traceback.format_exception(*error))))
 
 
 def progress_bar() -> progress.Progress:

@@ -11,6 +11,7 @@ from jobs.redaction import redacted
 
 Errand = Callable[[], object]
 _REFUSALS = {"INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST"}  # trying again cannot help
+_BUGS = (AttributeError, LookupError, TypeError)
 _PAUSE = 2.0
 _PATIENCE_AFTER_AN_ERROR = 15.0
 
@@ -83,8 +84,8 @@ class Courier:
             errand()
         except Exception as error:
             cause = redacted(str(error)).partition("\n")[0]
-            if getattr(error, "error_code", None) in _REFUSALS:
-                messages.print(f"warning: MLflow refused an update: {cause}")
+            if getattr(error, "error_code", None) in _REFUSALS or isinstance(error, _BUGS):
+                messages.print(f"warning: an update to MLflow failed: {cause}")
                 return True
             if self._failing_since is None:
                 self._failing_since = time.monotonic()

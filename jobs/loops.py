@@ -63,7 +63,8 @@ def resolve(model: Model, corpus: Corpus[Any], split: str, report: Report) -> li
     data = resolver.datamodule(corpus)
     data.evaluated_split = split
     trainer = _trainer(model.recipe.settings.precision, callbacks=[_ProgressReporter(report)])
-    trainer.validate(resolver, datamodule=data, verbose=False)
+    with advising_on_memory(model.recipe.settings):
+        trainer.validate(resolver, datamodule=data, verbose=False)
     return resolver.predictions()
 
 

@@ -4,7 +4,7 @@ import os
 import re
 
 # A password may hold a slash or an at sign, but a port and its path are no password.
-_USER_AND_PASSWORD = re.compile(r"(?<=://)[^\s/:@]*:(?!\d+/)[^\s@]*@(?:[^\s/@]*@)*")
+_USER_AND_PASSWORD = re.compile(r"(?<=://)(?:[^\s/:@]*:(?!\d+/)[^\s@]*@|[^\s/@]+@)(?:[^\s/@]*@)*")
 _SECRET_PARAMETER = re.compile(
     r"(?i)([?&][\w-]*(?:password|secret|token|key|signature)=)[^\s&'\"]+"
 )

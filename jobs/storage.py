@@ -82,11 +82,9 @@ class Storage:
 
     def download(self, folder: Path) -> None:
         system, path = self._open()
-        files = [
-            e for e in system.get_file_info(fs.FileSelector(path, recursive=True)) if e.is_file
-        ]
-        if not files:
-            raise FileNotFoundError(f"{self.uri} holds no files")
+        entries = system.get_file_info(fs.FileSelector(path, True, recursive=True))
+        if not (files := [entry for entry in entries if entry.is_file]):
+            raise InputError("these files are no longer in storage", self.uri)
         for entry in files:
             target = folder / PurePosixPath(entry.path).relative_to(path)
             target.parent.mkdir(parents=True, exist_ok=True)

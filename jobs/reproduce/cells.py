@@ -42,7 +42,10 @@ class Cell:
     def problem(self) -> str:
         """Why it lacks a score, for any of its seeds."""
         unscored = [trial for trial in self.trials if not trial.test]
-        causes = (trial.failure or "unfinished: the same command goes on" for trial in unscored)
+        causes = (
+            trial.failure or trial.untested or "unfinished: the same command goes on"
+            for trial in unscored
+        )
         return self.missing or next(causes, "")
 
 
@@ -102,7 +105,7 @@ class Cells(Study):
                 job = cell.system, identity(recipe), corpus.fingerprint, corpus.singletons, workers
                 key = digest(job, cell.beside)[:16]
                 self._jobs[key] = cell, recipe, corpus
-                cell.trials.append(Trial(len(self._jobs), {"seed": seed}, key))
+                cell.trials.append(Trial(len(self._jobs), {"seed": seed}, key=key))
         self.trials = [trial for cell in cells for trial in cell.trials]
 
     def recipe(self, trial: Trial) -> Recipe:

@@ -59,7 +59,7 @@ def reproduce_scores(
     def results(name: str, parent: Run | None) -> Reproduced:
         entries = [_entry(cell) | _scores(cell) for cell in cells]
         scored = any(trial.test for trial in study.trials)
-        complete = scored and not any(trial.failure for trial in study.trials)
+        complete = scored and not any(trial.failure or trial.untested for trial in study.trials)
         record = {"run": parent and parent.id, "cells": entries}
         done = Reproduced(_score_sheet(name, cells, seeds), record, folder, complete)
         _write(done, name)
@@ -81,11 +81,6 @@ def reproduce_scores(
         campaign.mirror.send(publish)
         for cell in cells:
             campaign.mirror.send(partial(_log_cell, parent, cell))
-        if failed := sum(bool(trial.failure) for trial in study.trials):
-            campaign.mirror.verdict = (
-                "FINISHED",
-                f"{failed} of {len(study.trials)} trainings failed",
-            )
     return {name: results(name, parent) for name in _COLUMNS}[table]
 
 

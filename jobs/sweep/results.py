@@ -41,6 +41,9 @@ class Point:
         """On dev."""
         return statistics.fmean(trial.scores[score] for trial in self.succeeded)
 
+    def merit(self, system: System) -> float:
+        return system.merit({system.objective: self.mean(system.objective)})
+
     def as_json(self) -> dict[str, Any]:
         return {"settings": self.settings, "trials": [t.number for t in self.succeeded]} | {
             split: {name: {"mean": m, "spread": s} for name, (m, s) in self.summary(split).items()}
@@ -62,8 +65,7 @@ def ranked_points(points: Iterable[Point], system: System) -> list[Point]:
     """By their mean on dev. One that lacks a repeat comes after those that have them all."""
 
     def place(point: Point) -> tuple[bool, float]:
-        mean = {system.objective: point.mean(system.objective)}
-        return len(point.succeeded) < len(point.trials), -system.merit(mean)
+        return len(point.succeeded) < len(point.trials), -point.merit(system)
 
     return sorted((point for point in points if point.succeeded), key=place)
 

@@ -43,9 +43,6 @@ def run_sweep(design: Design, means: Means, workers: int = 1) -> Outcome:
         if outcome.ranking:
             _crown(sweep, campaign, outcome, means.out.resolve() / sweep.name)
             mirror.summarise()
-        failed = f"{len(outcome.failed)} of {len(sweep.trials)} trials failed"
-        status = "KILLED" if outcome.unfinished else "FINISHED" if outcome.ranking else "FAILED"
-        mirror.verdict = status, failed if outcome.failed else ""
     return sweep.outcome(mirror.parent)
 
 

@@ -87,9 +87,12 @@ class Sweep(Study):
         return self._halving[peers].stops(trial.key, epoch, self.system.merit({objective: best}))
 
     def spare(self) -> Iterable[Trial]:
-        over = [point for point in self.points if all(trial.ended for trial in point.trials)]
-        beaten = ranked_points(over, self.system)[self.design.keep :]
-        return [trial for point in beaten for trial in point.succeeded]
+        """A point that lacks a repeat may yet get it, so its mean so far can save it too."""
+        holding = (p for p in self.points if any(trial.files for trial in p.trials))
+        over = [point for point in holding if all(trial.ended for trial in point.trials)]
+        ranking, keep = ranked_points(over, self.system), self.design.keep
+        by_mean = sorted(ranking, key=lambda point: -point.merit(self.system))[:keep]
+        return [trial for p in ranking[keep:] if p not in by_mean for trial in p.succeeded]
 
     def outcome(self, parent: Run) -> Outcome:
         points = ranked_points(self.points, self.system)
@@ -105,7 +108,9 @@ class Sweep(Study):
     def _trial(self, number: int, point: dict[str, Any], repeat: dict[str, int]) -> Trial:
         # By place on each axis, as a path's text may change while its contents do not.
         places = [(key, self.grid.axes[key].index(point[key])) for key in self.grid.varying]
-        return Trial(number, point | repeat, digest(sorted(places), sorted(repeat.items()))[:16])
+        return Trial(
+            number, point | repeat, key=digest(sorted(places), sorted(repeat.items()))[:16]
+        )
 
     def _digest(self) -> str:
         design, settings = self.design, self.common.settings

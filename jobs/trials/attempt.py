@@ -1,6 +1,7 @@
 """The workers' side: one attempt at a trial, from its last checkpoint."""
 
 import gc
+import os
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,6 +22,10 @@ from jobs.systems import Recipe
 from jobs.workers import run_distributed
 
 CHECKPOINT = "last.ckpt"
+
+
+class UnfitNode(InputError):
+    """Every trial would fail there, so the launch ends."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,8 @@ def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], luggage: 
         if isinstance(event, Stored):
             tune.report({"event": event})
 
+    # How long Tune lets a stopped trial clear up before it gives this process to the next one.
+    os.environ.setdefault("TUNE_FUNCTION_THREAD_TIMEOUT_S", "120")
     gc.collect()  # the last trial in this process may still hold its model
     job = config["attempt"]
     work = partial(_train, job, corpora[job.fingerprint])
@@ -60,13 +67,15 @@ def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], luggage: 
 
 
 def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Report) -> None:
+    if not job.share.gpus:  # Ray shows every GPU to a process that reserved none
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     import torch
 
     from jobs.loops import fit
 
     if job.header.read() is None:  # on a node that joined after the leader's own check
         node = ray.util.get_node_ip_address()
-        raise InputError(f"the node {node} does not see this file: use --storage", job.header.uri)
+        raise UnfitNode(f"the node {node} does not see this file: use --storage", job.header.uri)
     if 0 < job.share.gpus < 1 and torch.cuda.is_available():
         torch.cuda.empty_cache()
         torch.cuda.set_per_process_memory_fraction(job.share.gpus)  # a greedy trial fails alone
@@ -85,5 +94,9 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
     with scratch() as folder:
         best, state = folder / "best", folder / "checkpoint"
         if job.checkpoint:
-            (job.files / job.checkpoint).download(state)
+            try:
+                (job.files / job.checkpoint).download(state)
+            except InputError as error:
+                record = f"records/{job.files.uri.rpartition('/')[2]}.json"
+                raise InputError(f"{error}. Delete {record} to train the trial anew") from None
         fit(job.recipe, ray.get(stored_corpus), best, store, state / CHECKPOINT)

@@ -19,7 +19,7 @@ from jobs.evaluate import Evaluation
 from jobs.luggage import Luggage, local_paths
 from jobs.models import Model
 from jobs.storage import Storage, scratch
-from jobs.tracking import is_server, open_experiment, store_uri
+from jobs.tracking import describe_error, is_server, open_experiment, store_uri
 from jobs.trials.ledger import Ledger
 from jobs.trials.mirror import Mirror
 from jobs.trials.study import Study, Trial
@@ -75,7 +75,10 @@ class Campaign:
         if self.share.gpus:  # the leading process may have none
             paths = [str(folder / "model"), *local_paths(model.recipe.settings).values()]
             remote = ray.remote(num_gpus=1)(_resolve)
-            predictions = ray.get(remote.remote(model, corpus, Luggage.pack(paths)))
+            try:
+                predictions = ray.get(remote.remote(model, corpus, Luggage.pack(paths)))
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from None
         else:
             predictions = _resolve(model, corpus, Luggage())
         evaluation = Evaluation(model, "test", corpus.split("test"), predictions)
@@ -88,12 +91,28 @@ class Campaign:
         return evaluation
 
     def test_all(self, trials: Sequence[Trial]) -> None:
-        """Those of them that have a model, and were not scored by an earlier launch."""
+        """Those that succeeded, and were not scored by an earlier launch."""
         for trial in trials:
-            if trial.succeeded and trial.files and not trial.test:
+            if not trial.succeeded or trial.test:
+                continue
+            try:
+                if not trial.files:
+                    raise InputError("its model was deleted while other points were ahead")
                 with scratch() as folder:
                     self.fetch(trial, folder)
                     self.test(trial, folder)
+            except Exception as error:  # the others' scores must not be lost with it
+                trial.untested = describe_error(error)
+                label = self.progress.study.label(trial)
+                messages.print(f"warning: {label} has no score on test: {trial.untested}")
+
+    def conclude(self) -> None:
+        """Choose the parent run's status."""
+        trials = self.progress.study.trials
+        failed = sum(bool(trial.failure) for trial in trials)
+        status = "FAILED" if failed == len(trials) else "FINISHED"
+        cause = f"{failed} of {len(trials)} trials failed" if failed else ""
+        self.mirror.verdict = status if all(trial.ended for trial in trials) else "KILLED", cause
 
 
 @contextmanager
@@ -104,12 +123,12 @@ def conducted(study: Study, means: Means) -> Iterator[Campaign]:
     most = min(len(study.trials), means.max_concurrent or len(study.trials))
     plan = partial(cluster.share, study.workers, most, means.trials_per_gpu)
     with cluster.connected():
-        from jobs.trials.preflight import check_nodes
+        from jobs.trials.preflight import check_nodes, wait_for_machines
         from jobs.trials.progress import Progress
         from jobs.trials.tuning import run_attempts
 
-        share = plan()
         check_nodes(storage, means.out, chosen=means.storage is not None)
+        share = wait_for_machines(plan)
         with Ledger.open(storage) as ledger, Mirror.following(study, ledger, means.out) as mirror:
             progress = Progress(study, ledger, mirror)
             progress.resume()
@@ -120,7 +139,9 @@ def conducted(study: Study, means: Means) -> Iterator[Campaign]:
             finally:
                 progress.halt()
             cluster.free_abandoned_places()  # the test split may need that GPU
-            yield Campaign(progress, share)
+            campaign = Campaign(progress, share)
+            yield campaign
+            campaign.conclude()
 
 
 def _describe(share: cluster.Share, storage: Storage) -> str:

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from datamodules.errors import InputError
 from jobs.cluster import environment
 from jobs.courier import Courier, Errand
 from jobs.storage import Storage, scratch
@@ -32,6 +33,8 @@ class _Known:
 
     run: Run
     tags: dict[str, str] = field(default_factory=dict)
+    described: bool = False
+    """Parameters cannot change, and a later launch may have its files under other paths."""
     epochs: int = 0
     """That this process has logged."""
 
@@ -51,9 +54,14 @@ class Mirror:
     @classmethod
     @contextmanager
     def following(cls, study: Study, ledger: Ledger, out: Path) -> Iterator[Self]:
+        from mlflow.exceptions import MlflowException
+
         # MLflow's own retry would create a second run where only the reply was lost.
         with environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}):
-            mirror = cls(study, ledger, out)
+            try:
+                mirror = cls(study, ledger, out)
+            except MlflowException as error:
+                raise InputError(f"cannot use the MLflow store: {error.message}") from None
             with mirror.courier.on_duty("Nothing is lost: the same command sends the rest."):
                 mirror.send(mirror._show_parent, _PARENT)
                 try:
@@ -92,7 +100,9 @@ class Mirror:
         self.study.summarise(self.parent)
 
     def _show_parent(self) -> None:
-        self.study.describe(self.parent)
+        if not self.known[_PARENT].described:
+            self.study.describe(self.parent)
+            self.known[_PARENT].described = True
         self._set_status(_PARENT, *self._status)
 
     def _show(self, live: Trial) -> None:
@@ -102,8 +112,9 @@ class Mirror:
         shown = f"{status} {trial.epochs} {files} {len(trial.test)}"
         if known.tags.get(_SHOWN) == shown:
             return
-        if _SHOWN not in known.tags:
+        if not known.described:
             run.describe(self.study.recipe(trial), self.study.corpus(trial), self.study.workers)
+            known.described = True
         for number, epoch in enumerate(trial.history[known.epochs :], known.epochs + 1):
             run.log(epoch["metrics"], number, when=epoch["time"])
             known.epochs = number
@@ -115,7 +126,12 @@ class Mirror:
         if trial.stopped_early:
             run.log(tags={"stopped_early": "true"})
         self._set_status(trial.key, status, trial.failure)
-        self._show_files(trial, files)
+        try:
+            self._show_files(trial, files)
+        except (OSError, InputError):
+            if live.files == trial.files:
+                raise
+            return  # beaten and deleted in mid-copy; the update that says so is on its way
         self._tag(known, _SHOWN, shown)
 
     def _show_files(self, trial: Trial, files: str) -> None:
@@ -171,7 +187,8 @@ class Mirror:
         return self.known[key]
 
     def _known(self, run: Any) -> _Known:
-        return _Known(Run(self.uri, self.experiment, run.info.run_id), dict(run.data.tags))
+        own = Run(self.uri, self.experiment, run.info.run_id)
+        return _Known(own, dict(run.data.tags), bool(run.data.params))
 
     def _search(self, condition: str = "") -> Iterable[Any]:
         wanted, token = f"tags.`{_STUDY}` = '{self.ledger.id}'{condition}", None

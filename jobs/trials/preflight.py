@@ -1,6 +1,10 @@
 """Refuses, before any training, a cluster on which a study would lose its work."""
 
 import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -8,12 +12,31 @@ import ray
 
 from datamodules.errors import InputError
 from jobs import cluster
-from jobs.capacity import possible_nodes
+from jobs.capacity import live_nodes, possible_nodes
 from jobs.console import messages
 from jobs.storage import Storage
 from jobs.tracking import describe_error, store_uri
 
-_ANSWER_SECONDS = 30
+_ANSWER_SECONDS, _JOINING_SECONDS = 30, 600
+
+
+def wait_for_machines(plan: Callable[[], cluster.Share]) -> cluster.Share:
+    """`ray up` returns while a user's own machines, of unknown size, are still installing.
+
+    Without them the plan could be the head's cores in place of their GPUs.
+    """
+    deadline = time.monotonic() + _JOINING_SECONDS
+    for look in count():
+        absent = cluster.can_have_other_nodes() and not all(possible_nodes()[len(live_nodes()) :])
+        if not absent or time.monotonic() > deadline:
+            break
+        with suppress(InputError):
+            if plan().gpus:
+                break
+        if not look:
+            messages.print("Waiting up to ten minutes for the cluster file's other machines")
+        time.sleep(2)
+    return plan()
 
 
 def check_nodes(storage: Storage, out: Path, chosen: bool) -> None:
@@ -25,8 +48,6 @@ def check_nodes(storage: Storage, out: Path, chosen: bool) -> None:
         for node in ray.nodes()
         if node["Alive"] and node["NodeID"] != cluster.this_node()
     }
-    if absent := sum(not node for node in possible_nodes()[len(others) + 1 :]):
-        messages.print(f"warning: {absent} of the cluster's machines have not joined it")
     store = _store_folder(store_uri(out))
     if store and (not others or _blind_node(Storage.at(store), others)):
         raise InputError(

@@ -9,13 +9,14 @@ from jobs.console import messages, summary
 from jobs.memory import is_out_of_memory, memory_advice
 from jobs.redaction import redacted
 from jobs.tracking import describe_error
-from jobs.trials.attempt import Stored
+from jobs.trials.attempt import Stored, UnfitNode
 from jobs.trials.ledger import Ledger
 from jobs.trials.mirror import Mirror
 from jobs.trials.study import Study, Trial
 
 MAX_ATTEMPTS = 6
 """In a row, with no epoch gained."""
+_HOPELESS_TRIALS = 3  # that use up their attempts while no epoch ends: the cluster is at fault
 _FAILED_KEPT = 10  # failed trials that keep their checkpoint, for a later launch to try again
 
 
@@ -26,6 +27,9 @@ class Progress:
     mirror: Mirror
     waiting: deque[Trial] = field(default_factory=deque)
     setbacks: Counter[str] = field(default_factory=Counter)
+    gained: set[str] = field(default_factory=set)
+    """The trials that ended an epoch in this launch."""
+    hopeless: int = 0
 
     def resume(self) -> None:
         """Queue what is left, broken trials first. Failed ones get another chance."""
@@ -55,16 +59,21 @@ class Progress:
         if epoch.last or trial.stopped_early:
             trial.ended, trial.checkpoint = True, ""
         del self.setbacks[trial.key]
-        self.save(trial)
+        self.gained.add(trial.key)
+        self.hopeless = 0
+        self.ledger.save(trial)
+        if trial.ended:
+            self._drop_spare_files()  # first, so that MLflow is not sent a beaten model
+        self.mirror.update(trial)
         scores = summary(epoch.metrics, self.study.recipe(trial).system.task.headline)
         messages.print(f"{self.study.label(trial)}  epoch {epoch.number}  {scores}")
-        if trial.ended:
-            self._drop_spare_files()
 
     def broke(self, trial: Trial, error: BaseException, details: str) -> None:
         """Bad input and a lack of memory would only happen again. All else may be bad luck."""
         if trial.ended:
             return
+        if isinstance(error, UnfitNode):
+            raise error
         self.setbacks[trial.key] += 1
         cause = describe_error(error).partition("\n")[0]
         if isinstance(error, InputError):
@@ -73,6 +82,9 @@ class Progress:
             self._fail(trial, memory_advice(self.study.recipe(trial).settings), details)
         elif self.setbacks[trial.key] >= MAX_ATTEMPTS:
             self._fail(trial, f"{MAX_ATTEMPTS} attempts in a row broke off: {cause}", details)
+            self.hopeless += 1
+            if self.hopeless >= _HOPELESS_TRIALS:
+                raise InputError(f"no trial gets anywhere; the same command goes on: {cause}")
         else:
             messages.print(
                 f"{self.study.label(trial)} broke off after epoch {trial.epochs}: {cause}"
@@ -92,7 +104,7 @@ class Progress:
 
     def _fail(self, trial: Trial, cause: str, details: str) -> None:
         kept = sum(bool(other.failure and other.checkpoint) for other in self.study.trials)
-        if kept >= _FAILED_KEPT:
+        if kept >= _FAILED_KEPT and trial.key in self.gained:
             trial.checkpoint = trial.files = ""
         trial.started = trial.started or time.time()
         trial.failure, trial.details, trial.ended = cause, redacted(details), True

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from datamodules.corpus import Corpus
@@ -33,11 +33,14 @@ class Record:
 class Trial(Record):
     number: int
     point: dict[str, Any]
+    _: KW_ONLY
     key: str
     """Its name in storage, which follows from its settings."""
     run: Run | None = None
     """None until MLflow has heard of it."""
     running: bool = False
+    untested: str = ""
+    """Why this launch could not score it on test."""
 
     @property
     def epochs(self) -> int:

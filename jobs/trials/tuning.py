@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -66,6 +66,8 @@ def run_attempts(
                 verbose=0,
             ),
         ).fit()
+    if leader.error:
+        raise leader.error
 
 
 class _Leader:
@@ -75,12 +77,21 @@ class _Leader:
         self.progress, self.plan, self.deadline = progress, plan, deadline
         self.share, self.planned = plan(), time.monotonic()
         self.attempts: dict[str, Trial] = {}
+        self.error: InputError | None = None
         self.bar, total = progress_bar(), len(progress.study.trials)
         done = total - len(progress.waiting)
         self.counter = self.bar.add_task("trials", total=total, completed=done)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object, ()  # Tune pickles its configuration, and nothing is ever restored from that
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Bad input in a hook ends the launch with its own message, not with Tune's traceback."""
+        try:
+            yield
+        except InputError as error:
+            self.error = self.error or error
 
     def look_around(self) -> None:
         if time.monotonic() - self.planned > _LOOK_AGAIN_SECONDS:
@@ -134,22 +145,31 @@ class _Stopper(tune.Stopper):
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         trial = self.leader.attempts[trial_id]
-        self.leader.progress.advanced(trial, result["event"])
+        with self.leader.guarded():
+            self.leader.progress.advanced(trial, result["event"])
         return trial.stopped_early
 
     def stop_all(self) -> bool:
-        return time.monotonic() > self.leader.deadline
+        return bool(self.leader.error) or time.monotonic() > self.leader.deadline
 
 
 class _Callback(tune.Callback):
     def __init__(self, leader: _Leader) -> None:
-        self.leader = leader
+        self.leader, self.seen = leader, 0
+        self.open: list[Any] = []
 
-    def on_step_begin(self, iteration: int, trials: Any, **_: Any) -> None:
+    def on_step_end(self, iteration: int, trials: Any, **_: Any) -> None:
+        self.open += trials[self.seen :]
+        self.open = [trial for trial in self.open if trial.trial_id in self.leader.attempts]
+        self.seen = len(trials)
+        for trial in self.open:
+            if trial.status == "ERROR":  # Tune calls no hook when it fails to reuse an actor
+                self.on_trial_error(iteration, trials, trial)
         self.leader.look_around()
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        self.leader.progress.began(self.leader.attempts[trial.trial_id])
+        with self.leader.guarded():
+            self.leader.progress.began(self.leader.attempts[trial.trial_id])
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         self.leader.close(trial.trial_id)
@@ -158,10 +178,11 @@ class _Callback(tune.Callback):
         if trial.trial_id not in self.leader.attempts:
             return
         # From Tune's local files: `get_error` reads a copy that has not been made yet.
-        details = Path(trial.error_file).read_text()
-        error: BaseException = RuntimeError(details.partition("\n")[2])
+        details = Path(trial.error_file).read_text() if trial.error_file else ""
+        error: BaseException = RuntimeError(details.partition("\n")[2] or "Tune lost its worker")
         if trial.pickled_error_file:
             error = cloudpickle.loads(Path(trial.pickled_error_file).read_bytes())
         cause = getattr(error, "cause", None) or error
-        self.leader.progress.broke(self.leader.attempts[trial.trial_id], cause, details)
+        with self.leader.guarded():
+            self.leader.progress.broke(self.leader.attempts[trial.trial_id], cause, details)
         self.leader.close(trial.trial_id)

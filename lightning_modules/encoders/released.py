@@ -14,6 +14,7 @@ _ELMO = "https://s3-us-west-2.amazonaws.com/allennlp/models/elmo/2x4096_512_2048
 _SOURCES = {
     CONTEXT_VECTORS: "Unpack https://nlp.stanford.edu/data/glove.840B.300d.zip",
     HEAD_VECTORS: "Get it as setup_all.sh of https://github.com/kentonl/e2e-coref does",
+    "w2v_50d.txt": "Get the English vectors that https://github.com/clarkkev/deep-coref links to",
     ELMO_OPTIONS: f"Download {_ELMO}/{ELMO_OPTIONS}",
     ELMO_WEIGHTS: f"Download {_ELMO}/{ELMO_WEIGHTS}",
 }

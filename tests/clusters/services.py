@@ -1,8 +1,7 @@
-"""What a cluster leans on: PostgreSQL, SeaweedFS as its S3, and an MLflow server over both."""
+"""What a cluster leans on: PostgreSQL, MinIO as its S3, and an MLflow server over both."""
 
 import ctypes
 import glob
-import json
 import os
 import secrets
 import shutil
@@ -27,7 +26,7 @@ _NETWORK_NAMESPACE = 0x40000000
 
 
 def program(name):
-    places = [Path(sys.prefix) / "seaweedfs" / "bin", *glob.glob("/usr/lib/postgresql/*/bin")]  # noqa: PTH207
+    places = [Path(sys.prefix) / "minio" / "bin", *glob.glob("/usr/lib/postgresql/*/bin")]  # noqa: PTH207
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, places)]))
     assert found, f"{name} is not installed: `make cluster-test` installs it"
     return found
@@ -159,13 +158,11 @@ class Services:
 
     def start_s3(self):
         key, secret, *_ = self.variables().values()
-        credentials = [{"accessKey": key, "secretKey": secret}]
-        identity = {"name": "test", "credentials": credentials, "actions": ["Admin"]}
-        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-        options = [f"-ip={HOST}", "-dir=.", "-master.telemetry=false", "-s3", "-s3.config=s3.json"]
-        small = ["-master.volumeSizeLimitMB=64", "-volume.max=100"]
-        self.start("s3", program("weed"), "server", *options, *small)
-        wait_for(lambda: answers(S3, "status"), "S3")
+        settings = {"ROOT_USER": key, "ROOT_PASSWORD": secret, "UPDATE": "off", "BROWSER": "off"}
+        variables = {f"MINIO_{name}": value for name, value in settings.items()}
+        variables |= {"HOME": str(self.folder), "PATH": os.environ["PATH"]}
+        self.start("s3", program("minio"), "server", f"--address={HOST}:{S3}", "s3", env=variables)
+        wait_for(lambda: answers(S3, "minio/health/cluster"), "S3")
         self.s3().create_bucket(Bucket=BUCKET)
 
     def start_mlflow(self):

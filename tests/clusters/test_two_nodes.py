@@ -186,7 +186,7 @@ def test_a_set_up_that_cannot_work_is_refused(cluster, options, variables, messa
     cluster.sweep(*options, **variables)
     printed = cluster.finish(status=2)
     assert message in printed
-    assert not re.search("Traceback|hunter2|the-wrong-one", printed)
+    assert not re.search("Traceback|hunter2|the-wrong-one|Up to| epoch ", printed)
 
 
 def test_train_and_evaluate_span_the_nodes_too(cluster):

@@ -163,6 +163,28 @@ def test_bad_luck_is_retried_and_a_lack_of_memory_is_not(out, monkeypatch):
     assert not [path for path in files(out, "**/*") if b"hunter2" in path.read_bytes()]
 
 
+def test_a_cluster_on_which_nothing_runs_ends_the_launch_and_keeps_the_checkpoints(out):
+    first = make_sweep({"ffnn_size": range(1, 14)})
+    with leading(first, out) as progress:
+        for trial in first.trials:
+            train(progress, trial, 0.1, last=False)
+    again = make_sweep({"ffnn_size": range(1, 14)})
+    with pytest.raises(InputError, match="no trial gets anywhere"), leading(again, out) as progress:
+        for trial in again.trials[:10]:
+            progress.broke(trial, InputError("cannot load the encoder"), "")
+        for trial in again.trials[10:]:
+            for _ in range(MAX_ATTEMPTS):
+                progress.broke(trial, OSError("no credentials"), "")
+    assert len(files(out / again.name, "files/*/checkpoint-1/**/*")) == 13
+
+
+def test_a_moved_corpus_goes_on_in_the_same_parent_run(out):
+    for name in ("here", "there"):
+        with leading(make_sweep(corpus=str(write_corpus(out / name))), out) as progress:
+            progress.mirror.verdict = "KILLED" if name == "here" else "FINISHED", ""
+    assert [run.info.status for run in runs(out).values()] == ["FINISHED"]
+
+
 def test_asha_remembers_the_trials_of_an_earlier_launch(out):
     first = make_sweep(asha=True)
     with leading(first, out) as progress:

@@ -18,6 +18,7 @@ from jobs.trials.lease import Lease
         ("at postgresql://ann:pa/ss@db/x now", "at postgresql://***@db/x now"),
         ("http://ann:p@ss@host:5000/a", "http://***@host:5000/a"),
         ("https://h/x?a=1&X-Amz-Signature=abc&b=2", "https://h/x?a=1&X-Amz-Signature=***&b=2"),
+        ("https://ghp_abcdefghij@host/x", "https://***@host/x"),
         ("denied for wJalrXUtnFEMI.", "denied for ***."),
         ("http://host:5000/a and ann@example.org", "http://host:5000/a and ann@example.org"),
         ("http://host:5000/ann@x", "http://host:5000/ann@x"),
