@@ -85,9 +85,10 @@ def free_abandoned_places() -> None:
     """Give back what this job's dead actors had reserved. Ray keeps it until the job ends."""
     import ray
     from ray._private.state import state
-    from ray.core.generated.gcs_pb2 import PlacementGroupTableData as Group
+    from ray.core.generated import gcs_pb2
     from ray.util.placement_group import PlacementGroup
 
+    Group = gcs_pb2.PlacementGroupTableData  # type: ignore[attr-defined]
     job = bytes.fromhex(ray.get_runtime_context().get_job_id())
     for group in map(
         Group.FromString, state._connect_and_get_accessor().get_placement_group_table()

@@ -176,7 +176,7 @@ def test_the_ui_sorts_and_compares_the_trials_and_opens_the_report(swept):
         expect.set_options(timeout=90_000)
         runs_page = f"{address}/#/experiments/{experiment}/runs"
         page.goto(f"{runs_page}?workflowType=machine_learning")
-        page.locator('.ag-row [id^="expand-"]').first.click()
+        page.locator(".ag-row button").first.click()  # unfolds the parent
         names = page.locator(".ag-row a", has_text=re.compile(f"^({winner}|{second})"))
 
         def expect_order(*order):
