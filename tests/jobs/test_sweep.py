@@ -215,16 +215,17 @@ def test_the_ui_sorts_and_compares_the_trials_and_opens_the_report(swept):
         )
 
 
-def test_asha_stops_a_weak_trial_of_two_workers(tiny_encoder, tmp_path):
+def test_asha_stops_a_weak_trial_of_two_workers_and_the_next_gets_their_cores(tiny_encoder, tmp_path):
     changes = flags(tiny_encoder, epochs=10, task_lr=None, encoder_lr=1e-6)
     arguments = ["--corpus", write_corpus(tmp_path / "corpus"), "--out", tmp_path, "--json"]
-    options = ["--grid", "task_lr=1e-2,1e-7", "--scheduler", "asha", "--workers", 2]
+    # Shuffled, the middle one comes first.
+    options = ["--grid", "task_lr=1e-8,1e-2,1e-7", "--scheduler", "asha", "--workers", 2]
     result = printed(sweep("demo", *arguments, *options, *changes))
     client = store(tmp_path)
-    strong, weak = (
+    strong, *weak = (
         len(client.get_metric_history(t["run"], "dev/conll")) for t in result["ranking"]
     )
-    assert weak < strong == 10
+    assert max(weak) < strong == 10 and len(weak) == 2
     assert {run.info.status for run in runs(tmp_path).values()} == {"FINISHED"}
 
 
