@@ -10,10 +10,9 @@ from datamodules.errors import InputError
 from datamodules.gap_example import Label
 from jobs.models import Model
 from jobs.storage import scratch
-from jobs.tracking import Run
 
 
-def log_served(model: Path, run: Run, name: str) -> None:
+def save_served(model: Path, target: Path) -> None:
     """It holds the model's folder and names this module, so there is no pickle."""
     import mlflow.pyfunc
 
@@ -21,14 +20,12 @@ def log_served(model: Path, run: Run, name: str) -> None:
     needed = [
         re.split(r"[^\w.-]", r)[0] for r in requires("corefgrid") or () if "extra ==" not in r
     ]
-    with scratch() as folder:
-        mlflow.pyfunc.save_model(
-            folder / name,
-            loader_module=__name__,
-            data_path=str(model),
-            pip_requirements=[f"{package}=={version(package).split('+')[0]}" for package in needed],
-        )
-        run.keep(folder / name, name)
+    mlflow.pyfunc.save_model(
+        target,
+        loader_module=__name__,
+        data_path=str(model),
+        pip_requirements=[f"{package}=={version(package).split('+')[0]}" for package in needed],
+    )
 
 
 class _Chains:

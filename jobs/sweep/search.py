@@ -5,7 +5,8 @@ from pathlib import Path
 
 from datamodules.errors import InputError
 from jobs.evaluate import log_evaluation
-from jobs.served import log_served
+from jobs.served import save_served
+from jobs.storage import scratch
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.report import write_report
@@ -79,5 +80,7 @@ def _announce(sweep: Sweep, campaign: Campaign, winner: Trial, folder: Path) -> 
         run.log(tags={"winner": "true"})
         run.keep_subfolders(folder, "report")
         parent.keep_subfolders(folder, "predictions", "report")
-        log_served(folder / "model", parent, "model")
+        with scratch() as own:
+            save_served(folder / "model", own / "model")
+            parent.keep(own)
         parent.log(tags={"winner_run": run.id})

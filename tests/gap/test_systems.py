@@ -16,9 +16,11 @@ from jobs.loops import fit
 from jobs.models import Model
 from jobs.predict import predict
 from jobs.presets import find_preset
+from jobs.served import save_served
 from lightning_modules.gap.attention_links import name_repeats
 from lightning_modules.gap.rules import pick
 from lightning_modules.gap.tag_reader import TagReader
+from tests.trials.resuming import check_resuming
 
 LEARNED = {
     "gap-lstm-dot": {"epochs": 6, "task_lr": 0.01},
@@ -65,6 +67,28 @@ def test_a_system_learns_and_its_saved_model_answers_the_same(preset, recipe, ga
         assert after[name].probabilities == pytest.approx(answer.probabilities, abs=1e-6)
     card = json.loads((model.folder / "model.json").read_text())
     assert evaluate(model, corpus, "dev").scores.flat() == pytest.approx(card["dev_scores"])
+
+
+@pytest.mark.parametrize("preset", ["gap-lstm-dot", "gap-bert-gbdt", "gap-weighted-bert-syntax"])
+def test_a_system_goes_on_from_every_epoch(preset, recipe, tmp_path):
+    changes = {"trees_per_epoch": 2} if preset == "gap-bert-gbdt" else {"dropout": 0.3}
+    check_resuming(recipe(preset, epochs=3, **changes), tmp_path)
+
+
+def test_mlflow_serves_a_gap_model(recipe, gap_folder, tmp_path):
+    import mlflow.pyfunc
+    import pandas
+
+    chosen = recipe("gap-bert-mlp", epochs=1)
+    fit(chosen, chosen.load_corpus(), tmp_path, lambda event: None)
+    save_served(tmp_path / "model", tmp_path / "served")
+    table = pandas.read_csv(gap_folder / "dev.tsv", sep="\t")
+    rows = mlflow.pyfunc.load_model(tmp_path / "served").predict(table)
+    during = read_answers(tmp_path / "predictions" / "dev.csv")
+    assert [row["id"] for row in rows] == list(during)
+    for row in rows:
+        expected = pytest.approx(during[row["id"]].probabilities, abs=1e-6)
+        assert (row["A"], row["B"], row["NEITHER"]) == expected
 
 
 @pytest.mark.parametrize(

@@ -215,7 +215,9 @@ def test_the_ui_sorts_and_compares_the_trials_and_opens_the_report(swept):
         )
 
 
-def test_asha_stops_a_weak_trial_of_two_workers_and_the_next_gets_their_cores(tiny_encoder, tmp_path):
+def test_asha_stops_a_weak_trial_of_two_workers_and_the_next_gets_their_cores(
+    tiny_encoder, tmp_path
+):
     changes = flags(tiny_encoder, epochs=10, task_lr=None, encoder_lr=1e-6)
     arguments = ["--corpus", write_corpus(tmp_path / "corpus"), "--out", tmp_path, "--json"]
     # Shuffled, the middle one comes first.

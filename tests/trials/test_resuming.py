@@ -1,16 +1,15 @@
 """A training that is broken off after any epoch goes on to exactly where it would have got."""
 
-import shutil
-
 import pytest
 import torch
 from safetensors.torch import load_file
 
 from datamodules.errors import InputError
-from jobs.events import Epoch
-from jobs.loops import fit
 from jobs.presets import find_preset
+from tests.lstm import tiny as lstm
+from tests.ranker import tiny as ranker
 from tests.tiny import SETTINGS, needs_gpu, write_corpus
+from tests.trials.resuming import check_resuming, trained
 
 
 def tiny_recipe(encoder, folder, **changes):
@@ -19,34 +18,19 @@ def tiny_recipe(encoder, folder, **changes):
     return find_preset("small-sample").updated(SETTINGS | noisy | changes, corpus)
 
 
-def trained(recipe, folder, start_from=None):
-    """The epochs' scores. Each epoch's checkpoint is left beside the model."""
-    epochs, checkpoint = {}, folder / "last.ckpt"
-    folder.mkdir()
-    if start_from:
-        shutil.copy(start_from, checkpoint)
-
-    def report(event):
-        if isinstance(event, Epoch):
-            epochs[event.number] = (event.metrics | {"train/seconds": 0}, event.best, event.last)
-            if not event.last:
-                shutil.copy(checkpoint, folder / f"{event.number}.ckpt")
-
-    fit(recipe, recipe.load_corpus(), folder, report, checkpoint)
-    return epochs
-
-
-def check_resuming(recipe, folder):
-    whole = trained(recipe, folder / "whole")
-    assert len({metrics["train/loss"] for metrics, *_ in whole.values()}) == len(whole) > 2
-    for done in range(1, len(whole)):
-        rest = trained(recipe, folder / str(done), folder / "whole" / f"{done}.ckpt")
-        assert rest == {number: epoch for number, epoch in whole.items() if number > done}
-    return whole
-
-
 def test_a_span_model_goes_on_from_every_epoch(tiny_encoder, tmp_path):
     check_resuming(tiny_recipe(tiny_encoder, tmp_path, max_training_segments=1), tmp_path)
+
+
+@pytest.mark.parametrize("system", ["glove", "elmo", "stanford"])
+def test_the_other_resolvers_go_on_from_every_epoch(system, tmp_path):
+    if system == "stanford":
+        settings = ranker.settings(tmp_path) | {"epochs": 6}  # so that each stage is broken into
+    else:
+        settings = lstm.settings(system, tmp_path) | {"epochs": 3, "lstm_dropout": 0.2}
+    corpus = str(write_corpus(tmp_path / "corpus"))
+    recipe = find_preset(f"{system}-ace").updated(settings | {"dropout": 0.2}, corpus)
+    check_resuming(recipe, tmp_path)
 
 
 def test_patience_counts_the_epochs_before_the_break(tiny_encoder, tmp_path):
