@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import yaml
+
 from datamodules.errors import InputError
 
 BOOTSTRAP = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home folder
@@ -87,8 +89,6 @@ def possible_nodes() -> list[Node]:
 
 def launcher_nodes(path: Path) -> list[Node]:
     """The nodes that a cluster file allows, for the autoscaler that does not tell Ray of them."""
-    import yaml
-
     config = yaml.safe_load(path.read_text()) if path.is_file() else None
     if not (config and (kinds := config.get("available_node_types"))):
         return []

@@ -15,6 +15,7 @@ from datamodules.errors import InputError
 from datamodules.passage import Passage
 from jobs import workers as distributed
 from jobs.console import showing_progress
+from jobs.luggage import model_paths
 from jobs.models import CARD, Model
 from jobs.presets import PRESETS, find_preset
 from jobs.resolving import Job, Parts, resolved
@@ -62,8 +63,9 @@ def evaluate(
 
     if not model.recipe.system.resolver_class.parallel:
         workers = 1
+    paths = model_paths(model)
     with showing_progress() as show:
-        predictions = distributed.run(partial(resolve, model, corpus, split), workers, show)
+        predictions = distributed.run(partial(resolve, model, corpus, split), workers, show, paths)
     return Evaluation(model, split, examples, predictions)
 
 

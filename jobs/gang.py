@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+import psutil
 import ray
 from ray.train.torch import TorchConfig, TorchTrainer
 
@@ -33,8 +34,6 @@ class Gang(TorchTrainer):
 
 def _use_rays_interface() -> None:
     """Gloo goes by the host's name, which Debian and Ubuntu resolve to loopback."""
-    import psutil
-
     own = ray.util.get_node_ip_address()
     for name, addresses in psutil.net_if_addrs().items():
         if any(entry.address == own for entry in addresses):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from datamodules.storage import COPIES
+from jobs.models import Model
 from jobs.shipping import Parcel
 from lightning_modules.encoders.released import place_of
 from lightning_modules.settings import Settings
@@ -15,6 +16,12 @@ def local_paths(settings: Settings) -> dict[str, str]:
     """The settings that name a file or folder here, as they name it."""
     named = {s.name: getattr(settings, s.name) for s in fields(settings) if s.metadata.get("path")}
     return {key: value for key, value in named.items() if value and place_of(value).exists()}
+
+
+def model_paths(model: Model) -> list[str]:
+    """All that a trained model reads. Only GAP's frozen encoders lie outside its folder."""
+    outside = model.recipe.system.task_name == "gap" and local_paths(model.recipe.settings)
+    return [*([str(model.folder)] if model.folder else []), *(outside or {}).values()]
 
 
 @dataclass(frozen=True)

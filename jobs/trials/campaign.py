@@ -16,7 +16,7 @@ from datamodules.storage import staged
 from jobs import cluster
 from jobs.console import messages
 from jobs.evaluate import Evaluation
-from jobs.luggage import Luggage, local_paths
+from jobs.luggage import Luggage, model_paths
 from jobs.models import Model
 from jobs.storage import Storage, scratch
 from jobs.tracking import describe_error, is_server, open_experiment, store_uri
@@ -73,10 +73,11 @@ class Campaign:
 
         model, corpus = Model.open(folder / "model"), self.progress.study.corpus(trial)
         if self.share.gpus:  # the leading process may have none
-            paths = [str(folder / "model"), *local_paths(model.recipe.settings).values()]
             remote = ray.remote(num_gpus=1)(_resolve)
             try:
-                predictions = ray.get(remote.remote(model, corpus, Luggage.pack(paths)))
+                predictions = ray.get(
+                    remote.remote(model, corpus, Luggage.pack(model_paths(model)))
+                )
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from None
         else:
