@@ -1,32 +1,37 @@
 """Cuts a document into the sentences that a BiLSTM reads, and looks up their frozen vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from datamodules.document import Document
-from datamodules.formats.escapes import TREEBANK
 from datamodules.segments import Segment
+from datamodules.spelling import plain
 from datamodules.vectors import Vectors
 
 Sentence = Sequence[str]
 _MAX_CHARACTERS = 50
+_NUMBERING = Lock()  # threads that share a model must not give two words one number
 
 
 @dataclass
 class Sentences:
     """Consecutive sentences. What depends only on a word's spelling is held once a spelling."""
 
-    lengths: list[int]
+    texts: list[Sentence]
     spellings: Tensor  # [words]
     characters: Tensor  # [spellings, longest]: 0 for padding, or for one that training never saw
     character_counts: Tensor  # [spellings]
     context_vectors: Tensor  # [spellings, size]
     head_vectors: Tensor  # [spellings, size]
-    layers: Tensor | None  # [words, layers, size], from a frozen language model
+
+    @property
+    def lengths(self) -> list[int]:
+        return list(map(len, self.texts))
 
     @property
     def word_count(self) -> int:
@@ -37,21 +42,18 @@ class SentenceSegmenter:
     """A segment is a sentence, or one of the even pieces of a sentence that is too long."""
 
     def __init__(
-        self,
-        alphabet: str,
-        context_vectors: Vectors,
-        head_vectors: Vectors,
-        max_length: int,
-        layers: Callable[[list[Sentence]], np.ndarray] | None = None,
+        self, alphabet: str, context_vectors: Vectors, head_vectors: Vectors, max_length: int
     ) -> None:
         self.alphabet = {character: number for number, character in enumerate(alphabet, start=1)}
         self.context_vectors, self.head_vectors = context_vectors, head_vectors
-        self.max_length, self.layers = max_length, layers
+        self.max_length = max_length
         self._ids: dict[str, int] = {}
         self._spellings: list[str] = []
 
     def segments(self, document: Document) -> list[Segment]:
-        token_ids, segments, start = [self._id(word) for word in document.words], [], 0
+        with _NUMBERING:
+            token_ids = list(map(self._id, document.words))
+        segments, start = [], 0
         for sentence in filter(None, document.sentences):
             words = np.arange(start, start + len(sentence))
             for piece in np.array_split(words, -(-len(sentence) // self.max_length)):
@@ -69,18 +71,16 @@ class SentenceSegmenter:
         spelt = [[self.alphabet.get(c, 0) for c in word[:_MAX_CHARACTERS]] for word in words]
         longest = max(1, *map(len, spelt))
         return Sentences(
-            lengths=[len(segment.words) for segment in segments],
+            texts=self.texts(segments),
             spellings=spellings,
             characters=torch.tensor([row + [0] * (longest - len(row)) for row in spelt]),
             character_counts=torch.tensor([len(row) for row in spelt]),
             context_vectors=torch.from_numpy(self.context_vectors.lookup(words)),
             head_vectors=torch.from_numpy(self.head_vectors.lookup(words)),
-            layers=torch.from_numpy(self.layers(self.texts(segments))) if self.layers else None,
         )
 
     def _id(self, word: str) -> int:
         if word not in self._ids:
             self._ids[word] = len(self._spellings)
-            # JSON can spell half of a surrogate pair, which has no UTF-8 form.
-            self._spellings.append(TREEBANK.get(word, word).encode(errors="replace").decode())
+            self._spellings.append(plain(word))
         return self._ids[word]

@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from datamodules.cache import ArrayCache
 from datamodules.glove import read_vectors
+from datamodules.spelling import folded
 
 Arrays = dict[str, np.ndarray]
 _FORMAT = 2
+_COMMONEST = 1000
 log = logging.getLogger("corefgrid")
 
 
@@ -36,10 +39,11 @@ class WordVectors:
         self.size: int = arrays["vectors"].shape[1]
 
     @classmethod
-    def from_text(cls, path: Path) -> Self:
+    def from_text(cls, path: Path, *, fold: bool = False) -> Self:
+        """With `fold`, it holds tokens as `folded` spells them, which is how to look them up."""
         status = path.stat()
         source = str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        return cls(cached_arrays(source, cls.ARRAYS, lambda: _convert(path)))
+        return cls(cached_arrays((source, fold), cls.ARRAYS, lambda: _convert(path, fold)))
 
     def lookup(self, words: Sequence[str]) -> np.ndarray:
         vectors, hashes, rows, cased = (self.arrays[name] for name in self.ARRAYS)
@@ -50,6 +54,14 @@ class WordVectors:
 
     def save(self, folder: Path) -> None:
         save_arrays(self.arrays, folder)
+
+
+def warn_if_foreign(key: str, vectors: Vectors, counts: Counter[str]) -> None:
+    """A file for another language, or with no column of tokens, reads well and gives only zeros."""
+    common = [word for word, _ in counts.most_common(_COMMONEST)]
+    if common and (known := int(vectors.lookup(common).any(1).sum())) < len(common) / 10:
+        message = "%s has a vector for only %d of the %d commonest training words"
+        log.warning(message, key, known, len(common))
 
 
 def cached_arrays(source: object, names: Sequence[str], build: Callable[[], Arrays]) -> Arrays:
@@ -90,10 +102,10 @@ def unit_length(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.where(lengths > 0, lengths, 1)
 
 
-def _convert(path: Path) -> Arrays:
+def _convert(path: Path, fold: bool) -> Arrays:
     log.warning("converting %s to a table, once", path)
     table, hashes, cased = bytearray(), [], False
-    for token, vector in read_vectors(path):
+    for token, vector in _folded_entries(path) if fold else read_vectors(path):
         table += unit_length(vector).astype(np.float16).tobytes()
         hashes.append(_hash(token))
         cased = cased or token != token.lower()
@@ -107,6 +119,15 @@ def _convert(path: Path) -> Arrays:
         "rows": len(hashes) - 1 - from_end,
         "cased": np.array([cased]),
     }
+
+
+def _folded_entries(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Of tokens that fold alike the first counts, since files list the commonest first."""
+    seen = set()
+    for token, vector in read_vectors(path):
+        if (spelling := folded(token)) not in seen:
+            seen.add(spelling)
+            yield spelling, vector
 
 
 def _hash(word: str) -> int:

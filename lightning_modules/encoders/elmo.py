@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from datamodules.errors import InputError
 from datamodules.sentences import Sentence
 from lightning_modules.encoders.elmo_files import ElmoOptions, cell_group, open_weights
 from lightning_modules.encoders.packing import Packing
@@ -50,6 +51,8 @@ class Elmo(nn.Module):
         self.options = options
         with open_weights(weights, options) as file:
             found = {name: torch.from_numpy(file[name][()]).float() for name in options.shapes()}
+        if broken := [name for name, weight in found.items() if not weight.isfinite().all()]:
+            raise InputError(f"{broken[0]} holds a number that is not finite", weights)
         self.layers = nn.ModuleList()
         for layer in range(options.layers):
             cells = [cell_group(direction, layer) for direction in range(2)]

@@ -96,6 +96,9 @@ def open_weights(path: Path, options: ElmoOptions) -> Iterator[h5py.File]:
             for name, shape in options.shapes().items():
                 if (found := getattr(file.get(name), "shape", "missing")) != shape:
                     raise InputError(f"{name} is {found}, but the options call for {shape}", path)
+            for name in (f"CNN_high_{options.highways}", cell_group(0, options.layers)):
+                if name in file:
+                    raise InputError(f"it has {name}, which the options leave out", path)
             yield file
     except OSError as error:
         raise InputError(f"not ELMo's weights in HDF5, or cut short: {error}", path) from None

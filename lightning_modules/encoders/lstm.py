@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from datamodules.sentences import Sentences
 from lightning_modules.encoders.bilstm import HighwayBiLstm
+from lightning_modules.encoders.elmo_layers import ElmoLayers
 from lightning_modules.span.lstm_settings import GloveSettings
 
 _FILTER_WIDTHS = (3, 4, 5)
@@ -53,10 +54,11 @@ class LstmEncoder(nn.Module):
         alphabet_size: int,
         context_size: int,
         head_size: int,
-        layers_shape: tuple[int, int] = (0, 0),
+        elmo: ElmoLayers | None = None,
     ) -> None:
         super().__init__()
-        layers, layer_size = layers_shape
+        self.elmo = elmo
+        layers, layer_size = elmo.shape if elmo else (0, 0)
         self.characters = CharacterCnn(
             alphabet_size, settings.character_size, settings.character_filters
         )
@@ -77,7 +79,8 @@ class LstmEncoder(nn.Module):
             torch.cat([self.length * vectors, spelt], dim=1).index_select(0, sentences.spellings)
             for vectors in (sentences.context_vectors, sentences.head_vectors)
         )
-        if self.mix is not None:
-            context = torch.cat([context, self.mix(sentences.layers)], dim=1)
+        if self.elmo and self.mix:
+            layers = torch.from_numpy(self.elmo(sentences.texts, context.device))
+            context = torch.cat([context, self.mix(layers.to(context.device))], dim=1)
         outputs = self.lstm(self.dropout(context), sentences.lengths)
         return torch.cat([outputs, self.dropout(head)], dim=1)

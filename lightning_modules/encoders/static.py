@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import torch
 
 from datamodules.glove import read_vectors
 from datamodules.segments import subtokens
@@ -39,7 +40,9 @@ class SubtokenVectors:
         """The embeddings' leading `size` principal components."""
 
         def build() -> Arrays:
-            embeddings = TransformerEncoder.pretrained(name).model.get_input_embeddings()
+            # A missing pooler is made up at random, and a cold cache must not change a run's draws.
+            with torch.random.fork_rng(devices=[]):
+                embeddings = TransformerEncoder.pretrained(name).model.get_input_embeddings()
             table = embeddings.weight.detach().double().numpy()
             table = table - table.mean(0)
             _, axes = np.linalg.eigh(table.T @ table)  # the least variance first
@@ -69,9 +72,10 @@ def check_vectors(key: str, name: str) -> None:
         EncoderSource.find(name)
 
 
-def load_vectors(key: str, name: str, stand_in_size: int) -> Vectors:
-    path = _text_file(key, name)
-    return WordVectors.from_text(path) if path else SubtokenVectors.pretrained(name, stand_in_size)
+def load_vectors(key: str, name: str, stand_in_size: int, *, fold: bool = False) -> Vectors:
+    if path := _text_file(key, name):
+        return WordVectors.from_text(path, fold=fold)
+    return SubtokenVectors.pretrained(name, stand_in_size)
 
 
 def restore_vectors(folder: Path) -> Vectors:

@@ -1,7 +1,6 @@
 """Pretrained word vectors, and which words training may move."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from datamodules.vectors import Vectors
+from datamodules.spelling import folded
+from datamodules.vectors import Vectors, warn_if_foreign
 from lightning_modules.encoders.static import load_vectors, restore_vectors
 from lightning_modules.ranker.settings import RankerSettings
 
@@ -25,14 +25,14 @@ class Lexicon:
 
     @classmethod
     def pretrained(cls, settings: RankerSettings, training_words: Iterable[str]) -> Self:
-        common = Counter(map(_spelling, training_words)).most_common(settings.tuned_words or None)
-        vectors = load_vectors("vectors", settings.vectors, settings.stand_in_size)
-        return cls(vectors, [word for word, _ in common])
+        counts = Counter(map(folded, training_words))
+        vectors = load_vectors("vectors", settings.vectors, settings.stand_in_size, fold=True)
+        warn_if_foreign("vectors", vectors, counts)
+        return cls(vectors, [word for word, _ in counts.most_common(settings.tuned_words or None)])
 
     @classmethod
     def restore(cls, folder: Path) -> Self:
-        tuned = json.loads((folder / "tuned_words.json").read_bytes())
-        return cls(restore_vectors(folder / "vectors"), tuned)
+        return cls(restore_vectors(folder / "vectors"), read_names(folder / "tuned_words.json"))
 
     def save(self, folder: Path) -> None:
         self.vectors.save(folder / "vectors")
@@ -40,12 +40,15 @@ class Lexicon:
 
     def look_up(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Vectors and rows. Both have one more entry at the end, so index -1 means no word."""
-        spellings = list(map(_spelling, words))
+        spellings = list(map(folded, words))
         vectors = np.zeros((len(words) + 1, self.vectors.size), np.float32)
         if words:
             vectors[:-1] = self.vectors.lookup(spellings)
         return vectors, np.array([*(self.tuned.get(word, UNTUNED) for word in spellings), NO_WORD])
 
 
-def _spelling(word: str) -> str:
-    return re.sub(r"\d", "0", word.lower())
+def read_names(path: Path) -> list[str]:
+    names = json.loads(path.read_bytes())
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValueError(f"{path.name} is not a list of strings")
+    return names

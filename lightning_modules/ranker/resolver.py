@@ -22,7 +22,7 @@ from lightning_modules.ranker.data import Labelled, RankerDataModule, Step, Unre
 from lightning_modules.ranker.decoding import NEW, linked_chains
 from lightning_modules.ranker.detector import find_mentions
 from lightning_modules.ranker.features import Mentions
-from lightning_modules.ranker.lexicon import Lexicon
+from lightning_modules.ranker.lexicon import Lexicon, read_names
 from lightning_modules.ranker.networks import Networks, action_scores
 from lightning_modules.ranker.rewards import reward_costs
 from lightning_modules.ranker.rmsprop import RMSprop
@@ -56,8 +56,7 @@ class MentionRanker(Resolver[Document, Document]):
 
     @classmethod
     def restore(cls, settings: RankerSettings, folder: Path) -> Self:
-        genres = json.loads((folder / "genres.json").read_bytes())
-        return cls(settings, Lexicon.restore(folder), genres)
+        return cls(settings, Lexicon.restore(folder), read_names(folder / "genres.json"))
 
     def save_assets(self, folder: Path) -> None:
         self.lexicon.save(folder)

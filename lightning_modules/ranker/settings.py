@@ -57,7 +57,8 @@ class RankerSettings(Settings):
         if self.ranking_share < 1:
             ranking = max(min(ranking, self.epochs - 1), 1)
         top = max(round(self.epochs * self.top_pairs_share), 1) if self.top_pairs_share else 0
-        top = max(min(top, self.epochs - ranking - 1), 0)
+        has_all_pairs = self.top_pairs_share + self.ranking_share < 1
+        top = max(min(top, self.epochs - ranking - has_all_pairs), 0)
         counts: dict[Stage, int] = {
             "all-pairs": self.epochs - ranking - top,
             "top-pairs": top,

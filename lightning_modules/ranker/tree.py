@@ -5,13 +5,14 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 
 from datamodules.document import Document, Mention, Span
+from datamodules.spelling import plain
 from datamodules.syntax import TaggedParse, parse_sentences
 
 
 class Tree:
     def __init__(self, document: Document, parse: TaggedParse) -> None:
         self.document, self.parse = document, parse
-        self.words = [word.lower() for word in document.words]
+        self.words = [plain(word).lower() for word in document.words]
         self.tags, self.relations, self.heads = parse.tags, parse.dependencies, parse.heads
         self.children: list[list[int]] = [[] for _ in self.words]
         for word, head in enumerate(self.heads):
@@ -61,5 +62,5 @@ class Tree:
 
 
 def trees(documents: Sequence[Document], *, cached: bool = True) -> Iterator[Tree]:
-    texts = [document.sentences for document in documents]
+    texts = [[list(map(plain, sentence)) for sentence in d.sentences] for d in documents]
     return map(Tree, documents, parse_sentences(texts, cached=cached))

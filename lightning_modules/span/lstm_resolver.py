@@ -1,6 +1,7 @@
 """The resolver of Lee et al. (2018) as a LightningModule, with or without ELMo."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +15,8 @@ from datamodules.coref import CorefDataModule
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.sentences import SentenceSegmenter
-from datamodules.vectors import Vectors
+from datamodules.spelling import plain
+from datamodules.vectors import Vectors, warn_if_foreign
 from lightning_modules.encoders.elmo_layers import ElmoLayers
 from lightning_modules.encoders.lstm import LstmEncoder
 from lightning_modules.encoders.released import find_file
@@ -46,15 +48,13 @@ class LstmResolver(SpanModel):
         self.alphabet, self.genres = alphabet, list(genres)
         context = vectors["context_vectors"]
         head = vectors.get("head_vectors", context)
-        self.segmenter = SentenceSegmenter(
-            alphabet, context, head, settings.max_segment_length, elmo
-        )
+        self.segmenter = SentenceSegmenter(alphabet, context, head, settings.max_segment_length)
         self.encoder = LstmEncoder(
             settings,
             alphabet_size=len(alphabet),
             context_size=context.size,
             head_size=head.size,
-            layers_shape=elmo.shape if elmo else (0, 0),
+            elmo=elmo,
         )
         self.head = SpanHead(self.encoder.size, len(genres), settings, self.encoder.value_size)
         self.apply(initialise_glorot)
@@ -73,7 +73,10 @@ class LstmResolver(SpanModel):
             for key, name in _tables(settings).items()
         }
         train = corpus.split("train")
-        alphabet = "".join(sorted({c for document in train for c in "".join(document.words)}))
+        words = Counter(plain(word) for document in train for word in document.words)
+        for key, table in vectors.items():
+            warn_if_foreign(key, table, words)
+        alphabet = "".join(sorted(set("".join(words))))
         genres = sorted({document.genre for document in train if document.genre})
         return cls(settings, vectors, _find_elmo(settings), alphabet, genres)
 
@@ -108,7 +111,8 @@ class LstmResolver(SpanModel):
         if self.elmo:
             corpus = self.trainer.datamodule.corpus  # type: ignore[attr-defined]
             documents = (*corpus.split("train"), *corpus.split("dev"))
-            self.elmo.prepare(self.segmenter.texts(self.segmenter.segments(d)) for d in documents)
+            texts = (self.segmenter.texts(self.segmenter.segments(d)) for d in documents)
+            self.elmo.prepare(texts, self.device)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         # The fused step unscales float16 gradients itself, too late for clipping.

@@ -69,6 +69,8 @@ def test_trials_share_layers_unless_the_weights_differ(files, tmp_path, monkeypa
         ('"dim": 8', '"dim": 9', r"W_0 is \(8, 32\), but the options call for \(8, 36\)"),
         ('"n_layers": 2', '"n_layers": 3', "Cell2/LSTMCell/W_0 is missing"),
         ('"n_layers": 2', '"n_layers": 0', "0 is not a whole number of at least 1"),
+        ('"n_layers": 2', '"n_layers": 1', "it has RNN_0.*Cell1.*the options leave out"),
+        ('"n_highway": 1', '"n_highway": 0', "it has CNN_high_0, which the options leave out"),
         ('"lstm"', '"rnn"', "it lacks 'lstm'"),
         ('"cell_clip": 3', '"cell_clip": NaN', "the clip nan is not above 0"),
         ("relu", "gelu", "not relu or tanh"),
@@ -86,3 +88,10 @@ def test_a_download_that_was_cut_short_is_refused(files):
     files[1].write_bytes(files[1].read_bytes()[:3000])
     with pytest.raises(InputError, match="cut short"):
         ElmoLayers(*files)
+
+
+def test_weights_that_are_not_finite_are_refused(files):
+    with h5py.File(files[1], "r+") as file:
+        file["CNN_proj/b_proj"][1] = np.nan
+    with pytest.raises(InputError, match="b_proj holds a number that is not finite"):
+        ElmoLayers(*files)(SENTENCES)

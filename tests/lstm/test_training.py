@@ -1,7 +1,10 @@
 import math
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -10,16 +13,19 @@ from datamodules.document import Document
 from datamodules.errors import InputError
 from jobs.models import Model, save_model
 from jobs.presets import find_preset
+from lightning_modules.encoders.elmo import Elmo
 from lightning_modules.inference import Inference
 from lightning_modules.windowing import Windowing
 from tests.lstm import tiny
 from tests.span.test_training import HARD, corpus_of, predict, train
-from tests.tiny import STORIES, document, needs_gpu
+from tests.tiny import STORIES, document, needs_gpu, write_corpus
+from tests.trials.resuming import check_resuming
 
 NO_DROPOUT = {"dropout": 0, "lexical_dropout": 0, "lstm_dropout": 0}
 CORPUS = corpus_of(STORIES)
 NEW = document("new", "Zoe met the baker . | Zoë saw -LRB- qwerty \ud83d")
 only_glove = pytest.mark.parametrize("recipe", ["glove"], indirect=True)
+only_elmo = pytest.mark.parametrize("recipe", ["elmo"], indirect=True)
 
 
 @pytest.fixture(params=["glove", "elmo"])
@@ -59,17 +65,19 @@ def test_a_moved_model_needs_no_file_for_unseen_words(recipe, stand_in, tiny_enc
     resolver = create(recipe).eval()
     inputs = window(resolver, NEW)
     assert inputs.tokens.context_vectors[inputs.tokens.spellings[0]].norm() > 0.99
+    before = resolver(inputs)
     save_model(resolver, recipe, CORPUS, 1, tmp_path / "model")
 
     moved = shutil.copytree(tmp_path / "model", tmp_path / "elsewhere")
     for name in ("files", "model"):
         shutil.rmtree(tmp_path / name)
     loaded = Model.open(moved).load(CORPUS).eval()
-    before, after = resolver(inputs), loaded(window(loaded, NEW))
+    shutil.rmtree(moved)
+    after = loaded(window(loaded, NEW))
     torch.testing.assert_close(vars(after), vars(before), atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("recipe", ["elmo"], indirect=True)
+@only_elmo
 def test_a_model_with_an_emptied_file_is_refused(recipe, tmp_path):
     save_model(create(recipe), recipe, CORPUS, 1, tmp_path / "model")
     files = [path for path in (tmp_path / "model").rglob("*.*") if path.name != "model.json"]
@@ -141,7 +149,7 @@ def test_hard_documents_train_and_evaluate(recipe, tmp_path):
         assert scored.tolist() == [True] * len(text.words)
 
 
-@pytest.mark.parametrize("recipe", ["elmo"], indirect=True)
+@only_elmo
 def test_relative_paths_outlast_a_change_of_folder(recipe, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "files")
     keys = "context_vectors", "head_vectors", "elmo_options", "elmo_weights"
@@ -158,8 +166,50 @@ def test_a_seed_fixes_a_run_whether_or_not_the_cache_is_warm(recipe, tmp_path):
     assert losses(1) == losses(1) != losses(2)
 
 
-@pytest.mark.parametrize("recipe", ["elmo"], indirect=True)
+@only_elmo
 @pytest.mark.parametrize("precision", ["bf16-mixed", pytest.param("16-mixed", marks=needs_gpu)])
 def test_mixed_precision_learns(recipe, tmp_path, precision):
     epochs = train(recipe, CORPUS, tmp_path, precision=precision, epochs=10, **NO_DROPOUT)
     assert epochs[-1].metrics["train/loss"] < epochs[0].metrics["train/loss"] * 0.7
+
+
+@only_glove
+def test_a_linear_schedule_goes_on_from_every_epoch(recipe, tmp_path):
+    """It counts the steps, for which Lightning loads an epoch's windows before it restores."""
+    changes = {"epochs": 3, "lr_schedule": "linear", "max_training_sentences": 1}
+    check_resuming(recipe.updated(changes, str(write_corpus(tmp_path / "corpus"))), tmp_path)
+
+
+@only_elmo
+@pytest.mark.parametrize("window", [4, 100])
+def test_elmo_reads_a_text_once_and_where_the_model_is(recipe, window, monkeypatch):
+    resolve = Inference(create(recipe).eval(), Windowing(window=window), singletons=True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with patch.object(Elmo, "forward", autospec=True, side_effect=Elmo.forward) as forward:
+        resolve(STORIES[:1], roomy=True)
+    read = [" ".join(sentence) for call in forward.call_args_list for sentence in call.args[1]]
+    assert sorted(read) == ["Ann met Bob .", "She left ."]
+    assert forward.call_args.args[0].char_embed.device.type == "cpu"
+
+
+@only_glove
+def test_the_alphabet_holds_the_characters_that_are_read(recipe):
+    corpus = corpus_of([document("d", "a -LRB- cook -RRB-")])
+    assert recipe.system.resolver_class.create(recipe.settings, corpus).alphabet == "()acko"
+
+
+@only_glove
+def test_a_file_with_no_tokens_is_warned_of(recipe, tmp_path, caplog):
+    (tmp_path / "matrix.txt").write_text("0.1 0.2 0.3\n0.4 0.5 0.6\n")
+    create(recipe, head_vectors=tmp_path / "matrix.txt")
+    assert "head_vectors has a vector for only 0 of the 12 commonest" in caplog.text
+    assert "context_vectors" not in caplog.text
+
+
+@only_glove
+def test_threads_that_share_a_model_keep_their_own_words(recipe, monkeypatch):
+    segmenter = create(recipe).segmenter
+    monkeypatch.setattr("datamodules.sentences.plain", lambda word: time.sleep(0.002) or word)
+    with ThreadPoolExecutor(len(STORIES)) as pool:
+        texts = list(map(segmenter.texts, pool.map(segmenter.segments, STORIES)))
+    assert texts == [list(map(list, story.sentences)) for story in STORIES]

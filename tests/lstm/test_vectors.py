@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+import torch
+from safetensors.numpy import load_file, save_file
 
 from datamodules import vectors
 from datamodules.errors import InputError
@@ -125,3 +126,13 @@ def test_a_stand_in_keeps_the_angles_between_centred_embeddings(tiny_encoder):
     found = load_vectors("head_vectors", str(tiny_encoder), 300).lookup(["Ann", "xy", "cook", ""])
     np.testing.assert_allclose(found @ found.T, plain @ plain.T, atol=2e-3)
     assert load_vectors("head_vectors", str(tiny_encoder), 5).lookup(["Ann"]).shape == (1, 5)
+
+
+def test_building_a_stand_in_draws_no_random_number(tiny_encoder, tmp_path):
+    """Or a seed would give one run where the cache is cold, and another where it is warm."""
+    path = shutil.copytree(tiny_encoder, tmp_path / "encoder") / "model.safetensors"
+    weights = {name: w.copy() for name, w in load_file(path).items() if "pooler" not in name}
+    save_file(weights, path, {"format": "pt"})
+    before = torch.get_rng_state()
+    load_vectors("head_vectors", str(path.parent), 5)
+    assert torch.equal(torch.get_rng_state(), before)

@@ -55,6 +55,25 @@ def test_a_mentions_inputs_by_hand(recipe):
     assert inputs.genre.tolist() == [1]
 
 
+def test_a_treebanks_spellings_are_read_as_their_characters(recipe):
+    inputs = []
+    for text in ("Ann ( the cook ) left .", "Ann -LRB- the cook -RRB- left /."):
+        _, data = prepare(recipe, [document("d", text)], mentions="detected")
+        inputs.append(vars(data.training_inputs([0], 0).inputs))
+    torch.testing.assert_close(*inputs)
+
+
+def test_a_files_tokens_are_spelt_as_words_are_looked_up(recipe, tmp_path, caplog):
+    (tmp_path / "cased.txt").write_text("Ann 1 0\n1999 0 1\nann -1 0\n-LRB- 0 -1\n")
+    ranker, _ = prepare(recipe, [document("d", "Ann")], vectors=tmp_path / "cased.txt")
+    vectors, _ = ranker.lexicon.look_up(["ANN", "2024", "(", "Bob"])
+    assert vectors[:-1].tolist() == [[1, 0], [0, 1], [0, -1], [0, 0]]
+
+    assert "commonest" not in caplog.text
+    prepare(recipe, [document("d", "Bob left")], vectors=tmp_path / "cased.txt")
+    assert "vectors has a vector for only 0 of the 2 commonest" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("first", "second", "flags", "sentences", "between"),
     [

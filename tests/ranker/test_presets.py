@@ -19,7 +19,7 @@ SEARCHED = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3, 1.4
 def test_presets_and_grids_are_the_papers(corpus, monkeypatch, capsys):
     def dry_run(*flags):
         monkeypatch.setattr(sys, "argv", ["sweep", "--dry-run", *flags])
-        with pytest.raises(SystemExit, match="0"):
+        with pytest.raises(SystemExit, match=r"^0$"):
             runpy.run_path(str(ROOT / "tune" / f"stanford_{corpus}.py"), run_name="__main__")
         return capsys.readouterr().out
 
@@ -47,6 +47,7 @@ def test_the_laptop_preset_names_every_departure():
         ({"epochs": 1}, (0, 0, 1)),
         ({"epochs": 9, "top_pairs_share": 0}, (6, 0, 3)),
         ({"epochs": 9, "top_pairs_share": 0, "ranking_share": 1}, (0, 0, 9)),
+        ({"epochs": 10, "top_pairs_share": 0.5, "ranking_share": 0.5}, (0, 5, 5)),
     ],
 )
 def test_the_stages_divide_the_epochs(changes, counts):

@@ -3,18 +3,18 @@ import shutil
 from dataclasses import replace
 
 import pytest
-import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import LambdaCallback
 
 import corefgrid
-from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
+from jobs.models import Model, save_model
 from jobs.presets import find_preset
 from lightning_modules.ranker.resolver import MentionRanker
 from tests.span.test_training import HARD, corpus_of, predict, train
-from tests.tiny import STORIES, document
+from tests.tiny import STORIES, document, write_corpus
+from tests.trials.resuming import check_resuming
 
 LOSSES = ["slack-rescaled", "reward-rescaled"]
 
@@ -48,7 +48,7 @@ def test_gold_mentions_are_resolved_without_their_chains(recipe, tiny_encoder, t
 
 @pytest.mark.parametrize("mentions", ["detected", "gold"])
 def test_hard_documents_train_and_evaluate(recipe, tmp_path, mentions):
-    documents = [*HARD.values(), Document("empty", ())]
+    documents = [*HARD.values(), Document("empty", ()), document("cut", "Ann \ud83d left")]
     changes = {"mentions": mentions, "ranking_loss": LOSSES[mentions == "gold"]}
     for epoch in train(recipe, corpus_of(documents), tmp_path, **changes):
         assert all(map(math.isfinite, epoch.metrics.values()))
@@ -78,21 +78,6 @@ def test_raw_text_is_resolved_and_leaves_no_parse_behind(recipe, tmp_path, monke
     assert not (tmp_path / "cache").exists()
 
 
-def run(settings, epochs, checkpoint=None, **hooks):
-    torch.manual_seed(0)
-    corpus = Corpus("tiny", {"train": STORIES, "dev": STORIES[:1]}, "")
-    ranker = MentionRanker.create(settings, corpus)
-    trainer = Trainer(
-        accelerator="cpu",
-        max_epochs=epochs,
-        callbacks=[LambdaCallback(**hooks)],
-        barebones=True,
-        reload_dataloaders_every_n_epochs=1,
-    )
-    trainer.fit(ranker, datamodule=ranker.datamodule(corpus), ckpt_path=checkpoint)
-    return trainer
-
-
 def test_each_stage_has_its_own_rate_and_penalty(recipe):
     seen = []
 
@@ -101,7 +86,11 @@ def test_each_stage_has_its_own_rate_and_penalty(recipe):
         seen.append((ranker.stage, {g["lr"] for g in groups}, [g["l2"] for g in groups]))
 
     paper = replace(find_preset("stanford-kbp").settings, vectors=recipe.settings.vectors)
-    run(replace(paper, epochs=3, first_layer_size=4, ffnn_size=4), 3, on_train_epoch_end=note)
+    settings = replace(paper, epochs=3, first_layer_size=4, ffnn_size=4)
+    ranker = MentionRanker.create(settings, corpus := corpus_of(STORIES))
+    callback = LambdaCallback(on_train_epoch_end=note)
+    trainer = Trainer(accelerator="cpu", max_epochs=3, callbacks=[callback], barebones=True)
+    trainer.fit(ranker, datamodule=ranker.datamodule(corpus))
     assert seen == [
         ("all-pairs", {2e-3}, [1e-6, 0]),
         ("top-pairs", {2e-4}, [1e-5, 0]),
@@ -109,12 +98,18 @@ def test_each_stage_has_its_own_rate_and_penalty(recipe):
     ]
 
 
-@pytest.mark.parametrize("stopped_after", [1, 3, 5])
-def test_a_resumed_run_reaches_the_same_weights(recipe, tmp_path, stopped_after):
-    settings = replace(recipe.settings, epochs=6, ranking_loss="reward-rescaled")
-    run(settings, stopped_after).save_checkpoint(tmp_path / "last.ckpt")
-    resumed, whole = run(settings, 6, tmp_path / "last.ckpt"), run(settings, 6)
-    torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
+def test_training_on_rewards_goes_on_from_every_epoch(recipe, tmp_path):
+    changes = {"epochs": 4, "ranking_share": 0.5, "ranking_loss": LOSSES[1], "dropout": 0.2}
+    check_resuming(recipe.updated(changes, str(write_corpus(tmp_path / "corpus"))), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["genres.json", "tuned_words.json"])
+def test_a_model_with_a_malformed_list_is_refused(recipe, tmp_path, name):
+    corpus = corpus_of(STORIES)
+    save_model(MentionRanker.create(recipe.settings, corpus), recipe, corpus, 1, tmp_path / "model")
+    (tmp_path / "model" / name).write_text("null")
+    with pytest.raises(InputError, match=f"damaged: {name}"):
+        Model.open(tmp_path / "model").load(corpus)
 
 
 def test_missing_vectors_are_reported_before_training(spacy_model, tmp_path, monkeypatch):
