@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from datamodules.document import Document
 from datamodules.errors import InputError
 from datamodules.formats.escapes import TREEBANK
+from datamodules.text import encodable
 
 NO_WORD = -1
 
@@ -90,7 +91,7 @@ def subtokens(tokenizer: Any, words: Sequence[str]) -> list[list[int]]:
     if not distinct:
         return []
     # Byte-level vocabularies mark a word's start with its space; the others ignore the space.
-    texts = [" " + TREEBANK.get(word, word) for word in distinct]
+    texts = [" " + encodable(TREEBANK.get(word, word)) for word in distinct]
     encoded = tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
     pieces = dict(zip(distinct, encoded["input_ids"], strict=True))
     filler = tokenizer.unk_token_id or tokenizer.pad_token_id or 0

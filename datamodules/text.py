@@ -20,6 +20,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
@@ -67,6 +68,11 @@ def read_opening(path: Path) -> str:
     """Enough of a file to tell its format by, whatever its size and even if it is not text."""
     data = _read_bytes(path, OPENING_BYTES, whole=False)
     return _plain_newlines(data.decode(_encoding(data), "replace").removeprefix("\ufeff"))
+
+
+def encodable(text: str) -> str:
+    """With U+FFFD for half of a surrogate pair, which JSON can spell and tokenizers refuse."""
+    return _SURROGATE.sub("\ufffd", text)
 
 
 def _read_bytes(path: Path, limit: int, *, whole: bool = True) -> bytes:

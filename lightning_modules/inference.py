@@ -1,6 +1,5 @@
 """Runs any chain system on documents of any length, with no trainer."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,13 +13,13 @@ from datamodules.corpus import Corpus
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts, shifted
 from datamodules.names import name_in
+from datamodules.text import encodable
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.model import SpanModel
 from lightning_modules.span.reading import SpanReader
 from lightning_modules.windowing import Windowing
 
 Chains = tuple[Chain, ...]
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Inference:
@@ -104,10 +103,10 @@ def batches_by_length(sizes: Sequence[int], limit: int) -> Iterator[list[int]]:
 
 
 def _respelt(document: Document, compose: bool) -> Document:
-    """Tokenizers refuse half of a surrogate pair, and cased ones misread a separate accent."""
+    """A parser refuses half of a surrogate pair, and a cased tokenizer misreads a loose accent."""
 
     def spelt(word: str) -> str:
-        return _SURROGATE.sub("\ufffd", normalize("NFC", word) if compose else word)
+        return encodable(normalize("NFC", word) if compose else word)
 
     if spelt(text := " ".join(document.words)) == text:
         return document

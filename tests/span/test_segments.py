@@ -47,6 +47,10 @@ def test_a_word_that_the_tokenizer_turns_into_nothing_keeps_its_place(tokenizer)
     assert texts(tokenizer, "Ann  \u200b left", 9) == ["[CLS] Ann [UNK] [UNK] left [SEP]"]
 
 
+def test_half_of_a_surrogate_pair_is_a_character_like_any_other(tokenizer):
+    assert texts(tokenizer, "Ann \ud83d left\udc00", 9) == ["[CLS] Ann [UNK] left [SEP]"]
+
+
 def test_a_byte_level_vocabulary_sees_words_as_in_running_text():
     trained = ByteLevelBPETokenizer()
     trained.train_from_iterator([" Ann met Bob"] * 5, vocab_size=300, show_progress=False)
