@@ -1,11 +1,11 @@
 """Deals batches out to Ray's workers. Model, texts and results all travel through Ray."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Any, Self
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, quoted
 from datamodules.passage import Passage
 from jobs import cluster
 from jobs.predictor import Predictor
@@ -13,7 +13,25 @@ from jobs.resolving.parts import Job
 from jobs.shipping import Parcel
 
 Batch = list[Passage]
-_RETRIES = 3  # of a worker that dies, and of the batch that it held
+_RETRIES = 3
+
+
+@dataclass(frozen=True)
+class _Task:
+    batch: Batch
+    """Empty where it only loads the model."""
+    deaths: int = 0
+
+    def again(self, death: Exception) -> Self:
+        if self.deaths < _RETRIES:
+            return replace(self, deaths=self.deaths + 1)
+        work = "loading the model"
+        if self.batch:
+            work = f"resolving the batch that starts with {quoted(self.batch[0].document.key, 200)}"
+        raise InputError(
+            f"{self.deaths + 1} workers died while {work}; if they lacked memory, use fewer"
+            f" --workers. The same command goes on from here. Ray says: {death}"
+        )
 
 
 class Worker:
@@ -36,36 +54,48 @@ def spread(job: Job, batches: Iterator[Batch], workers: int) -> Iterator[tuple[B
         import ray
 
         share = cluster.share(workers)
-        kind: Any = ray.remote(
-            num_cpus=share.cpus,
-            num_gpus=share.gpus,
-            max_restarts=_RETRIES,
-            max_task_retries=_RETRIES,
-        )(Worker)
+        kind: Any = ray.remote(num_cpus=share.cpus, num_gpus=share.gpus)(Worker)
         parcel = Parcel.pack(job.model.folder) if job.model.folder else None
-        actors = [kind.remote(job, parcel) for _ in range(workers)]
-        # An empty batch comes first, so that no real one waits for a worker that has no node yet.
-        held: dict[Any, tuple[Any, Batch]] = {a.resolve.remote([]): (a, []) for a in actors}
-        waiting = chain([first], batches)
-        upcoming = next(waiting, None)
-        while upcoming or any(batch for _, batch in held.values()):
-            (done,), _ = ray.wait(list(held))
-            actor, batch = held.pop(done)
-            results = _results(done)
-            if upcoming:
-                held[actor.resolve.remote(upcoming)] = actor, upcoming
-                upcoming = next(waiting, None)
-            if batch:
-                yield batch, results
+        yield from _dealt(chain([first], batches), lambda: kind.remote(job, parcel), workers)
 
 
-def _results(reference: Any) -> Batch:
+def _dealt(
+    batches: Iterator[Batch], start: Callable[[], Any], workers: int
+) -> Iterator[tuple[Batch, Batch]]:
+    """A dead worker's batch goes to a living one. Ray's own retry would wait for a lost node."""
     import ray
 
-    try:
-        results: Batch = ray.get(reference)
-    except ray.exceptions.RayTaskError as error:
-        if isinstance(error.cause, InputError):
-            raise error.cause from None
-        raise
-    return results
+    held: dict[Any, tuple[Any, _Task]] = {}
+    waiting: list[_Task] = []
+    idle: list[Any] = []
+
+    def give(actor: Any, task: _Task) -> None:
+        held[actor.resolve.remote(task.batch)] = actor, task
+
+    # An empty batch comes first, so that no real one waits for a worker that has no node yet.
+    for _ in range(workers):
+        give(start(), _Task([]))
+    while True:
+        waiting = waiting or list(map(_Task, islice(batches, 1)))
+        if waiting and idle:
+            give(idle.pop(), waiting.pop())
+            continue
+        if not waiting and not any(task.batch for _, task in held.values()):
+            return
+        (done,), _ = ray.wait(list(held))
+        actor, task = held.pop(done)
+        try:
+            results = ray.get(done)
+        except ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, InputError):
+                raise error.cause from None
+            raise
+        except ray.exceptions.RayError as error:
+            ray.kill(actor)  # it may only be out of reach, and still hold its place
+            if task.batch:
+                waiting.append(task.again(error))
+            give(start(), _Task([]) if task.batch else task.again(error))
+        else:
+            idle.append(actor)
+            if task.batch:
+                yield task.batch, results
