@@ -42,6 +42,8 @@ class Predictor:
         """The model that the command line would take by that name."""
         from jobs.evaluate import find_model
 
+        if singletons not in (True, False):  # the command line's "drop" would count as true
+            raise InputError(f"singletons must be True or False, not {quoted(singletons)}")
         with ExitStack() as download:
             model = download.enter_context(find_model(name))
             model = replace(model, singletons=model.singletons and singletons)
@@ -59,6 +61,8 @@ class Predictor:
 
     def stream(self, texts: Iterable[str]) -> Iterator[Passage]:
         """Each text's result, in order. It reads only one batch of texts ahead."""
+        if hasattr(type(texts), "columns"):  # it would give its columns' names as the texts
+            raise InputError('expected strings, not a table: pass a column, as in table["text"]')
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
             raise InputError(f"expected strings, not {quoted(texts)}")
         for batch in batches(map(_passage, texts)):

@@ -10,7 +10,14 @@ from datamodules.formats.files import Collection, MentionSpans
 from datamodules.formats.table import FORMATS, by_suffix
 from datamodules.storage import staged
 
-__all__ = ["output_format", "read_documents", "refuse_folder", "write_documents", "write_lines"]
+__all__ = [
+    "output_format",
+    "read_documents",
+    "refuse_folder",
+    "unwritable",
+    "write_documents",
+    "write_lines",
+]
 
 
 def read_documents(
@@ -53,8 +60,12 @@ def write_documents(documents: Iterable[Document], path: Path) -> None:
     try:
         write_lines(write(documents, losses), path)
     except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror}", path) from None
+        raise unwritable(path, error) from None
     losses.report()
+
+
+def unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"cannot write it: {error.strerror}", path)
 
 
 def write_lines(lines: Iterable[str], path: Path) -> None:

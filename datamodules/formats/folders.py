@@ -17,6 +17,8 @@ from datamodules.text import read_opening
 log = logging.getLogger("corefgrid")
 COMPANIONS = (".txt", ".sgm", ".xml", ".md", ".dtd", ".html", ".pdf", ".ids", ".tab", ".score")
 """Suffixes of source texts and papers, which need no word when they are passed over."""
+MARKDOWN = ".md"
+"""Always prose, though it may quote a format, and its headings look like a format's comments."""
 ENGLISH = {"english", "eng"}
 OTHER_LANGUAGES = {"arabic", "chinese", "cmn", "spa"}
 ACE_PASSES = ("timex2norm", "adj", "fp2", "fp1")
@@ -45,6 +47,8 @@ def _visible(name: str) -> bool:
 
 
 def holds_chains(file: Path) -> bool:
+    if file.suffix.lower() == MARKDOWN:
+        return False
     if file.suffix.lower() == ".json":  # as often settings or scores as documents
         return by_content(file) is not None and bool(_DOCUMENT_FIELD.search(read_opening(file)))
     if by_suffix(file):

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from datamodules.document import Document
 from datamodules.errors import InputError, listed
-from datamodules.formats import jsonl
+from datamodules.formats import ere, jsonl, litbank
 from datamodules.formats.base import Losses, Reading
 from datamodules.formats.files import NO_DOCUMENT, Collection, Keys, one_error
+from datamodules.formats.folders import MARKDOWN
 from datamodules.formats.table import by_content, by_suffix, format_of, refuse_gap
 from datamodules.passage import Passage
 from datamodules.text import read_text
 
 log = logging.getLogger("corefgrid")
-TEXT_SUFFIXES = (".txt", ".text", ".md", "")
+TEXT_SUFFIXES = (".txt", ".text", MARKDOWN, "")
 
 
 class Inputs:
@@ -35,7 +36,7 @@ class Inputs:
                 if self.size == before:
                     raise InputError(NO_DOCUMENT, file)
             except InputError as error:
-                faults.append(error)
+                faults.append(error if self.raw else _with_advice(error, file))
         if faults:
             raise one_error(faults, root)
         self.reading.losses.report()
@@ -63,19 +64,17 @@ class Inputs:
 def _survey(root: Path) -> tuple[list[Path], bool, Reading]:
     """The files to read, and whether they are raw text. A corpus's own text files are not."""
     if not root.is_dir():
-        if by_content(root) or by_suffix(root):
+        if root.suffix.lower() != MARKDOWN and (by_content(root) or by_suffix(root)):
             return [root], False, Reading()
         refuse_gap(root)
         if not _is_text(root):
-            raise InputError(
-                "this is in no known format; if it is plain text, name it .txt",
-                root,
-            )
+            raise InputError("this is in no known format; if it is plain text, name it .txt", root)
         return [root], True, Reading()
     collection = Collection.at(root)
     texts = list(filter(_is_text, collection.others))
     if collection.files or not texts:
-        annotated = {file.name.partition(".")[0] for file in collection.files}
+        standoff = (f for f in collection.files if by_suffix(f) in (litbank.FORMAT, ere.FORMAT))
+        annotated = {file.name.partition(".")[0] for file in standoff}
         if loose := [file for file in texts if file.name.partition(".")[0] not in annotated]:
             cause = "passed over %d text file(s), as the folder holds a corpus: %s"
             log.warning(cause, len(loose), listed(loose, 5))
@@ -85,6 +84,14 @@ def _survey(root: Path) -> tuple[list[Path], bool, Reading]:
             refuse_gap(file)
         log.warning("passed over %d file(s) that are not text: %s", len(odd), listed(odd, 5))
     return texts, True, Reading()
+
+
+def _with_advice(error: InputError, file: Path) -> InputError:
+    """Prose may have a line, such as `# newdoc`, that makes it look like a corpus."""
+    if not _is_text(file):
+        return error
+    advice = f"it looks like a corpus, so if it is plain text, name it {MARKDOWN}"
+    return InputError(f"{error.cause}; {advice}", error.path, error.line)
 
 
 def _is_text(file: Path) -> bool:

@@ -19,6 +19,7 @@ from datamodules.passage import Passage
 
 GOLD = ("clusters", "clusters_token_offsets")
 PREDICTED = ("predicted_clusters",)
+_CORPUS_FIELDS = ("sentences", "tokens", *GOLD, *PREDICTED)
 _KEY = re.compile(r"(.*)_(0|[1-9][0-9]{0,8})", re.DOTALL)
 
 
@@ -32,10 +33,10 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
 
 
 def read_passages(path: Path, reading: Reading) -> Iterator[Passage]:
-    """A record at a time, with its `text`. One that gives no words is left to be tokenised."""
+    """A record at a time, with its `text`. One with no words or chains is left to be tokenised."""
     for earlier, record in enumerate(stream_records(path)):
         text = record.fields["text"] if isinstance(record.fields.get("text"), str) else None
-        if text is not None and "sentences" not in record and "tokens" not in record:
+        if text is not None and not any(name in record for name in _CORPUS_FIELDS):
             yield Passage(text, _named(Document("", ()), record, earlier))
         else:
             yield Passage.of(_named(_document(record, reading), record, earlier), text)
@@ -92,6 +93,8 @@ def _from_text(record: Record, reading: Reading) -> Document:
     tokenised = isinstance(record.fields.get("text"), list)
     text = record.items("text", str) if tokenised else record.string("text")
     if text is None:
+        if "text" in record.fields:
+            raise record.error("'text' is null; write \"\" for an empty text")
         found = quoted(list(record.fields))
         raise record.error(f"a document needs 'sentences', 'tokens' or 'text', but has {found}")
     clusters = _clusters(record, reading, len(text) + 1, "offsets")

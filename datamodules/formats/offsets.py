@@ -12,10 +12,15 @@ from typing import Any
 from datamodules.chains import in_order
 from datamodules.document import Document, Mention, MentionType
 from datamodules.formats.base import Reading, cut
+from datamodules.text import encodable
 
-_PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*\n")
+_PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*\n|\r[ \t]*\r(?![\r\n])")
 # spaCy's time is quadratic in a run with no space, and no word is this long.
 _RUN = re.compile(r"\S{1,200}")
+# spaCy cuts at a dash only between letters, and would leave "said.--She" one word.
+_PROSE_RUN = re.compile(r"\u2014{1,200}|-{2,200}|(?:(?!--)[^\s\u2014]){1,200}")
+_LOOSE_ACCENTS = re.compile(r"(?<=\w)[\u0300-\u036f]+")
+_MOST_STRINGS = 500_000
 _OPENERS = set("\"'([\u201c\u2018\u00ab")
 
 
@@ -80,8 +85,16 @@ def tokenise(
 
 def split_text(text: str) -> tuple[tuple[str, ...], ...]:
     """Raw text as sentences of words, each word a slice of it."""
-    tokens, sentence_offsets = _segment(text)
-    return sentences_of(text, tokens, sentence_offsets)
+    # spaCy cuts no full stop off an accent that is a character of its own, so it is shown none.
+    accents = (at for match in _LOOSE_ACCENTS.finditer(text) for at in range(*match.span()))
+    gaps = [at - earlier for earlier, at in enumerate(accents)]
+
+    def restored(offset: int) -> int:
+        return offset + bisect_right(gaps, offset)
+
+    tokens, sentence_offsets = _segment(_LOOSE_ACCENTS.sub("", text), _PROSE_RUN)
+    tokens = [(restored(start), restored(end)) for start, end in tokens]
+    return sentences_of(text, tokens, map(restored, sentence_offsets))
 
 
 def sentences_of(
@@ -102,14 +115,18 @@ def sentences_of(
     return cut(words, sorted(first_words))
 
 
-def _segment(text: str) -> tuple[list[tuple[int, int]], list[int]]:
+def _segment(
+    text: str, unbroken: re.Pattern[str] = _RUN
+) -> tuple[list[tuple[int, int]], list[int]]:
     """Each token's offsets, and the offsets at which sentences start."""
-    runs = list(_RUN.finditer(text))
+    runs = list(unbroken.finditer(text))
     # One space between runs, so that how a file wraps its lines changes nothing.
-    spaced = " ".join(re.sub("[\ud800-\udfff]", "\ufffd", run[0]) for run in runs)
+    spaced = encodable(" ".join(run[0] for run in runs))
     offsets = list(chain.from_iterable(range(run.start(), run.end() + 1) for run in runs))
     tokenizer, sentencizer = _pipeline()
     parsed = sentencizer(tokenizer(spaced))
+    if len(tokenizer.vocab.strings) > _MOST_STRINGS:  # spaCy keeps every word that it has met
+        _pipeline.cache_clear()
     tokens = [(offsets[token.idx], offsets[token.idx] + len(token)) for token in parsed]
     return tokens, [offsets[token.idx] for token in parsed if token.is_sent_start]
 

@@ -1,5 +1,6 @@
 """Each finished batch's results, kept on disk so that an interrupted prediction can go on."""
 
+import errno
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -14,12 +15,15 @@ from filelock import FileLock, Timeout
 from datamodules.cache import digest
 from datamodules.document import Mention
 from datamodules.errors import InputError
+from datamodules.formats import unwritable
 from datamodules.passage import Passage
 from datamodules.storage import staged
 from jobs.models import Model
 from jobs.predictor import refuse_gap_model
 from jobs.shipping import content_digest
 from lightning_modules.windowing import Windowing
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -76,16 +80,20 @@ class Parts:
 def folder_beside(target: Path) -> Iterator[Path]:
     """A hidden folder for the parts of `target`. It outlives a block that fails with some done."""
     folder = target.with_name(f".{target.name}.parts")
-    folder.mkdir(parents=True, exist_ok=True)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / "lock", blocking=False).acquire()
     except Timeout:
         raise InputError("another prediction is writing this file", target) from None
+    except OSError as error:
+        raise unwritable(target, error) from None
     with lock:
         try:
             yield folder
-        except BaseException:
+        except BaseException as error:
             if not any(folder.glob("*.json")):
                 shutil.rmtree(folder, ignore_errors=True)
+            if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                raise unwritable(target, error) from None
             raise
         shutil.rmtree(folder, ignore_errors=True)

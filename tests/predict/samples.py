@@ -1,6 +1,7 @@
 """The stored model has learned `tests.tiny.STORIES` by heart. Here they are as raw text."""
 
 import json
+import shutil
 
 from tests.commands import ROOT
 
@@ -23,6 +24,13 @@ def offsets(result):
 
 def wordings(passage):
     return [[mention.text for mention in chain] for chain in passage.chains]
+
+
+def changed_model(folder, original=STORED, **settings):
+    card = json.loads((shutil.copytree(original, folder) / "model.json").read_bytes())
+    card["settings"] |= settings
+    (folder / "model.json").write_text(json.dumps(card))
+    return folder
 
 
 def write_texts(path, texts):

@@ -4,15 +4,17 @@ import re
 import shutil
 from itertools import count
 
+import pandas
 import pytest
 import spacy
 from spacy.tokens import Doc
 
 import corefgrid
 from corefgrid import InputError, Passage
+from datamodules.formats import offsets as tokenising
 from jobs import predictor
 from tests.commands import ROOT, run
-from tests.predict.samples import OFFSETS, STORED, TEXTS, offsets, wordings
+from tests.predict.samples import OFFSETS, STORED, TEXTS, changed_model, offsets, wordings
 from tests.tiny import needs_gpu
 
 
@@ -39,13 +41,6 @@ def test_singletons_can_be_left_out():
     assert wordings(corefgrid.load(STORED, singletons=False).resolve(TEXTS[0])) == [["Ann", "She"]]
 
 
-def changed_model(folder, **settings):
-    card = json.loads((shutil.copytree(STORED, folder) / "model.json").read_bytes())
-    card["settings"] |= settings
-    (folder / "model.json").write_text(json.dumps(card))
-    return folder
-
-
 def test_a_low_span_ratio_loses_no_mention_of_a_short_text(tmp_path):
     stingy = corefgrid.load(changed_model(tmp_path / "model", top_span_ratio=0.1))
     assert list(map(offsets, stingy.resolve(TEXTS))) == OFFSETS
@@ -67,6 +62,7 @@ def test_half_precision(precision, device, tmp_path):
         ("no/such/model", {}, "not a model's folder"),
         (STORED, {"window": 0}, "window must be at least 1"),
         (STORED, {"memory": "much"}, "memory must be a whole number"),
+        (STORED, {"singletons": "drop"}, "singletons must be True or False"),
         (STORED, {"device": "abacus"}, "cannot use the device 'abacus'"),
     ],
 )
@@ -79,6 +75,13 @@ def test_what_cannot_be_loaded(name, options, message):
 def test_only_strings_are_texts(model, texts):
     with pytest.raises(InputError, match="string"):
         model.resolve(texts)
+
+
+def test_a_table_is_refused_and_its_column_is_read(model):
+    table = pandas.DataFrame({"text": TEXTS})
+    with pytest.raises(InputError, match="pass a column"):
+        model.resolve(table)
+    assert list(map(offsets, model.resolve(table["text"]))) == OFFSETS
 
 
 def test_saving_replaces_only_a_model(model, tmp_path):
@@ -119,6 +122,8 @@ def test_the_model_sees_one_spelling_of_an_accent(model, monkeypatch):
 def test_any_text_is_cut_into_words_that_spell_it(model):
     pieces = [
         *"aB.!\"'(\u201c\u2019 \n\r\t\0\x1c\x85\xa0\u200b\ufeff\ud83d\U0001f600",
+        *"-\u2014\u0301",
+        "--",
         "Ann",
         "x" * 250,
     ]
@@ -129,9 +134,26 @@ def test_any_text_is_cut_into_words_that_spell_it(model):
     assert any(list(map(offsets, results)))
 
 
-def test_an_opening_quote_belongs_to_the_sentence_that_it_opens():
-    sentences = Passage('Title\n\nHe left. "Stay!" she said.').tokenised().document.sentences
-    assert list(map(" ".join, sentences)) == ["Title", "He left .", '" Stay ! "', "she said ."]
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('Title\n\nHe left. "Stay!" she said.', 'Title|He left .|" Stay ! "|she said .'),
+        ("Title\r\rHe\rleft\r\r\nus", "Title|He left us"),
+        ("Ann saw Zoe\u0308. E\u0323\u0302 left", "Ann saw Zoe\u0308 .|E\u0323\u0302 left"),
+        ("He left.\u2014She knew,--I did not", "He left . \u2014|She knew , -- I did not"),
+    ],
+)
+def test_how_raw_text_is_cut(text, expected):
+    assert "|".join(map(" ".join, Passage(text).tokenised().document.sentences)) == expected
+
+
+def test_a_stream_of_new_words_does_not_fill_the_tokenizer(monkeypatch):
+    def strings():
+        return len(tokenising._pipeline()[0].vocab.strings)
+
+    monkeypatch.setattr(tokenising, "_MOST_STRINGS", most := strings() + 100)
+    assert len(Passage(" ".join(f"w{n}" for n in range(200))).tokenised().document.words) == 200
+    assert strings() < most
 
 
 def test_special_tokens_are_plain_words(model):

@@ -16,7 +16,7 @@ from lightning_modules.span.pruning import prune
 from lightning_modules.windowing import Windowing
 from tests.gap.conftest import spacy_model  # noqa: F401
 from tests.lstm import tiny as lstm
-from tests.predict.samples import STORED, TEXTS, offsets
+from tests.predict.samples import STORED, TEXTS, changed_model, offsets
 from tests.ranker import tiny as ranker
 from tests.span.test_training import corpus_of
 from tests.tiny import SETTINGS, STORIES, document
@@ -132,6 +132,10 @@ def test_every_system_resolves_as_in_evaluation_and_in_windows(system, tmp_path,
     assert max(end for chain in chains for _, end in chain) > 0.8 * len(text)
     assert max(chain[-1][0] - chain[0][0] for chain in chains) > 0.3 * len(text)
 
+    half = changed_model(tmp_path / "half", tmp_path / "model", precision="bf16-mixed")
+    chains = offsets(corefgrid.load(half, window=30).resolve(text))
+    assert max(chain[-1][0] - chain[0][0] for chain in chains) > 0.3 * len(text)
+
 
 @pytest.mark.usefixtures("spacy_model")
 def test_the_ranker_joins_its_windows_chains_by_name(tmp_path):
@@ -145,6 +149,8 @@ def test_the_ranker_joins_its_windows_chains_by_name(tmp_path):
     assert chains(1, singletons=True) == [[(0, 0), (12, 12)], [(3, 3)], [(6, 6)], [(9, 9)]]
     assert chains(1, singletons=False) == [[(0, 0), (12, 12)]]
     assert chains(0, singletons=False) == []
+    text = document("d", "Ann left \ud83d | Ann left .")
+    assert [(0, 0), (3, 3)] in chains(1, singletons=True)
 
 
 def test_excerpts_end_with_sentences_where_they_can():

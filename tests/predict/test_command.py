@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import shutil
 
 import pytest
@@ -12,6 +14,7 @@ from datamodules.formats.inputs import Inputs
 from datamodules.passage import Passage
 from jobs import predictor
 from jobs.cli import app
+from jobs.resolving import Parts
 from jobs.score import score_files
 from tests.commands import corefgrid
 from tests.predict.samples import OFFSETS, STORED, TEXTS, offsets, write_texts
@@ -65,7 +68,32 @@ def test_a_corpus_keeps_its_text_files_out_of_the_input(tmp_path, caplog):
     for name in ("dev.txt", "notes.txt"):
         (corpus / name).write_text("Ann left.")
     assert len(list(Inputs(corpus))) == 13
-    assert "passed over 1 text file(s)" in caplog.text
+    assert "passed over 2 text file(s)" in caplog.text
+
+
+def test_the_text_under_annotations_needs_no_warning(tmp_path, caplog):
+    (tmp_path / "a.txt").write_text("Ann left .\n")
+    (tmp_path / "a.ann").write_text("MENTION\tT1\t0\t0\t0\t0\tAnn\tPER\tPROP\n")
+    assert [passage.document.words for passage in Inputs(tmp_path)] == [("Ann", "left", ".")]
+    assert not caplog.text
+
+
+def test_markdown_is_prose_whatever_it_quotes(tmp_path):
+    prose = "Ann wrote:\n\n#begin document (a); part 000\n"
+    (tmp_path / "a.md").write_text(prose)
+    for source in (tmp_path, tmp_path / "a.md"):
+        assert [passage.text for passage in Inputs(source)] == [prose]
+    write_corpus(tmp_path / "splits")
+    assert len(read_documents(tmp_path)) == 13
+
+
+def test_a_key_with_character_offsets_keeps_its_words(predict, tmp_path):
+    (tmp_path / "in.jsonl").write_text(
+        '{"text": "Ann met Bobcat.", "clusters": [[[8, 11], [0, 3]]]}'
+    )
+    (found,) = predict(tmp_path / "in.jsonl")
+    assert found["sentences"] == [["Ann", "met", "Bob", "cat", "."]]
+    assert found["text"] == "Ann met Bobcat."
 
 
 @pytest.mark.parametrize(
@@ -77,6 +105,9 @@ def test_a_corpus_keeps_its_text_files_out_of_the_input(tmp_path, caplog):
         ("in.jsonl", b'{"text": "a"}\n{"body": "b"}', "o.html", r"in\.jsonl:2: a document needs"),
         ("in.jsonl", b'{"text": "a"}\n\n{"text": "b', "o.html", r"in\.jsonl:3: not valid JSON"),
         ("in.jsonl", b'{"text": "", "doc_key": "a"}\n' * 2, "o.html", "twice in this file"),
+        ("in.txt", b"Notes\n# newdoc\nAnn left.", "o.html", r"plain text, name it \.md"),
+        ("in.txt", b"Ann left.", "in.txt/o.html", r"o\.html: cannot write it"),
+        ("in.jsonl", b'{"text": null}', "o.html", r"in\.jsonl:1: 'text' is null"),
         ("in.jsonl", b"\n", "o.html", "holds no document"),
         ("in.tsv", b"ID\tText\tPronoun\tA\n", "o.html", "found GAP"),
     ],
@@ -171,6 +202,16 @@ def test_no_part_serves_another_model_or_input(interrupted, predict, tmp_path, c
             part.write_bytes(part.read_bytes()[:20])
     predict(tmp_path / "in.jsonl", *flags, model=tmp_path / "model")
     assert interrupted == expected
+
+
+def test_a_full_disk_is_a_message_and_loses_no_part(interrupted, predict, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Parts, "write", fail)
+    with pytest.raises(InputError, match=r"out\.jsonl: cannot write it: No space"):
+        predict(tmp_path / "in.jsonl")
+    assert len(list((tmp_path / ".out.jsonl.parts").glob("*.json"))) == 2
 
 
 def test_two_predictions_never_share_an_output(interrupted, predict, tmp_path):
