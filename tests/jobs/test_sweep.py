@@ -124,11 +124,6 @@ def test_ray_writes_nothing_in_the_users_home(swept):
     assert list((swept[0] / "home").rglob("*ray*")) == []
 
 
-def hear_interrupts():
-    """A shell's background job, as pytest may be, ignores them and passes that on."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
 @contextmanager
 def started(*arguments):
     command = [sys.executable, *map(str, arguments)]
@@ -137,7 +132,6 @@ def started(*arguments):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=hear_interrupts,
     )
     try:
         yield process
@@ -231,44 +225,34 @@ def test_asha_stops_a_weak_trial_of_two_workers_and_the_next_gets_their_cores(
     assert {run.info.status for run in runs(tmp_path).values()} == {"FINISHED"}
 
 
-def test_an_interrupted_sweep_leaves_no_run_running(tiny_encoder, tmp_path):
-    arguments = ["--corpus", write_corpus(tmp_path / "corpus"), "--out", tmp_path]
-    with started(
-        ROOT / "tune" / "demo.py", *arguments, *flags(tiny_encoder, epochs=9999)
-    ) as process:
-        assert any("epoch 1 " in line for line in process.stderr)
-        process.send_signal(signal.SIGINT)
-        process.communicate(timeout=120)
-    assert process.returncode == 130
-    assert [run.info.status for run in runs(tmp_path).values()] == ["KILLED", "KILLED"]
-
-
-def test_a_sweep_stored_in_format_1_goes_on_until_its_time_is_up(tmp_path):
-    """Its first trial is finished. Its second was killed in an epoch, with many to go."""
+def test_a_stored_sweep_goes_on_is_interrupted_and_crowns_when_time_is_up(tmp_path):
+    """In format 1. Its first trial is finished, and its second has many epochs to go."""
     stored = shutil.copytree(ROOT / "tests" / "stored" / "sweep-format-1", tmp_path / "stored")
     before = [json.loads(path.read_text()) for path in stored.glob("state/*/records/*.json")]
     finished, broken = sorted(before, key=lambda record: not record["ended"])
     arguments = ["--corpus", write_corpus(tmp_path / "corpus"), "--storage", stored / "state"]
-    grid = ["--table2", "--grid=epochs=2,9999", "--max-concurrent=1", "--out", tmp_path, "--json"]
-    changes = flags(stored / "encoder", epochs=None)
-    hours = 0.004
-    while True:  # the limit includes starting up, which a busy machine is slow at
-        done = sweep("demo", *arguments, *grid, *changes, "--max-hours", hours := hours * 2)
-        if "trial 2  epoch" in done.stderr:
-            break
-    assert "Resuming: 1 of 2 trials have ended" in done.stderr
+    arguments += ["--table2", "--grid=epochs=2,9999", "--out", tmp_path, "--json"]
+    arguments += flags(stored / "encoder", epochs=None)
+
+    def statuses():
+        ordered = sorted(runs(tmp_path).values(), key=lambda run: run.info.run_name)
+        return {run.info.run_id: run.info.status for run in ordered}
+
+    with started(ROOT / "tune" / "demo.py", *arguments) as process:
+        first = next(line for line in process.stderr if " epoch " in line)
+        process.send_signal(signal.SIGTERM)
+        last_words = process.communicate(timeout=120)[1]
+    assert first.startswith(f"trial 2  epoch {len(broken['history']) + 1} ")
+    assert (process.returncode, "SIGTERM" in last_words) == (130, False), last_words
+    interrupted = statuses()
+    assert list(interrupted.values()) == ["KILLED", "FINISHED", "KILLED"]
+
+    done = sweep("demo", *arguments, "--max-hours=0.00001")
     assert "Time is up with 1 of 2 trials unfinished" in done.stderr
-    assert "trial 1  epoch" not in done.stderr
-    result, client = printed(done), store(tmp_path)
-    assert (
-        result["ranking"][0]["dev"]["best_conll"]
-        == finished["history"][-1]["metrics"]["dev/best_conll"]
-    )
-    statuses = {
-        run.info.run_name[:7]: (key, run.info.status) for key, run in runs(tmp_path).items()
-    }
-    assert [statuses[name][1] for name in sorted(statuses)] == ["KILLED", "FINISHED", "KILLED"]
-    curve = client.get_metric_history(statuses["trial-2"][0], "train/loss")
+    assert statuses() == interrupted
+    (winner,) = printed(done)["ranking"]
+    assert winner["dev"]["conll"] == finished["history"][-1]["metrics"]["dev/best_conll"]
+    curve = store(tmp_path).get_metric_history(list(interrupted)[2], "train/loss")
     losses = [epoch["metrics"]["train/loss"] for epoch in broken["history"]]
     assert [point.step for point in curve] == list(range(1, len(curve) + 1))
     assert [point.value for point in curve[: len(losses)]] == losses
