@@ -10,6 +10,7 @@ import numpy as np
 
 from datamodules.cache import ArrayCache, digest
 from datamodules.errors import InputError
+from datamodules.text import encodable
 
 MODEL = "en_core_web_sm"
 Sentences = Sequence[Sequence[str]]
@@ -151,6 +152,7 @@ def _unparsed(words: Sequence[str]) -> Any:
     """One sentence, which the parser may not split."""
     from spacy.tokens import Doc
 
-    visible = [word if word.strip() else "-" for word in words]  # spaCy refuses an empty word
+    # spaCy refuses an empty word, and half of a surrogate pair.
+    visible = [encodable(word) if word.strip() else "-" for word in words]
     starts: list[bool | int | None] = [at == 0 for at in range(len(words))]
     return Doc(_pipeline().vocab, words=visible, sent_starts=starts)

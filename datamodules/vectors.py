@@ -131,4 +131,4 @@ def _folded_entries(path: Path) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _hash(word: str) -> int:
-    return int.from_bytes(hashlib.blake2b(word.encode(), digest_size=8).digest())
+    return int.from_bytes(hashlib.blake2b(word.encode(errors="replace"), digest_size=8).digest())

@@ -240,8 +240,7 @@ print(sorted({"transformers", "ray", "mlflow", "jobs.models"} & sys.modules.keys
 @pytest.mark.parametrize("page", ["README.md", "docs/predict.md"])
 def test_the_documented_examples_run(page, tmp_path, monkeypatch, capsys):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    if not blocks:
-        pytest.skip(f"{page} has no Python example")
+    assert blocks
     shutil.copytree(STORED, tmp_path / "runs" / "small" / "model")
     monkeypatch.chdir(tmp_path)
     for block in blocks:
