@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 import corefgrid
-from benchmarks.span_head import clock
+from benchmarks.timing import clock
 from datamodules.corpora import CorpusOptions, load_corpus
 from datamodules.document import Document
 

@@ -14,7 +14,7 @@ import torch
 
 from benchmarks.plain_head import plain_head
 from benchmarks.random_model import random_document, random_resolver, whole_window
-from benchmarks.timing import DEVICE, clock, fastest, machine  # noqa: F401
+from benchmarks.timing import DEVICE, fastest, machine
 from lightning_modules.span.head import Scores, SpanHead
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
 from lightning_modules.span.settings import SpanSettings

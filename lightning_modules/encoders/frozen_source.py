@@ -10,6 +10,7 @@ from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from
 
 from datamodules.cache import digest
 from datamodules.errors import InputError
+from datamodules.storage import COPIES
 from lightning_modules.encoders.loading import load_model, load_tokenizer, loading
 
 _TOKENIZER_FILES = ["*.json", "*.txt", "*.model"]
@@ -31,7 +32,9 @@ class EncoderSource:
         with loading(name):
             if Path(name).is_dir():
                 folder = Path(name).absolute()
-                name, revision = str(folder), _folder_digest(folder)
+                # A model that is trained on another node must name the launching node's folder.
+                originals = {copy: original for original, copy in COPIES.items()}
+                name, revision = originals.get(str(folder), str(folder)), _folder_digest(folder)
             else:
                 known = try_to_load_from_cache(name, "config.json")
                 config = known if isinstance(known, str) else hf_hub_download(name, "config.json")
@@ -66,16 +69,18 @@ class EncoderSource:
 
     def model(self) -> Any:
         with loading(self.name):
-            revision = None if self._folder() else self.revision
+            folder = self._folder()
+        name, revision = (folder, None) if folder else (self.name, self.revision)
         # The fused kernels do not return attention.
-        return load_model(self.name, revision=revision, attn_implementation="eager").eval()
+        return load_model(name, revision=revision, attn_implementation="eager").eval()
 
     def _folder(self) -> str | None:
         if not Path(self.name).is_absolute():
             return None
-        if _folder_digest(Path(self.name)) != self.revision:
+        folder = COPIES.get(self.name, self.name)
+        if _folder_digest(Path(folder)) != self.revision:
             raise ValueError("its files have changed since the model was trained on it")
-        return self.name
+        return folder
 
 
 def _folder_digest(folder: Path) -> str:

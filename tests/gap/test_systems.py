@@ -10,6 +10,7 @@ from datamodules.errors import InputError
 from datamodules.formats.gap import read_answers
 from datamodules.gap import collate
 from datamodules.gap_example import GapExample, Label
+from datamodules.storage import COPIES
 from datamodules.syntax import parse
 from jobs.evaluate import evaluate
 from jobs.loops import fit
@@ -73,6 +74,22 @@ def test_a_system_learns_and_its_saved_model_answers_the_same(preset, recipe, ga
 def test_a_system_goes_on_from_every_epoch(preset, recipe, tmp_path):
     changes = {"trees_per_epoch": 2} if preset == "gap-bert-gbdt" else {"dropout": 0.3}
     check_resuming(recipe(preset, epochs=3, **changes), tmp_path)
+
+
+def test_a_model_trained_on_a_nodes_copy_of_the_encoder_names_the_original(
+    recipe, tiny_bert, tmp_path, monkeypatch
+):
+    original = shutil.copytree(tiny_bert, tmp_path / "original")
+    chosen = recipe("gap-bert-mlp", epochs=1, encoder=original)
+    corpus = chosen.load_corpus()
+    with monkeypatch.context() as worker:
+        worker.setenv("COREFGRID_CACHE", str(tmp_path / "its cache"))
+        worker.setitem(COPIES, str(original), str(original.rename(tmp_path / "copy")))
+        fit(chosen, corpus, tmp_path, lambda event: None)
+    (tmp_path / "copy").rename(original)
+    scores = evaluate(Model.open(tmp_path / "model"), corpus, "dev").scores.flat()
+    card = json.loads((tmp_path / "model" / "model.json").read_text())
+    assert scores == pytest.approx(card["dev_scores"])
 
 
 def test_mlflow_serves_a_gap_model(recipe, gap_folder, tmp_path):

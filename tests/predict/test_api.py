@@ -241,7 +241,8 @@ print(sorted({"transformers", "ray", "mlflow", "jobs.models"} & sys.modules.keys
 def test_the_documented_examples_run(page, tmp_path, monkeypatch, capsys):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
     assert blocks
-    shutil.copytree(STORED, tmp_path / "runs" / "small" / "model")
+    for name in ("small", "fast"):
+        shutil.copytree(STORED, tmp_path / "runs" / name / "model")
     monkeypatch.chdir(tmp_path)
     for block in blocks:
         exec(compile(block, page, "exec"), {})
