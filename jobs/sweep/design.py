@@ -11,6 +11,7 @@ from jobs.sweep.grid import Grid
 
 MAX_TRIALS = 200_000
 _FOLDS = 10
+_FEW = 9  # points, which keep the order that they were typed in
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Design:
     def points(self) -> list[dict[str, Any]]:
         """Shuffled for ASHA, which would stop nothing while each trial beat the one before."""
         places: Sequence[int] = range(len(self.grid))
-        if self.asha or self.size < len(self.grid):
+        if (self.asha and self.size > _FEW) or self.size < len(self.grid):
             places = random.Random(self.grid.base.settings.seed).sample(places, self.size)
         return [self.grid.point(place) for place in places]
 

@@ -24,12 +24,12 @@ _REDUCTION = 3
 
 
 class Sweep(Study):
-    def __init__(self, design: Design, workers: int) -> None:
+    def __init__(self, design: Design, workers: int, corpus: Corpus[Any] | None = None) -> None:
         self.design, self.grid, self.workers = design, design.grid, workers
         self.common, self.system = self.grid.common(), self.grid.base.system
         folds: list[int | None] = [*design.folds] or [None]
         self.corpora = {
-            fold: checked_corpus(self.common.updated(_on(fold)), workers, test=True)
+            fold: corpus or checked_corpus(self.common.updated(_on(fold)), workers, test=True)
             for fold in folds
         }
         numbers, repeats = count(1), design.repeats

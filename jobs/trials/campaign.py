@@ -41,13 +41,14 @@ class Means:
 
     def check(self) -> None:
         """What can be refused before a corpus is read or Ray is started."""
-        storage = Storage.at(self.storage or self.out)
-        probe = storage / f"probe-{secrets.token_hex(8)}.json"
-        try:
-            probe.write(True)
-            probe.delete()
-        except OSError as error:
-            raise InputError(f"cannot use this storage: {error}", storage.uri) from None
+        if self.storage:
+            storage = Storage.at(self.storage)
+            probe = storage / f"probe-{secrets.token_hex(8)}.json"
+            try:
+                probe.write(True)
+                probe.delete()
+            except OSError as error:
+                raise InputError(f"cannot use this storage: {error}", storage.uri) from None
         if is_server(store_uri(self.out)):
             open_experiment(self.out)
 

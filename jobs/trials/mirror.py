@@ -199,6 +199,11 @@ class Mirror:
                 return
 
 
+def parent_tags(ledger: Ledger) -> dict[str, str]:
+    """What makes a run that study's parent."""
+    return {_STUDY: ledger.id, _TRIAL: _PARENT}
+
+
 def _status(trial: Trial) -> str:
     if trial.ended:
         return "FAILED" if trial.failure else "FINISHED"

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from datamodules.corpus import Corpus
@@ -33,11 +34,13 @@ class Record:
 class Trial(Record):
     number: int
     point: dict[str, Any]
-    _: KW_ONLY
-    key: str
-    """Its name in storage, which follows from its settings."""
     run: Run | None = None
     """None until MLflow has heard of it."""
+    folder: Path | None = None
+    """A local copy of its files, where one was asked for."""
+    _: KW_ONLY
+    key: str = ""
+    """Its name in storage, which follows from its settings."""
     running: bool = False
     untested: str = ""
     """Why this launch could not score it on test."""
