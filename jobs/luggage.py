@@ -14,7 +14,7 @@ from lightning_modules.settings import Settings
 
 def local_paths(settings: Settings) -> dict[str, str]:
     """The settings that name a file or folder here, as they name it."""
-    named = {s.name: getattr(settings, s.name) for s in fields(settings) if s.metadata.get("path")}
+    named = _path_settings(settings)
     return {key: value for key, value in named.items() if value and place_of(value).exists()}
 
 
@@ -50,8 +50,9 @@ class Luggage:
 
 def localised(settings: Settings) -> Settings:
     """With this node's copies in place of the launching node's files."""
-    names = (spec.name for spec in fields(settings) if spec.metadata.get("path"))
-    values = {name: getattr(settings, name) for name in names}
-    return settings.updated(
-        {key: COPIES[value] for key, value in values.items() if value in COPIES}
-    )
+    named = _path_settings(settings)
+    return settings.updated({key: COPIES[value] for key, value in named.items() if value in COPIES})
+
+
+def _path_settings(settings: Settings) -> dict[str, str]:
+    return {s.name: getattr(settings, s.name) for s in fields(settings) if s.metadata.get("path")}

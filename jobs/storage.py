@@ -73,6 +73,12 @@ class Storage:
             file.write(json.dumps(value).encode())
         system.move(draft, path)
 
+    def probe(self) -> "Storage":
+        """A new file here, to learn who can write or see it. The caller deletes it."""
+        file = self / f"probe-{secrets.token_hex(8)}.json"
+        file.write(True)
+        return file
+
     def upload(self, folder: Path) -> None:
         """Not atomic: a reader must learn this name only afterwards."""
         for source in filter(Path.is_file, folder.rglob("*")):

@@ -1,7 +1,6 @@
 """One launch of a study: it takes over the state, trains what is left, and scores on test."""
 
 import math
-import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -43,10 +42,8 @@ class Means:
         """What can be refused before a corpus is read or Ray is started."""
         if self.storage:
             storage = Storage.at(self.storage)
-            probe = storage / f"probe-{secrets.token_hex(8)}.json"
             try:
-                probe.write(True)
-                probe.delete()
+                storage.probe().delete()
             except OSError as error:
                 raise InputError(f"cannot use this storage: {error}", storage.uri) from None
         if is_server(store_uri(self.out)):

@@ -1,6 +1,5 @@
 """Refuses, before any training, a cluster on which a study would lose its work."""
 
-import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -72,8 +71,7 @@ def _store_folder(uri: str) -> Path | None:
 
 def _blind_node(storage: Storage, nodes: dict[str, str]) -> str:
     """A node that does not see what this one writes. One that is slow to answer is let be."""
-    probe = storage / f"probe-{secrets.token_hex(8)}.json"
-    probe.write(True)
+    probe = storage.probe()
     look = ray.remote(num_cpus=0, max_retries=0)(Storage.read)
     asked = {look.options(label_selector={"ray.io/node-id": n}).remote(probe): n for n in nodes}
     try:
