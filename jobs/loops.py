@@ -22,6 +22,7 @@ from jobs.luggage import localised
 from jobs.memory import advising_on_memory
 from jobs.models import Model
 from jobs.systems import Recipe
+from lightning_modules.precision import using_tf32
 
 
 def fit(
@@ -46,7 +47,7 @@ def fit(
 
     seed_everything(recipe.settings.seed, verbose=False)
     keeper = EpochKeeper(recipe, corpus, folder, report_epoch, checkpoint)
-    with advising_on_memory(recipe.settings):
+    with advising_on_memory(recipe.settings), using_tf32(recipe.settings.tf32, _accelerator()):
         resolver = recipe.system.resolver_class.create(localised(recipe.settings), corpus)
         trainer = _trainer(
             recipe.settings.precision,
@@ -70,8 +71,9 @@ def resolve(model: Model, corpus: Corpus[Any], split: str, report: Report) -> li
     resolver = replace(model, folder=folder).load(corpus)
     data = resolver.datamodule(corpus)
     data.evaluated_split = split
-    trainer = _trainer(model.recipe.settings.precision, callbacks=[_ProgressReporter(report)])
-    with advising_on_memory(model.recipe.settings):
+    settings = model.recipe.settings
+    trainer = _trainer(settings.precision, callbacks=[_ProgressReporter(report)])
+    with advising_on_memory(settings), using_tf32(settings.tf32, _accelerator()):
         trainer.validate(resolver, datamodule=data, verbose=False)
     return resolver.predictions()
 
@@ -86,7 +88,7 @@ def _trainer(precision: str, **options: Any) -> Trainer:
         # Named, or Lightning would take a surrounding Slurm job for this trainer's own cluster.
         options |= {"devices": 1, "plugins": [LightningEnvironment()]}
     return Trainer(
-        accelerator="cuda" if torch.cuda.is_available() else "cpu",
+        accelerator=_accelerator(),
         precision=precision,  # type: ignore[arg-type]
         logger=False,
         enable_checkpointing=False,
@@ -97,6 +99,10 @@ def _trainer(precision: str, **options: Any) -> Trainer:
         use_distributed_sampler=False,
         **options,
     )
+
+
+def _accelerator() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def _quieten() -> None:

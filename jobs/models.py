@@ -23,7 +23,7 @@ CARD, WEIGHTS = "model.json", "weights.safetensors"
 def save_model(
     resolver: "Resolver[Any, Any]", recipe: Recipe, corpus: Corpus[Any], epoch: int, folder: Path
 ) -> None:
-    from safetensors.torch import save_model as save_weights
+    from safetensors.torch import save_file
 
     card = {
         "format_version": FORMAT_VERSION,
@@ -43,9 +43,15 @@ def save_model(
     with staged(folder) as draft:
         draft.mkdir()
         resolver.save_assets(draft)
-        save_weights(resolver, str(draft / WEIGHTS))
+        save_file(_weights(resolver), draft / WEIGHTS)
         (draft / CARD).write_text(json.dumps(card, indent=2) + "\n")
         (draft / WEIGHTS).chmod((draft / CARD).stat().st_mode)  # safetensors makes it private
+
+
+def _weights(resolver: "Resolver[Any, Any]") -> dict[str, Any]:
+    """Tied weights once. Each is moved apart: on a GPU, an LSTM's are views of one buffer."""
+    distinct = {id(w): (name, w) for name, w in resolver.state_dict(keep_vars=True).items()}
+    return {name: weight.detach().cpu().contiguous() for name, weight in distinct.values()}
 
 
 @dataclass(frozen=True)

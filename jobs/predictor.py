@@ -73,8 +73,8 @@ class Predictor:
         """One that comes with its words, from a corpus, is resolved exactly as in evaluation."""
         raw = [p.tokenised().document for p in passages if not p.document.sentences]
         given = [p.document for p in passages if p.document.sentences]
-        from_raw = iter(self._inference(raw, roomy=True))
-        from_given = iter(self._inference(given, roomy=False))
+        from_raw = iter(self._inference(raw, raw=True))
+        from_given = iter(self._inference(given))
         return [
             Passage(p.text, next(from_given if p.document.sentences else from_raw))
             for p in passages
@@ -82,7 +82,7 @@ class Predictor:
 
     def resolve_documents(self, documents: Sequence[Document]) -> list[Document]:
         """For text that is already in words and sentences."""
-        return self._inference(documents, roomy=True)
+        return self._inference(documents, raw=True)
 
     def quantize(self) -> None:
         """Run the encoder in 8-bit integers from now on: on a CPU, quicker and less exact."""

@@ -1,6 +1,6 @@
 """A system is a kind of model. A recipe adds settings and a corpus: all that a run needs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,6 +10,7 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError, unknown_name
 from jobs.tasks import Task, find_task
 from lightning_modules.settings import Settings, checked
+from lightning_modules.span.limits import fitting_ratio, fitting_width
 
 if TYPE_CHECKING:
     from lightning_modules.resolver import Resolver
@@ -28,6 +29,8 @@ class System:
     minimise: bool = False
     trained: bool = True
     """False for a baseline, which `evaluate` takes by its preset's name."""
+    trials_per_gpu: int = 1
+    """By default. More for a system that leaves a GPU idle for most of its training."""
 
     @property
     def task(self) -> Task:
@@ -53,6 +56,8 @@ class Recipe:
     preset: str = ""
     stand_ins: Mapping[str, Any] = field(default_factory=dict)
     """Whatever makes this something other than the preset's experiment."""
+    from_corpus: frozenset[str] = frozenset()
+    """The span limits that `fitted_to` may raise. One that is set by hand is no longer here."""
 
     @property
     def options(self) -> Any:
@@ -85,6 +90,7 @@ class Recipe:
             corpus=corpus or self.corpus,
             settings=self.settings.updated(own),
             corpus_options={**self.corpus_options, **checked(type(self.options), options)},
+            from_corpus=self.from_corpus - changes.keys(),
         )
         before["corpus"], after = self.corpus, {"corpus": changed.corpus, **changed.flat()}
         differences = {
@@ -92,8 +98,23 @@ class Recipe:
         }
         return replace(changed, stand_ins={**self.stand_ins, **differences})
 
+    def fitted_to(self, *corpora: Corpus[Any]) -> Self:
+        """With span limits that leave room for the mentions of each corpus's train split."""
+        settings = self.settings.flat()
+        return self.updated(
+            {
+                key: max(_FITTING[key](corpus.split("train"), settings[key]) for corpus in corpora)
+                for key in sorted(self.from_corpus)
+            }
+        )
 
-_SAME_EXPERIMENT = {"seed", "fold", "gradient_checkpointing"}
+
+_FITTING: dict[str, Callable[..., float]] = {
+    "max_span_width": fitting_width,
+    "top_span_ratio": fitting_ratio,
+}
+SPAN_LIMITS = frozenset(_FITTING)
+_SAME_EXPERIMENT = {"seed", "fold", "gradient_checkpointing", "tf32"}
 
 
 def _located(key: str, value: str) -> str:

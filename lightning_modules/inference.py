@@ -14,6 +14,7 @@ from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts, shifted
 from datamodules.names import name_in
 from datamodules.text import encodable
+from lightning_modules.precision import using_tf32
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.model import SpanModel
 from lightning_modules.span.reading import SpanReader
@@ -34,22 +35,21 @@ class Inference:
             data = resolver.datamodule(Corpus("input", {}, "", singletons))
             self.reader = SpanReader(resolver, cast(CorefDataModule, data))
 
-    def __call__(self, documents: Sequence[Document], roomy: bool) -> list[Document]:
+    def __call__(self, documents: Sequence[Document], raw: bool = False) -> list[Document]:
         """The same documents, with predicted chains in place of any that they had.
 
-        `roomy` is for raw text: accents are composed, and a span model may keep more spans than its
-        ratio allows, which in a sentence or two is fewer than the mentions. Without it, what fits a
-        window is resolved as in evaluation.
+        What fits a window is resolved as in evaluation. In `raw` text, accents are composed first.
         """
         sizes = [len(document.words) for document in documents]
         chains: dict[int, Chains] = {}
-        with torch.inference_mode(), self._autocast():
+        tf32 = using_tf32(self.resolver.settings.tf32, self.resolver.device.type)
+        with torch.inference_mode(), self._autocast(), tf32:
             for batch in batches_by_length(sizes, self.windowing.window):
-                inputs = [_respelt(documents[at], compose=roomy) for at in batch]
+                inputs = [_respelt(documents[at], compose=raw) for at in batch]
                 if sizes[batch[0]] > self.windowing.window:
                     found = [self._long(inputs[0])]
                 elif self.reader:
-                    found = self.reader.together(inputs, roomy)
+                    found = self.reader.together(inputs)
                 else:
                     found = self._whole(inputs, self.singletons)
                 chains.update(zip(batch, found, strict=True))

@@ -32,10 +32,17 @@ class Settings:
     epochs: int = setting(20, least=1)
     seed: int = setting(0, least=0, most=2**32 - 1)
     precision: Literal["32", "bf16-mixed", "16-mixed"] = "32"
+    tf32: bool = True
+    """On a GPU, round the factors of 32-bit matrix products to TF32, which is much quicker."""
 
     def __post_init__(self) -> None:
         for name, value in checked(type(self), self.flat()).items():
             object.__setattr__(self, name, value)
+
+    @property
+    def first_stopping_epoch(self) -> int:
+        """The first epoch after which a scheduler may compare trials, and stop some."""
+        return 1
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with other values, which may be text from a command line."""

@@ -27,7 +27,9 @@ def _system(name: str, settings: type[Settings], resolver: str, objective: str) 
 SYSTEMS = [
     _system("heuristic", kinds.HeuristicSettings, "heuristics:Heuristic", "gap_f1"),
     _system("lstm-dot", kinds.LstmSettings, "lstm_dot:LstmDot", "gap_f1"),
-    _system("trees", kinds.TreeSettings, "trees:BoostedTrees", "log_loss"),
+    replace(  # LightGBM trains on a core, and only the frozen encoder's one pass takes the GPU
+        _system("trees", kinds.TreeSettings, "trees:BoostedTrees", "log_loss"), trials_per_gpu=4
+    ),
     _system("mlp", kinds.MlpSettings, "mlp:MentionMlp", "log_loss"),
     _system("probe", kinds.ProbeSettings, "probe:AttentionProbe", "log_loss"),
 ]

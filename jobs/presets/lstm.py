@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jobs.systems import Recipe, System
+from jobs.systems import SPAN_LIMITS, Recipe, System
 from lightning_modules.span.lstm_settings import ElmoSettings, GloveSettings
 
 GLOVE = System(
@@ -62,5 +62,5 @@ PRESETS = {
     for corpus, changes in _TABLE_2.items()
 }
 PRESETS["glove-litbank"] = Recipe(
-    GLOVE, "litbank", GloveSettings().updated(_LAPTOP), stand_ins=_LAPTOP
+    GLOVE, "litbank", GloveSettings().updated(_LAPTOP), stand_ins=_LAPTOP, from_corpus=SPAN_LIMITS
 )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jobs.systems import Recipe, System
+from jobs.systems import SPAN_LIMITS, Recipe, System
 from lightning_modules.span.settings import SpanSettings
 
 SPAN = System(
@@ -75,7 +75,7 @@ PRESETS = {
     "spanbert-large-ace": Recipe(SPAN, "ace", _LARGE),
     "spanbert-large-ontonotes": Recipe(SPAN, "ontonotes", _LARGE),
     "spanbert-large-kbp": Recipe(SPAN, "kbp", _LARGE_KBP),
-    "fast-litbank": Recipe(SPAN, "litbank", _FAST),
-    "small-litbank": Recipe(SPAN, "litbank", _SMALL),
-    "small-sample": Recipe(SPAN, "sample", _SAMPLE),
+    "fast-litbank": Recipe(SPAN, "litbank", _FAST, from_corpus=SPAN_LIMITS),
+    "small-litbank": Recipe(SPAN, "litbank", _SMALL, from_corpus=SPAN_LIMITS),
+    "small-sample": Recipe(SPAN, "sample", _SAMPLE, from_corpus=SPAN_LIMITS),
 }

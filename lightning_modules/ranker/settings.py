@@ -56,6 +56,11 @@ class RankerSettings(ChainSettings):
     def gold_mentions(self) -> bool:
         return self.mentions == "gold" or super().gold_mentions
 
+    @property
+    def first_stopping_epoch(self) -> int:
+        """The alphas act only in the ranking stage. Until then, trials differ by noise alone."""
+        return self.stages().index("ranking") + 1
+
     def stages(self) -> list[Stage]:
         """One an epoch. However few they are, ranking gets one, then all-pairs, then top-pairs."""
         ranking = max(round(self.epochs * self.ranking_share), 1)

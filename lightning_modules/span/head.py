@@ -10,8 +10,9 @@ from datamodules.coref import Layout
 from lightning_modules.span.antecedents import CoarseScorer, FineScorer, SharedPart
 from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.layers import initialise, weighted_rows
+from lightning_modules.span.limits import span_budget
 from lightning_modules.span.mentions import MentionScorer
-from lightning_modules.span.pruning import given_spans, prune, span_budget
+from lightning_modules.span.pruning import Budget, given_spans, prune
 
 
 @dataclass
@@ -29,13 +30,13 @@ class Scores:
 
 
 def proposed(
-    scorer: nn.Module, ratio: float, words: Tensor, layout: Layout, given: Tensor | None
+    scorer: nn.Module, budget: Budget, words: Tensor, layout: Layout, given: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The `candidates`, `starts` and `ends` of `Scores`."""
     if given is not None:
         return given_spans(given, len(words))
     candidates = scorer(words, layout.sentence_room)
-    return candidates, *prune(candidates, span_budget(ratio, len(words)))
+    return candidates, *prune(candidates, *budget)
 
 
 class SpanHead(nn.Module):
@@ -53,9 +54,16 @@ class SpanHead(nn.Module):
             self.gate = nn.Linear(2 * span_size, span_size)
         self.apply(initialise)
 
-    def forward(self, words: Tensor, layout: Layout, given: Tensor | None = None) -> Scores:
+    def forward(
+        self,
+        words: Tensor,
+        layout: Layout,
+        given: Tensor | None = None,
+        budget: Budget | None = None,
+    ) -> Scores:
         """`given` mentions, [mentions, 2], take the place of the spans that it would propose."""
-        candidates, starts, ends = proposed(self.mentions, self.ratio, words, layout, given)
+        budget = budget or Budget(span_budget(self.ratio, len(words)))
+        candidates, starts, ends = proposed(self.mentions, budget, words, layout, given)
         spans = self.mentions.vectors(words, starts, ends)  # [spans, span size]
         if given is None:
             mention_scores = candidates[starts, ends - starts]

@@ -18,6 +18,10 @@ class Scorer(nn.Module):
             layers += [nn.ReLU(inplace=True), nn.Dropout(dropout), nn.Linear(hidden_size, size)]
         self.rest = nn.Sequential(*layers)
 
+    @property
+    def last_bias(self) -> Tensor:
+        return self.rest[-1].get_parameter("bias")
+
     def forward(self, inputs: Tensor) -> Tensor:
         return self.finish(self.first(inputs))
 

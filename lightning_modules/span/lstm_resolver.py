@@ -78,7 +78,9 @@ class LstmResolver(SpanModel):
             warn_if_foreign(key, table, words)
         alphabet = "".join(sorted(set("".join(words))))
         genres = sorted({document.genre for document in train if document.genre})
-        return cls(settings, vectors, _find_elmo(settings), alphabet, genres)
+        resolver = cls(settings, vectors, _find_elmo(settings), alphabet, genres)
+        resolver.start_at_the_mention_rate(train)
+        return resolver
 
     @classmethod
     def restore(cls, settings: GloveSettings, folder: Path) -> Self:

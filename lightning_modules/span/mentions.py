@@ -25,6 +25,10 @@ class MentionScorer(nn.Module):
             self.prior = Scorer(features, *shape)
         self.dropout = nn.Dropout(settings.dropout)
 
+    def start_at(self, log_odds: float) -> None:
+        """Give every span about this score, before any training."""
+        nn.init.constant_(self.scorer.last_bias, log_odds)
+
     def split(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Each word's vector, and the value that head attention averages. They may be one."""
         word_size, *_, value_size = self.part_sizes

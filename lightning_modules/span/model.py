@@ -1,21 +1,21 @@
 """What span resolvers share: an encoder under a head, the losses and decoding."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from datamodules.coref import Layout, Window
+from datamodules.coref import Window
 from datamodules.document import Document
 from lightning_modules.oracles import restriction
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.decoding import decode
-from lightning_modules.span.head import Scores
+from lightning_modules.span.head import Scores, SpanHead
 from lightning_modules.span.head_settings import HeadSettings
+from lightning_modules.span.limits import mention_log_odds, span_budget
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
+from lightning_modules.span.pruning import Budget
 
 
 class SpanModel(Resolver[Document, Document]):
@@ -23,21 +23,28 @@ class SpanModel(Resolver[Document, Document]):
     encoder: nn.Module
     """From a window's tokens to one row a word."""
     head: nn.Module
-    """From those rows and the window's layout to `Scores`. It keeps `ratio` spans a word."""
+    """From those rows, the window's layout, any given mentions and a budget to `Scores`."""
 
     @property
     def by_chain(self) -> bool:
         return self.settings.decoding == "best-chain"
 
-    def forward(self, window: Window) -> Scores:
-        given = [window.mentions[:, :2]] if self.settings.gold_mentions else []
-        return self.head(self.encoder(window.tokens), window.layout, *given)
+    def start_at_the_mention_rate(self, train: Sequence[Document]) -> None:
+        """Few spans are mentions. From even odds, the quickest way to lower the summed mention loss
+        is for the encoder to give all words one vector, and it never recovers.
+        """
+        if isinstance(self.head, SpanHead) and self._learns_mentions:
+            self.head.mentions.start_at(mention_log_odds(train, self.settings.max_span_width))
 
-    def keeping(self, spans: int, rows: Tensor, layout: Layout) -> Scores:
-        """The head's scores with that many spans kept, in place of its `ratio` of the words."""
-        head: Any = copy(self.head)  # it shares the weights, and leaves other threads their ratio
-        head.ratio = (spans + 0.5) / len(rows)
-        return head(rows, layout)
+    def budget(self, words: int, extra_spans: int = 0) -> Budget:
+        """Outside training every mention is kept: a short or dense text has more than its ratio."""
+        spans = span_budget(self.settings.top_span_ratio, words) + extra_spans
+        return Budget(spans, all_mentions=self._learns_mentions and not self.training)
+
+    def forward(self, window: Window) -> Scores:
+        rows = self.encoder(window.tokens)
+        given = window.mentions[:, :2] if self.settings.gold_mentions else None
+        return self.head(rows, window.layout, given, self.budget(len(rows)))
 
     def training_step(self, window: Window, batch_index: int) -> Tensor:
         if self._given_nothing(window):  # it still takes its step, for the other workers' sake
@@ -60,6 +67,11 @@ class SpanModel(Resolver[Document, Document]):
         scores.links = restrict(scores.links, anaphors, scores.antecedents)
         chains = decode(scores, singletons=inputs.singletons, by_chain=self.by_chain)
         return [replace(document, chains=chains)]
+
+    @property
+    def _learns_mentions(self) -> bool:
+        """Otherwise a score above zero means nothing."""
+        return self.settings.mention_loss_weight > 0 and not self.settings.gold_mentions
 
     def _given_nothing(self, window: Window) -> bool:
         return self.settings.gold_mentions and not len(window.mentions)

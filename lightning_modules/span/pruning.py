@@ -1,9 +1,18 @@
 """Which spans go on to be linked: the best that do not cross each other, or given ones."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
 _CERTAIN = 20.0  # a logit whose probability rounds to 1
+
+
+class Budget(NamedTuple):
+    """What `prune` keeps."""
+
+    spans: int
+    all_mentions: bool = False
 
 
 def given_spans(mentions: Tensor, word_count: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -19,23 +28,22 @@ def given_spans(mentions: Tensor, word_count: int) -> tuple[Tensor, Tensor, Tens
     return candidates, starts, starts + offsets
 
 
-def span_budget(ratio: float, words: int) -> int:
-    """How many spans are kept. The nudge undoes binary rounding: 0.35 * 180 is just under 63."""
-    return max(int(ratio * words + 1e-9), 1)
-
-
-def prune(scores: Tensor, limit: int) -> tuple[Tensor, Tensor]:
+def prune(scores: Tensor, limit: int, all_mentions: bool = False) -> tuple[Tensor, Tensor]:
     """The kept spans' starts and ends, in the text's order.
 
     `scores` is [words, max_width], -inf where there is no candidate. Spans are visited from the
-    best down, and one that overlaps a kept span without nesting is passed over.
+    best down, and one that overlaps a kept span without nesting is passed over. With
+    `all_mentions`, those that score above zero are kept beyond the limit.
     """
     word_count, max_width = scores.shape
     ranked = scores.detach().flatten().sort(descending=True, stable=True)
     latest_end = list(range(word_count))  # of the kept spans that start at each word
     earliest_start = list(range(word_count))  # of those that end at it
-    kept = []
-    for candidate in ranked.indices[ranked.values != -torch.inf].tolist():
+    mentions = int((scores > 0).sum()) if all_mentions else 0
+    kept: list[tuple[int, int]] = []
+    for place, candidate in enumerate(ranked.indices[ranked.values != -torch.inf].tolist()):
+        if len(kept) >= limit and place >= mentions:
+            break
         start, offset = divmod(candidate, max_width)
         end = start + offset
         if offset and (
@@ -45,7 +53,5 @@ def prune(scores: Tensor, limit: int) -> tuple[Tensor, Tensor]:
         latest_end[start] = max(latest_end[start], end)
         earliest_start[end] = min(earliest_start[end], start)
         kept.append((start, end))
-        if len(kept) == limit:
-            break
     starts, ends = torch.tensor(sorted(kept), device=scores.device).unbind(1)
     return starts, ends

@@ -9,18 +9,16 @@ import torch
 from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor
 
-from datamodules.coref import CorefDataModule, Layout, Window
+from datamodules.coref import CorefDataModule, Window
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts
 from lightning_modules.span.decoding import NO_CHAIN, decode, first_spans
 from lightning_modules.span.head import Scores
 from lightning_modules.span.memory import Entity, Memory
 from lightning_modules.span.model import SpanModel
-from lightning_modules.span.pruning import span_budget
 from lightning_modules.windowing import Windowing
 
 Inputs = TypeVar("Inputs")
-_SPARE_SPANS = 64
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class SpanReader:
     model: SpanModel
     data: CorefDataModule
 
-    def together(self, documents: Sequence[Document], roomy: bool) -> list[tuple[Chain, ...]]:
+    def together(self, documents: Sequence[Document]) -> list[tuple[Chain, ...]]:
         """The encoder reads their segments as one batch, and the head takes each alone."""
         segments = [self.data.segmenter.segments(document) for document in documents]
         sizes = [len(document.words) for document in documents]
@@ -41,10 +39,7 @@ class SpanReader:
         singletons, by_chain, found = self.data.corpus.singletons, self.model.by_chain, []
         for document, own, words in zip(documents, segments, rows, strict=True):
             layout = self._moved(self.data.window(document, own).layout)
-            if roomy:
-                scores = self._roomy_scores(words, layout, self._share(len(words)))
-            else:
-                scores = self.model.head(words, layout)
+            scores = self.model.head(words, layout, None, self.model.budget(len(words)))
             found.append(decode(scores, singletons=singletons, by_chain=by_chain))
         return found
 
@@ -100,21 +95,9 @@ class SpanReader:
         segments = torch.cat([*(trace.segments for trace in traces), segments])
         layout = replace(self._window(joined).layout, segments=segments)
         # The memory is nothing but spans, which must not take the excerpt's share.
-        spans = self._share(len(rows)) + len(memory.traces)
+        budget = self.model.budget(len(rows), len(memory.traces))
         rows = torch.cat([*(trace.rows for trace in traces), rows])
-        return self._roomy_scores(rows, layout, spans), places
-
-    def _roomy_scores(self, rows: Tensor, layout: Layout, spans: int) -> Scores:
-        """Keep that many spans, or more if more score as mentions, as in a short, dense text."""
-        scores = self.model.keeping(spans, rows, layout)
-        if self.model.settings.mention_loss_weight and bool((scores.mentions > 0).all()):
-            mentions = int((scores.candidates > 0).sum())
-            if mentions > spans:
-                return self.model.keeping(min(mentions, spans + _SPARE_SPANS), rows, layout)
-        return scores
-
-    def _share(self, words: int) -> int:
-        return span_budget(self.model.settings.top_span_ratio, words)
+        return self.model.head(rows, layout, None, budget), places
 
     def _window(self, document: Document) -> Window:
         return self._moved(self.data.window(document, self.data.segmenter.segments(document)))

@@ -57,7 +57,9 @@ class SpanResolver(SpanModel):
         cls.check(settings)
         genres = sorted({document.genre for document in corpus.split("train") if document.genre})
         encoder = TransformerEncoder.pretrained(settings.encoder, settings.encoder_layers)
-        return cls(settings, encoder, genres)
+        resolver = cls(settings, encoder, genres)
+        resolver.start_at_the_mention_rate(corpus.split("train"))
+        return resolver
 
     @classmethod
     def restore(cls, settings: SpanSettings, folder: Path) -> Self:

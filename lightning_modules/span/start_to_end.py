@@ -7,7 +7,9 @@ from torch.nn import functional
 from datamodules.coref import Layout
 from lightning_modules.span.head import Scores, proposed
 from lightning_modules.span.head_settings import HeadSettings
+from lightning_modules.span.limits import span_budget
 from lightning_modules.span.pair_scorer import PairScorer
+from lightning_modules.span.pruning import Budget
 
 INSIDE_SCALE = 0.3  # so that a wide span's sum does not drown its first and last words
 
@@ -50,8 +52,15 @@ class StartToEndHead(nn.Module):
         self.mentions = BoundaryScorer(word_size, settings)
         self.pairs = PairScorer(word_size, genres, settings)
 
-    def forward(self, words: Tensor, layout: Layout, given: Tensor | None = None) -> Scores:
-        candidates, starts, ends = proposed(self.mentions, self.ratio, words, layout, given)
+    def forward(
+        self,
+        words: Tensor,
+        layout: Layout,
+        given: Tensor | None = None,
+        budget: Budget | None = None,
+    ) -> Scores:
+        budget = budget or Budget(span_budget(self.ratio, len(words)))
+        candidates, starts, ends = proposed(self.mentions, budget, words, layout, given)
         # A surer mention, such as a pronoun, is not a likelier antecedent.
         sureness = functional.logsigmoid(candidates[starts, ends - starts])
         links, antecedents = self.pairs(words, layout, starts, ends, sureness)

@@ -50,9 +50,9 @@ def test_it_overfits_and_the_saved_model_resolves_the_corpus(recipe, tmp_path):
     assert [d.spans for d in predict(tmp_path / "model", CORPUS)] == [d.spans for d in STORIES]
 
     resolver = Model.open(tmp_path / "model").load(CORPUS).eval()
-    together = Inference(resolver, Windowing(), singletons=True)(STORIES, roomy=False)
+    together = Inference(resolver, Windowing(), singletons=True)(STORIES)
     assert [d.spans for d in together] == [d.spans for d in STORIES]
-    (windowed,) = Inference(resolver, Windowing(window=4), singletons=True)(STORIES[:1], roomy=True)
+    (windowed,) = Inference(resolver, Windowing(window=4), singletons=True)(STORIES[:1], raw=True)
     # A memory changes the distances that were learned by heart, so either name may take "She".
     assert windowed.spans in ([[(0, 0), (4, 4)], [(2, 2)]], [[(0, 0)], [(2, 2), (4, 4)]])
 
@@ -186,7 +186,7 @@ def test_elmo_reads_a_text_once_and_where_the_model_is(recipe, window, monkeypat
     resolve = Inference(create(recipe).eval(), Windowing(window=window), singletons=True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     with patch.object(Elmo, "forward", autospec=True, side_effect=Elmo.forward) as forward:
-        resolve(STORIES[:1], roomy=True)
+        resolve(STORIES[:1], raw=True)
     read = [" ".join(sentence) for call in forward.call_args_list for sentence in call.args[1]]
     assert sorted(read) == ["Ann met Bob .", "She left ."]
     assert forward.call_args.args[0].char_embed.device.type == "cpu"

@@ -35,13 +35,13 @@ class SameWordHead(nn.Module):
     def __init__(self, tokenizer):
         super().__init__()
         *self.names, self.cook = tokenizer.convert_tokens_to_ids([*NAMES, "cook"])
-        self.ratio, self.sizes = 0.5, []
+        self.sizes = []
 
-    def forward(self, rows, layout):
+    def forward(self, rows, layout, given, budget):
         self.sizes.append(len(rows))
         is_name = torch.isin(rows, torch.tensor(self.names))
         candidates = torch.where(is_name | (rows == self.cook), 5.0, -5.0)
-        starts, ends = prune(candidates, max(int(self.ratio * len(rows)), 1))
+        starts, ends = prune(candidates, *budget)
         columns = torch.stack([rows[:, 0], layout.spellings, layout.speakers], dim=1)[starts]
         same = (columns[:, None] == columns).all(2) & is_name[starts]
         links = torch.where(same.tril(-1), 5.0, -torch.inf)
