@@ -31,9 +31,10 @@ class ShownChain:
         return max(names, key=names.__getitem__, default=" ".join(wordings[0]))
 
 
-def write(passages: Iterable[Passage]) -> Iterator[str]:
+def write(passages: Iterable[Passage], subject: str = "") -> Iterator[str]:
+    """`subject` says which model found the chains, and in what."""
     parts: Any = pages.template("datamodules.formats", "page.html").module
-    yield parts.opening(LISTED_CHAINS)
+    yield parts.opening(subject, LISTED_CHAINS)
     for place, passage in enumerate(passages):
         longest_first = sorted(passage.chains, key=len, reverse=True)
         chains = [ShownChain(*chain) for chain in enumerate(longest_first, start=1)]

@@ -32,7 +32,7 @@ SIGNS = {
 Attributes = Mapping[str, str | int | None]
 
 
-def write_page(analysis: Analysis, path: Path, subject: str = "") -> None:
+def write_page(analysis: Analysis, path: Path, subject: str) -> None:
     """`subject` says whose output this is, and against which key."""
     types = ("NAM", "NOM", "PRO") if analysis.classified else ()
     page = template("jobs.analysis", "chain_page.html").render(

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError
+from datamodules.formats import write_lines
 from datamodules.gap_example import GapAnswer, GapExample, Label, Span
 from datamodules.pages import template
-from datamodules.storage import staged
 from jobs import analysis
 from jobs.analysis import gap_figures as figures
 from jobs.analysis import gap_slices as slices
@@ -23,11 +23,15 @@ _WORST = 25
 log = logging.getLogger("corefgrid")
 
 
-def write_page(examples: Sequence[GapExample], systems: Sequence[Analysed], path: Path) -> None:
+def write_page(
+    examples: Sequence[GapExample], systems: Sequence[Analysed], path: Path, subject: str = ""
+) -> None:
+    """`subject` says whose answers these are, and to which examples."""
     found = _slicings(examples, systems)
     misleading = found[0].parts.get("wrong", []) if found else []  # by the parallelism baseline
     tallies = [slices.tallies(examples, system.answers) for system in systems]
     page = template("jobs.analysis", "gap_page.html").render(
+        subject=subject,
         count=len(examples),
         systems=[
             _describe(examples, system, number, misleading) for number, system in enumerate(systems)
@@ -41,8 +45,7 @@ def write_page(examples: Sequence[GapExample], systems: Sequence[Analysed], path
         pieces=pieces,
         verdict=verdict,
     )
-    with staged(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+    write_lines([page], path)
 
 
 def summary(examples: Sequence[GapExample], answers: Sequence[GapAnswer]) -> dict[str, Any]:

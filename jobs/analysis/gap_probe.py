@@ -26,6 +26,7 @@ def probe(model: "Model", examples: Sequence[GapExample], answers: Sequence[GapA
     import torch
 
     from datamodules.gap import collate
+    from jobs.analysis.subject import model_name
     from lightning_modules.gap.inputs import encoded
     from lightning_modules.gap.system import GapSystem
 
@@ -38,6 +39,4 @@ def probe(model: "Model", examples: Sequence[GapExample], answers: Sequence[GapA
     if "encoder" in system.assets:
         outputs = encoded(system.source, examples, ["offsets"], system.device)
         counts = [len(output["offsets"]) for output in outputs]
-    recipe = model.recipe
-    name = f"{recipe.preset} (stand-in: {recipe.stand_in})" if recipe.stand_in else recipe.preset
-    return Analysed(name, answers, pair_answers, system.layer_weights(), counts)
+    return Analysed(model_name(model.recipe), answers, pair_answers, system.layer_weights(), counts)

@@ -56,9 +56,17 @@ class Task(ABC):
         """Those scores for people."""
 
     def report(
-        self, examples: Sequence[Any], predictions: Sequence[Any], model: Path, folder: Path
+        self,
+        examples: Sequence[Any],
+        predictions: Sequence[Any],
+        model: Path,
+        folder: Path,
+        title: str,
     ) -> None:
-        """Write whatever else a scored run keeps as artifacts, such as an analysis, in `folder`."""
+        """Write whatever else a scored run keeps as artifacts, such as an analysis, in `folder`.
+
+        `title` names the model, the corpus and the split.
+        """
         return
 
 

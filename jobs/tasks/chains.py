@@ -46,8 +46,9 @@ class ChainTask(Task):
         predictions: Sequence[Document],
         model: Path,
         folder: Path,
+        title: str,
     ) -> None:
         from jobs.analysis.chain_analysis import Analysis
         from jobs.analysis.chain_page import write_page
 
-        write_page(Analysis.of(examples, predictions), folder / PAGE)
+        write_page(Analysis.of(examples, predictions), folder / PAGE, title)

@@ -45,9 +45,11 @@ class GapTask(Task):
         predictions: Sequence[GapAnswer],
         model: Path,
         folder: Path,
+        title: str,
     ) -> None:
         from jobs.analysis.gap_page import PAGE, write_page
         from jobs.analysis.gap_probe import probe
         from jobs.models import Model
 
-        write_page(examples, [probe(Model.open(model), examples, predictions)], folder / PAGE)
+        system = probe(Model.open(model), examples, predictions)
+        write_page(examples, [system], folder / PAGE, title)

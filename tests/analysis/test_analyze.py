@@ -159,7 +159,8 @@ def test_without_spacy_s_model_only_the_classes_are_left_out(command, folder, mo
 
 def test_a_run_keeps_the_page_without_spacy_s_model(tmp_path, monkeypatch):
     monkeypatch.setattr(syntax, "MODEL", "no_such_model")
-    ChainTask().report([marked(RESPONSE)], [marked(KEY)], tmp_path / "model", tmp_path / "report")
+    sides = [marked(RESPONSE)], [marked(KEY)]
+    ChainTask().report(*sides, tmp_path / "model", tmp_path / "report", "m on c, dev")
     page = (tmp_path / "report" / "analysis.html").read_text()
     assert "install-spacy-model" in page
     assert 'data-l="\N{MINUS SIGN}2">Rain</mark>' in page
