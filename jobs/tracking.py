@@ -28,6 +28,7 @@ DEFAULT_OUT = Path("runs")
 DATABASE = "mlflow.db"
 _PACKAGES = ("corefgrid", "torch", "pytorch-lightning", "transformers", "ray", "mlflow")
 _LONGEST_TAG = 5000
+_MOMENT = 0.002  # seconds; MLflow's times are whole milliseconds
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # a Courier sits out longer outages
@@ -96,6 +97,25 @@ class Run:
         uri, experiment = open_experiment(out)
         return cls(uri, experiment, client(uri).create_run(experiment, run_name=name).info.run_id)
 
+    @classmethod
+    def resume(cls, out: Path, run_id: str) -> Self | None:
+        """That run, set running again. None if the store does not have it, or it was deleted."""
+        from mlflow.exceptions import MlflowException
+
+        uri, _ = open_experiment(out)
+        try:
+            found = client(uri).get_run(run_id)
+            if found.info.lifecycle_stage == "deleted":
+                return None
+            client(uri).update_run(run_id, "RUNNING")
+            if "failure" in found.data.tags:
+                client(uri).delete_tag(run_id, "failure")
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+                return None
+            raise InputError(f"cannot use the MLflow store: {error.message}") from None
+        return cls(uri, found.info.experiment_id, run_id)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Run, (self.uri, self.experiment, self.id)
 
@@ -135,6 +155,22 @@ class Run:
             [Param(key, _text(value)) for key, value in (params or {}).items()],
             [RunTag(key, _text(value)) for key, value in (tags or {}).items()],
         )
+
+    def log_best(
+        self, metrics: Mapping[str, float], last_epoch: int, when: float | None = None
+    ) -> None:
+        """Make the best epoch's `dev/*` those in MLflow's table. `when` is the last epoch's time.
+
+        The table has a metric's value at its highest step, and there the latest.
+        """
+        if metrics.get("dev/best_epoch") != last_epoch:
+            dev = (key for key in metrics if key.startswith("dev/"))
+            scores = {key: metrics[key] for key in dev if not key.startswith("dev/best_")}
+            self.log(scores, last_epoch, when=(when or time.time()) + _MOMENT)
+
+    def keep_file(self, path: Path, folder_name: str | None = None) -> None:
+        """Log one file as an artifact, in the folder of that name."""
+        self._send("log_artifact", str(path), folder_name)
 
     def keep(self, folder: Path, name: str | None = None) -> None:
         """Log a folder's files as artifacts, under `name`."""
