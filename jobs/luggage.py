@@ -1,4 +1,4 @@
-"""The local files that settings name, such as an encoder's folder, for workers on other nodes."""
+"""What workers need to load what the driver would: its local files, and its Hub commits."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -8,6 +8,7 @@ from typing import Self
 from datamodules.storage import COPIES
 from jobs.models import Model
 from jobs.shipping import Parcel
+from lightning_modules.encoders.hub import COMMITS
 from lightning_modules.encoders.released import place_of
 from lightning_modules.settings import Settings
 
@@ -29,10 +30,11 @@ class Luggage:
     home: str = ""
     """The node that has the originals."""
     parcels: Mapping[str, Parcel] = field(default_factory=dict)
+    commits: Mapping[str, str] = field(default_factory=COMMITS.copy)
 
     @classmethod
     def pack(cls, paths: Iterable[str | Path]) -> Self:
-        """Nothing, where the work cannot leave this node."""
+        """No files, where the work cannot leave this node."""
         from jobs.cluster import can_have_other_nodes, this_node
 
         if not can_have_other_nodes():
@@ -41,9 +43,10 @@ class Luggage:
         return cls(this_node(), {path: Parcel.pack(place_of(path)) for path in present})
 
     def unpack(self) -> None:
-        """Enter each path in `COPIES`, with its copy on this node."""
+        """Enter each path in `COPIES`, with its copy on this node, and each commit in `COMMITS`."""
         from jobs.cluster import this_node
 
+        COMMITS.update(self.commits)
         if self.parcels and this_node() != self.home:
             COPIES.update({path: str(parcel.unpack()) for path, parcel in self.parcels.items()})
 

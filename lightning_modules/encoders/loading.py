@@ -11,6 +11,7 @@ import transformers
 from safetensors import SafetensorError
 
 from datamodules.errors import InputError
+from lightning_modules.encoders.hub import pinned
 
 
 @contextmanager
@@ -25,11 +26,16 @@ def loading(name: str) -> Iterator[None]:
         ) from error
 
 
-def load_model(name: str, **options: Any) -> Any:
+def load_model(name: str, commit: str | None = None, **options: Any) -> Any:
     """`from_pretrained`, which by itself makes up random weights for any that are missing."""
     with loading(name):
         model, loaded = transformers.AutoModel.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True, **options
+            name,
+            dtype=torch.float32,
+            output_loading_info=True,
+            use_kernels=False,  # on CUDA it would download kernels, and some have no backward pass
+            **pinned(name, commit),
+            **options,
         )
         if missing := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
             raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}")
@@ -38,7 +44,7 @@ def load_model(name: str, **options: Any) -> Any:
     return model
 
 
-def load_tokenizer(name: str) -> Any:
+def load_tokenizer(name: str, commit: str | None = None) -> Any:
     """The encoder's tokenizer, keeping capitals where its vocabulary has them.
 
     A BERT tokenizer with no settings file lowercases, even over a cased vocabulary such as
@@ -46,16 +52,27 @@ def load_tokenizer(name: str) -> Any:
     """
     with loading(name):
         files = (path.stat() for path in sorted(Path(name).glob("*")) if path.is_file())
-        return _tokenizer(name, tuple((f.st_ino, f.st_size, f.st_mtime_ns) for f in files))
+        version = tuple((f.st_ino, f.st_size, f.st_mtime_ns) for f in files)
+        return _tokenizer(name, version, **pinned(name, commit))
+
+
+def input_limit(config: Any, tokenizer: Any) -> int:
+    """How many subtokens an encoder reads at once. Loads no weights."""
+    with torch.device("meta"):
+        embeddings = getattr(transformers.AutoModel.from_config(config), "embeddings", None)
+    # RoBERTa and its kin number their positions from just after the one that pads.
+    padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
+    positions = getattr(config, "max_position_embeddings", None) or 10**9
+    return int(min(tokenizer.model_max_length, positions - (0 if padding is None else padding + 1)))
 
 
 @lru_cache(maxsize=1)
-def _tokenizer(name: str, version: object) -> Any:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+def _tokenizer(name: str, version: object, **options: Any) -> Any:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     vocabulary = tokenizer.get_vocab()
     if len(vocabulary) <= len(tokenizer.all_special_tokens):
         raise ValueError("it has no vocabulary")
     capitalised = sum(token[:1].isupper() for token in vocabulary)
     if getattr(tokenizer, "do_lower_case", False) and capitalised > len(vocabulary) / 20:
-        return transformers.AutoTokenizer.from_pretrained(name, do_lower_case=False)
+        return transformers.AutoTokenizer.from_pretrained(name, do_lower_case=False, **options)
     return tokenizer

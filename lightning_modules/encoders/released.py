@@ -10,6 +10,7 @@ HEAD_VECTORS = "glove_50_300_2.txt"
 ELMO_OPTIONS = "elmo_2x4096_512_2048cnn_2xhighway_options.json"
 ELMO_WEIGHTS = "elmo_2x4096_512_2048cnn_2xhighway_weights.hdf5"
 
+_SUFFIXES = (".txt", ".vec", ".zip", ".gz", ".json", ".hdf5")
 _ELMO = "https://s3-us-west-2.amazonaws.com/allennlp/models/elmo/2x4096_512_2048cnn_2xhighway"
 _SOURCES = {
     CONTEXT_VECTORS: "Unpack https://nlp.stanford.edu/data/glove.840B.300d.zip",
@@ -23,6 +24,11 @@ _SOURCES = {
 def place_of(name: str) -> Path:
     """A setting's own path, which is absolute by now, or that name in the folder of vectors."""
     return data_folder() / "vectors" / name
+
+
+def names_a_file(name: str) -> bool:
+    """As against a Hugging Face model. The file need not be there."""
+    return place_of(name).is_file() or name.lower().endswith(_SUFFIXES)
 
 
 def find_file(key: str, name: str, other: str = "another file") -> Path:

@@ -19,10 +19,10 @@ from datamodules.vectors import (
     unit_length,
 )
 from lightning_modules.encoders.frozen_source import EncoderSource
-from lightning_modules.encoders.released import find_file, place_of
-from lightning_modules.encoders.transformer import TransformerEncoder, load_tokenizer
+from lightning_modules.encoders.loading import load_tokenizer
+from lightning_modules.encoders.released import find_file, names_a_file
+from lightning_modules.encoders.transformer import TransformerEncoder
 
-_FILE_SUFFIXES = (".txt", ".vec", ".zip", ".gz")
 _STAND_IN = "another file, or a Hugging Face model such as google-bert/bert-base-cased,"
 
 
@@ -86,5 +86,4 @@ def restore_vectors(folder: Path) -> Vectors:
 
 
 def _text_file(key: str, name: str) -> Path | None:
-    is_file = place_of(name).is_file() or name.lower().endswith(_FILE_SUFFIXES)
-    return find_file(key, name, _STAND_IN) if is_file else None
+    return find_file(key, name, _STAND_IN) if names_a_file(name) else None

@@ -13,7 +13,8 @@ from transformers import AutoConfig, AutoModel
 
 from datamodules.errors import InputError
 from datamodules.segments import NO_WORD, Tokens
-from lightning_modules.encoders.loading import load_model, load_tokenizer, loading
+from lightning_modules.encoders.hub import pinned
+from lightning_modules.encoders.loading import input_limit, load_model, load_tokenizer, loading
 
 # Subtokens at once, padding included. A CPU gains nothing from more; a GPU wants large kernels.
 _CPU_TOKENS, _GPU_TOKENS = 512, 8192
@@ -106,7 +107,7 @@ def _batches(attention_mask: Tensor, room: int) -> Iterator[tuple[Tensor, int]]:
 def load_config(name: str, layers: int = 0) -> Any:
     """The encoder's architecture, with `layers` cut down to that many."""
     with loading(name):
-        config = AutoConfig.from_pretrained(name)
+        config = AutoConfig.from_pretrained(name, **pinned(name))
     if layers > config.num_hidden_layers:
         raise InputError(f"encoder_layers is {layers}, but {name} has {config.num_hidden_layers}")
     if layers:
@@ -119,6 +120,6 @@ def load_config(name: str, layers: int = 0) -> Any:
 
 def max_length(name: str) -> int:
     """How many subtokens the encoder reads at once. Loads no weights."""
-    tokenizer = load_tokenizer(name)
-    positions = getattr(load_config(name), "max_position_embeddings", None)
-    return int(min(tokenizer.model_max_length, positions or 10**9))
+    tokenizer, config = load_tokenizer(name), load_config(name)
+    with loading(name):
+        return input_limit(config, tokenizer)

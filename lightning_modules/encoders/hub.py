@@ -1,0 +1,50 @@
+"""Which commit of each Hugging Face Hub model is loaded. Every loader asks here."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub as hub
+from huggingface_hub import constants
+
+# Without the second, a model with only .bin weights has an outside service asked to convert it.
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", DISABLE_SAFETENSORS_CONVERSION="1")
+constants.HF_HUB_DISABLE_TELEMETRY = True  # it was read when the library was imported
+
+COMMITS: dict[str, str] = {}
+"""By a model's name. Resumed work enters its stored commits, and a worker its driver's."""
+
+_CONFIG = "config.json"
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_ANSWER_SECONDS = 10
+
+
+def commit_of(name: str) -> str:
+    """The Hub's latest when this is first asked or, if the Hub does not answer, the cached one."""
+    if name not in COMMITS:
+        config = hub.hf_hub_download(name, _CONFIG, local_files_only=not _answers(name))
+        COMMITS.setdefault(name, Path(config).parent.name)
+    return COMMITS[name]
+
+
+def pinned(name: str, commit: str | None = None) -> dict[str, Any]:
+    """Options for `from_pretrained`, which by itself waits without end for a silent Hub."""
+    if Path(name).is_dir():
+        return {}
+    commit = commit or commit_of(name)
+    files = (file + suffix for file in _WEIGHTS for suffix in ("", ".index.json"))
+    found = (hub.try_to_load_from_cache(name, file, revision=commit) for file in files)
+    cached = any(isinstance(path, str) for path in found)
+    return {"revision": commit, "local_files_only": cached and not _answers(name)}
+
+
+@cache
+def _answers(name: str) -> bool:
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, _CONFIG), timeout=_ANSWER_SECONDS)
+    except Exception as error:  # offline mode, or any of the HTTP client's errors
+        return isinstance(error, HfHubHTTPError) and error.response.status_code < 500
+    return True
