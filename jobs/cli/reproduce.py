@@ -43,7 +43,7 @@ def reproduce(
     ] = False,
     workers: WorkersFlag = 1,
     max_concurrent: MaxConcurrentFlag = None,
-    trials_per_gpu: TrialsPerGpuFlag = 1,
+    trials_per_gpu: TrialsPerGpuFlag = None,
     max_hours: MaxHoursFlag = None,
     storage: StorageFlag = None,
     out: OutFlag = None,
@@ -75,7 +75,7 @@ def reproduce(
         messages.print(f"As Markdown, CSV, LaTeX and JSON: {shown.folder}")
         raise Exit(0 if shown.complete else 1)
     paper = find_table(table)
-    if paper_settings or max_concurrent or max_hours or storage or trials_per_gpu > 1:
+    if paper_settings or max_concurrent or max_hours or storage or trials_per_gpu:
         raise InputError(f"{paper.name} runs its rows in turn: it takes no flag for a cluster")
     rows = plan(paper, only or [], assignments("--set", changes), corpus)
     done = reproduce(paper, rows, seeds or 3, out or DEFAULT_OUT, workers)

@@ -11,6 +11,7 @@ from jobs.luggage import local_paths
 from jobs.presets import find_preset
 from jobs.reproduce import lu_ng_published as published
 from jobs.spread import Summary, summarised
+from jobs.stand_ins import with_stand_ins
 from jobs.systems import Recipe
 from jobs.tracking import Run
 from jobs.train import checked_corpus
@@ -132,7 +133,7 @@ def _cell(system: str, corpus: str, paper_settings: bool) -> Cell:
 class Cells(Study):
     """One state for all, so a cell that any table or any choice of systems trained is kept."""
 
-    name = "lu-ng"
+    name, start_anew = "lu-ng", "--out or --storage"
 
     def __init__(self, cells: Sequence[Cell], seeds: int, workers: int) -> None:
         self.workers, self._jobs = workers, dict[str, tuple[Cell, Recipe, Corpus[Any]]]()
@@ -146,6 +147,7 @@ class Cells(Study):
             except InputError as error:
                 cell.missing = str(error)
                 continue
+            cell.recipe = with_stand_ins(cell.recipe, corpora[source], workers)
             first = cell.recipe.settings.seed
             for seed in range(first, first + (cell.seeds or seeds)):
                 recipe, corpus = cell.recipe.updated({"seed": seed}), corpora[source]
@@ -165,6 +167,18 @@ class Cells(Study):
         cell, _, corpus = self._jobs[trial.key]
         parts = f"{cell.system} on {corpus.name}", cell.variant, f"seed {trial.point['seed']}"
         return ", ".join(filter(None, parts))
+
+    def recipes(self, trials: Iterable[Trial]) -> list[Recipe]:
+        return [self.recipe(trial) for trial in trials]
+
+    def settings(self) -> dict[str, str]:
+        """Each system's defaults that are in use. Any other value is in a trial's key."""
+        return {
+            f"{recipe.system.name}'s {key}": str(value)
+            for recipe in self.recipes(self.trials)
+            for key, value in recipe.settings.flat().items()
+            & recipe.system.settings().flat().items()
+        }
 
     def label(self, trial: Trial) -> str:
         return self.title(trial)

@@ -39,7 +39,8 @@ def _report(results: Sequence[RowResult], folder: Path) -> None:
         if not result.recipe.system.trained:  # its file holds certainties, not probabilities
             ordered = [GapAnswer.choosing(answer.label) for answer in ordered]
         systems.append(probe(Model.open(run / "model"), examples, ordered))
-    write_page(examples, systems, folder / PAGE)
+    title = f"{TABLE3.title}: each system's first seed on {chosen[0].recipe.corpus}, test split"
+    write_page(examples, systems, folder / PAGE, title)
 
 
 TABLE3 = PaperTable(

@@ -4,7 +4,6 @@ import json
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,15 @@ from datamodules.errors import InputError, unknown_name
 from datamodules.storage import staged
 from jobs.console import messages
 from jobs.presets import find_preset
+from jobs.reproduce.finished import RECORD, Experiment
 from jobs.reproduce.table import PaperTable, Repeat, Row, RowResult
+from jobs.stand_ins import with_stand_ins
+from jobs.storage import Storage
 from jobs.systems import Recipe
 from jobs.tracking import Run
 from jobs.train import checked_corpus, train, unique_name
-
-_RECORD = "finished.json"
+from jobs.train_state import TrainState
+from jobs.trials.conditions import Conditions
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,8 @@ def plan(
 def reproduce(
     table: PaperTable, rows: Sequence[tuple[Row, Recipe]], seeds: int, out: Path, workers: int = 1
 ) -> Reproduction:
-    fingerprints = [checked_corpus(recipe, 1, test=True).fingerprint for _, recipe in rows]
-    for _, recipe in rows:
-        recipe.system.resolver_class.check(recipe.settings)
+    planned = [(row, _experiments(row, recipe, seeds, workers)) for row, recipe in rows]
+    experiments = [experiment for _, each in planned for experiment in each]
     folder = out.resolve() / table.name
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -68,17 +69,14 @@ def reproduce(
         raise InputError("this table is already running in this folder", folder) from None
     with lock, Run.start(out, unique_name(table.name)).running() as parent:
         parent.log(params={"table": table.name, "seeds": seeds})
+        _check_conditions(experiments, folder)
         results = []
-        for (row, recipe), fingerprint in zip(rows, fingerprints, strict=True):
-            first = recipe.settings.seed
-            repeats = [
-                _repeat(recipe.updated({"seed": seed}), fingerprint, folder, parent, workers)
-                for seed in range(first, first + (seeds if row.seeded else 1))
-            ]
-            results.append(RowResult(row, recipe, repeats))
+        for row, each in planned:
+            repeats = [_repeat(experiment, folder, parent) for experiment in each]
+            results.append(RowResult(row, each[0].recipe, repeats))
             _log_row(parent, results[-1])
         # Named by its rows, so that part of a table never replaces the whole one's report.
-        identity = digest([(r.preset, r.flat()) for _, r in rows], fingerprints, seeds)
+        identity = digest([(each.recipe.preset, each.values) for each in experiments])
         reproduction = Reproduction(parent, results, folder / f"report-{identity[:8]}")
         with staged(reproduction.report) as draft:
             draft.mkdir()
@@ -89,21 +87,31 @@ def reproduce(
     return reproduction
 
 
-def _repeat(recipe: Recipe, fingerprint: str, root: Path, parent: Run, workers: int) -> Repeat:
-    seed, workers = recipe.settings.seed, workers if recipe.system.resolver_class.parallel else 1
-    identity = digest(recipe.flat(), fingerprint, workers, version("corefgrid"))
-    folder = root / recipe.preset / f"seed-{seed}-{identity[:8]}"
-    finished = (folder / _RECORD).is_file()
-    messages.print(f"{recipe.preset}, seed {seed}" + finished * ": finished earlier")
-    if not finished:
-        shutil.rmtree(folder, ignore_errors=True)  # what an interrupted attempt left
-        trained = train(recipe, folder, workers=workers, test=True, parent=parent)
-        assert trained.test is not None
-        with staged(folder / _RECORD) as draft:
-            draft.write_text(
-                json.dumps({"run": trained.run.id, "test": trained.test.scores.flat()})
-            )
-    return Repeat(seed=seed, folder=folder, **json.loads((folder / _RECORD).read_text()))
+def _experiments(row: Row, recipe: Recipe, seeds: int, workers: int) -> list[Experiment]:
+    corpus = checked_corpus(recipe, 1, test=True)
+    recipe.system.resolver_class.check(recipe.settings)
+    workers = workers if recipe.system.resolver_class.parallel else 1
+    first = Experiment.of(with_stand_ins(recipe, corpus, workers), corpus, workers)
+    return [first.with_seed(recipe.settings.seed + n) for n in range(seeds if row.seeded else 1)]
+
+
+def _check_conditions(experiments: Sequence[Experiment], root: Path) -> None:
+    if left := [each.recipe for each in experiments if not each.finished(root)]:
+        results = any(root.glob(f"*/*/{RECORD}"))
+        Conditions.of(Storage.at(root), left, {}, results=results).keep("--out")
+
+
+def _repeat(experiment: Experiment, root: Path, parent: Run) -> Repeat:
+    recipe, finished = experiment.recipe, experiment.finished(root)
+    label = f"{recipe.preset}, seed {recipe.settings.seed}"
+    messages.print(f"{label}: finished earlier" if finished else label)
+    if finished:
+        return finished
+    folder = experiment.folder(root)
+    if not TrainState.read(folder):  # stopped between its training's end and its record
+        shutil.rmtree(folder, ignore_errors=True)
+    trained = train(recipe, folder, workers=experiment.workers, test=True, parent=parent)
+    return experiment.record(trained)
 
 
 def _log_row(parent: Run, result: RowResult) -> None:

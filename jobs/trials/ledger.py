@@ -1,6 +1,8 @@
 """A study's state in storage. Only the leading process writes it.
 
     study.json             the format's version, and the study's id
+    commits.json           the commit of each Hub model, which every launch loads
+    conditions.json        the settings, spaCy's model and the training code's digests
     records/TRIAL.json     a `Record`
     files/TRIAL/NAME/      a checkpoint, or a model with its predictions
 
@@ -56,6 +58,11 @@ class Ledger:
         with ThreadPoolExecutor(16) as pool:
             list(pool.map(self._load, started))
         return started
+
+    def has_results(self, started: Iterable[Trial]) -> bool:
+        """The records of trials that this launch does not hold are taken to have some."""
+        blank = {f"{trial.key}.json" for trial in started if not trial.history}
+        return not blank.issuperset((self.storage / "records").names())
 
     def save(self, trial: Trial) -> None:
         """Write its record, then delete the files that the record does not name."""

@@ -8,20 +8,23 @@ from dataclasses import dataclass, field
 from datamodules.errors import InputError
 from jobs.console import messages, summary
 from jobs.dev_counts import packed_counts
+from jobs.devices import UnfitNode
 from jobs.memory import is_out_of_memory, memory_advice
+from jobs.provenance import commits, pin, provenance
 from jobs.redaction import redacted
 from jobs.storage import scratch
 from jobs.tracking import describe_error
-from jobs.trials.attempt import Stored, UnfitNode
+from jobs.trials.conditions import COMMITS, Conditions, read_texts
 from jobs.trials.ledger import Ledger
 from jobs.trials.mirror import Mirror
 from jobs.trials.predictions import read_back
 from jobs.trials.study import Study, Trial
+from jobs.trials.uploads import Stored
 
 MAX_ATTEMPTS = 6
 """In a row, with no epoch gained."""
 _HOPELESS_TRIALS = 3  # that use up their attempts while no epoch ends: the cluster is at fault
-_FAILED_KEPT = 10  # failed trials that keep their checkpoint, for a later launch to try again
+_FAILED_KEPT = 10  # failed trials that keep their checkpoint. A later launch trains others anew
 
 
 @dataclass
@@ -34,15 +37,20 @@ class Progress:
     gained: set[str] = field(default_factory=set)
     """The trials that ended an epoch in this launch."""
     hopeless: int = 0
+    remarks: set[str] = field(default_factory=set)
+    """On first epochs. Many trials make the same one."""
 
     def resume(self) -> None:
         """Queue what is left, broken trials first. Failed ones get another chance."""
         started = self.ledger.load(self.study.trials)
+        may_train = self._settle_conditions(started)
         for trial in started:
+            if trial.failure and may_train:
+                trial.ended, trial.failure, trial.details = False, "", ""
+                if not trial.checkpoint:
+                    trial.history, trial.files, trial.dev_counts = (), "", ""
             for epoch in range(1, trial.epochs + 1):
                 self.study.stops(trial, epoch)
-            if trial.failure and (trial.checkpoint or not trial.history):
-                trial.ended, trial.failure, trial.details = False, "", ""
             if trial.files and not trial.dev_counts:
                 self._recount(trial)
             self.mirror.update(trial)
@@ -54,12 +62,13 @@ class Progress:
 
     def began(self, trial: Trial) -> None:
         trial.started, trial.running = trial.started or time.time(), True
+        trial.provenance = provenance(self.study.recipe(trial))
         self.save(trial)
 
     def advanced(self, trial: Trial, epoch: Stored) -> None:
         if epoch.number != trial.epochs + 1:  # Tune repeats a trial's last result
             return
-        trial.history += ({"time": time.time(), "metrics": epoch.metrics},)
+        trial.history += ({"time": time.time(), "metrics": epoch.metrics, "device": epoch.device},)
         trial.files, trial.checkpoint = epoch.files or trial.files, epoch.checkpoint
         if epoch.best:
             trial.dev_counts = epoch.dev_counts
@@ -75,6 +84,10 @@ class Progress:
         self.mirror.update(trial)
         scores = summary(epoch.metrics, self.study.recipe(trial).system.task.headline)
         messages.print(f"{self.study.label(trial)}  epoch {epoch.number}  {scores}")
+        if epoch.remark and epoch.remark not in self.remarks:
+            messages.print(f"{self.study.label(trial)}: {epoch.remark}")
+            if epoch.number == 1:
+                self.remarks.add(epoch.remark)
 
     def broke(self, trial: Trial, error: BaseException, details: str) -> None:
         """Bad input and a lack of memory would only happen again. All else may be bad luck."""
@@ -109,6 +122,27 @@ class Progress:
     def save(self, trial: Trial) -> None:
         self.ledger.save(trial)
         self.mirror.update(trial)
+
+    def _settle_conditions(self, started: list[Trial]) -> bool:
+        """Whether this launch may train. It is refused only if a trial has yet to end."""
+        study, storage = self.study, self.ledger.storage
+        left = [trial for trial in study.trials if not trial.succeeded]
+        if not left:
+            return False
+        recipes, results = study.recipes(left), self.ledger.has_results(started)
+        conditions = Conditions.of(storage, recipes, study.settings(), results=results)
+        if conditions.changes and all(trial.failure for trial in left):
+            messages.print(
+                f"Failed trials are not tried again, since {conditions.changes}. To try them"
+                f" regardless, delete {conditions.file.uri}"
+            )
+            return False
+        conditions.keep(study.start_anew)
+        pin(pinned := read_texts(storage / COMMITS) if results else {})
+        for recipe in recipes:
+            pinned |= commits(recipe.settings)
+        (storage / COMMITS).write(pinned)
+        return True
 
     def _recount(self, trial: Trial) -> None:
         """An earlier release stored no counts, but the trial still has its predictions."""

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from pathlib import Path
 from typing import Any
 
 from datamodules.corpus import Corpus
 from jobs.events import Epoch
 from jobs.systems import Recipe
 from jobs.tracking import Run
+from jobs.trials.identity import by_content
 
 
 @dataclass(eq=False, kw_only=True)
@@ -18,7 +18,7 @@ class Record:
 
     started: float = 0.0
     history: tuple[dict[str, Any], ...] = ()
-    """For each epoch, its `time` and its `metrics`."""
+    """For each epoch, its `time`, its `metrics` and, in later releases, its `device`."""
     checkpoint: str = ""
     """Names the folder that holds the last epoch's checkpoint."""
     files: str = ""
@@ -30,6 +30,8 @@ class Record:
     test: dict[str, float] = field(default_factory=dict)
     dev_counts: str = field(default="", repr=False, metadata={"optional": True})
     """At the best epoch: see `jobs.dev_counts`. Records of earlier releases have none."""
+    provenance: dict[str, str] = field(default_factory=dict, metadata={"optional": True})
+    """Of its latest attempt: see `jobs.provenance`."""
 
 
 @dataclass(eq=False)
@@ -38,8 +40,6 @@ class Trial(Record):
     point: dict[str, Any]
     run: Run | None = None
     """None until MLflow has heard of it."""
-    folder: Path | None = None
-    """A local copy of its files, where one was asked for."""
     _: KW_ONLY
     key: str = ""
     """Its name in storage, which follows from its settings."""
@@ -79,6 +79,8 @@ class Study(ABC):
     """Of its folder and its parent run. A study finds the state that one of its name left."""
     trials: Sequence[Trial]
     workers: int
+    start_anew = "--name"
+    """The option that gives a study another state."""
 
     @abstractmethod
     def recipe(self, trial: Trial) -> Recipe:
@@ -99,6 +101,16 @@ class Study(ABC):
     @abstractmethod
     def describe(self, parent: Run) -> None:
         """Log the parent run's parameters."""
+
+    def recipes(self, trials: Iterable[Trial]) -> list[Recipe]:
+        """A few of theirs, which between them have every value that a setting takes."""
+        by_value = {item: trial for trial in trials for item in trial.point.items() or [None]}
+        return [self.recipe(trial) for trial in dict.fromkeys(by_value.values())]
+
+    def settings(self) -> dict[str, str]:
+        """The values that a later launch must have too. A study's name leaves defaults out."""
+        each = [by_content(recipe.settings) for recipe in self.recipes(self.trials)]
+        return {key: ", ".join(sorted({str(one[key]) for one in each})) for key in each[0]}
 
     def label(self, trial: Trial) -> str:
         """In lines of progress."""

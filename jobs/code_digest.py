@@ -1,0 +1,65 @@
+"""Digests of the source that decides a training's results. Nothing is imported to find it."""
+
+import ast
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from datamodules.cache import digest
+
+ROOT = Path(__file__).parents[1]
+_LOOP = ("jobs.loops", "jobs.epochs", "jobs.interventions")
+_FOLLOWED = ("lightning_modules.", "datamodules.")
+_INERT = ("datamodules.errors", "datamodules.storage", "lightning_modules.encoders.hub")
+"""They word messages and find files. What the files hold is compared by other means."""
+
+
+def code_digests(resolver: str) -> dict[str, str]:
+    """By file: the training loop, a system's `module:Class`, and the model code they import."""
+    digests, waiting = {}, [*_LOOP, resolver.partition(":")[0]]
+    seen = {*waiting, *_INERT}
+    while waiting:
+        if path := _source(waiting.pop()):
+            digests[path.relative_to(ROOT).as_posix()], imports = _read(path)
+            waiting += imports - seen
+            seen |= imports
+    return dict(sorted(digests.items()))
+
+
+def _source(module: str) -> Path | None:
+    stem = ROOT.joinpath(*module.split("."))
+    return next(filter(Path.is_file, (stem.with_suffix(".py"), stem / "__init__.py")), None)
+
+
+@cache
+def _read(path: Path) -> tuple[str, frozenset[str]]:
+    tree = ast.parse(path.read_bytes())
+    imports = frozenset(name for name in _imports(tree) if name.startswith(_FOLLOWED))
+    if path.stem.endswith("settings"):  # fields are compared by value, so a new one is no change
+        for kind in (node for node in tree.body if isinstance(node, ast.ClassDef)):
+            kind.body = [node for node in kind.body if not isinstance(node, ast.AnnAssign)]
+    return digest(_meaning(tree))[:12], imports
+
+
+def _imports(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module
+            yield from (f"{node.module}.{a.name}" for a in node.names if a.name.islower())
+
+
+def _meaning(node: Any) -> Any:
+    """Without docstrings, or the empty fields that `ast.dump` gains with each new Python."""
+    if isinstance(node, ast.AST):
+        parts = ((name, _meaning(value)) for name, value in ast.iter_fields(node))
+        return [type(node).__name__, {name: part for name, part in parts if part != []}]
+    if isinstance(node, list):
+        return [_meaning(item) for item in node if not _is_docstring(item)]
+    return [] if node is None else ascii(node)
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

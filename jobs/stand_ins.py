@@ -1,0 +1,17 @@
+"""What sets a run apart from the paper's experiment, beyond its settings."""
+
+from dataclasses import replace
+from typing import Any
+
+from datamodules.corpus import Corpus
+from jobs.systems import Recipe
+
+
+def with_stand_ins(recipe: Recipe, corpus: Corpus[Any], workers: int) -> Recipe:
+    """A drawn split is not the paper's, and each further worker adds to the batch."""
+    stand_ins = dict(recipe.stand_ins)
+    if corpus.tags.get("split") == "seeded":
+        stand_ins["split"] = "drawn"
+    if workers > 1:
+        stand_ins["workers"] = workers
+    return replace(recipe, stand_ins=stand_ins)
