@@ -1,0 +1,31 @@
+channels:
+- conda-forge
+dependencies:
+- python=3.11.7
+- pip<=23.2.1
+- pip:
+  - filelock==4.7.0
+  - h5py==3.16.0
+  - huggingface-hub==2.8.0
+  - jinja2==3.1.6
+  - lightgbm==4.7.0
+  - lxml==6.2.1
+  - matplotlib==3.11.2
+  - mlflow==3.18.2
+  - numpy==2.4.6
+  - pooch==1.9.0
+  - psutil==7.2.2
+  - pyarrow==26.0.1
+  - pytorch-lightning==2.6.6
+  - pyyaml==6.0.5
+  - ray==2.61.0
+  - rich==15.0.0
+  - safetensors==0.8.0
+  - scipy==1.17.1
+  - spacy==3.8.21
+  - sqlalchemy==2.1.10
+  - torch==2.13.0
+  - torchmetrics==1.9.0
+  - transformers==5.27.1
+  - typer==0.29.5
+name: mlflow-env

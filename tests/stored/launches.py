@@ -1,0 +1,35 @@
+"""The name and the trial keys under which a command would look for its state."""
+
+import runpy
+import sys
+from unittest.mock import patch
+
+import pytest
+
+from jobs.presets import SYSTEMS
+from tests.commands import ROOT
+
+
+class _Launched(BaseException):
+    """Carries the study out of the command, past its handling of errors."""
+
+
+def _launch(study, *_, **__):
+    raise _Launched(study)
+
+
+def launched(command):
+    """Runs a script of `tune/`, or `reproduce`, up to the point where it would start Ray."""
+    program, *arguments = command.split()
+    with pytest.MonkeyPatch.context() as changes, pytest.raises(_Launched) as stop:
+        for system in SYSTEMS.values():  # no released encoder or vectors are needed for a name
+            changes.setattr(system.resolver_class, "check", lambda settings: None)
+        changes.setattr(sys, "argv", [program, *arguments])
+        if program == "corefgrid":
+            with patch("jobs.reproduce.lu_ng.conducted", _launch):
+                runpy.run_module("jobs.cli", run_name="__main__")
+        else:
+            with patch("jobs.sweep.search.conducted", _launch):
+                runpy.run_path(str(ROOT / program), run_name="__main__")
+    (study,) = stop.value.args
+    return {"name": study.name, "keys": " ".join(trial.key for trial in study.trials)}

@@ -1,0 +1,82 @@
+"""What users stored with an earlier release opens, and gives what it gave then."""
+
+import json
+from pkgutil import resolve_name
+
+import pytest
+
+from jobs.evaluate import evaluate
+from jobs.presets import SYSTEMS
+from tests.stored.launches import launched
+from tests.stored.release import MODELS, RELEASE, check_predictions, stored_model
+from tests.trials.resuming import losses, trained
+
+NAMES = json.loads((RELEASE / "names.json").read_bytes())
+CHECKPOINTS = sorted(path.parent.name for path in RELEASE.glob("models/*/last.ckpt"))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_predicts_and_scores_as_it_did(name, stored_inputs, tmp_path):
+    model = stored_model(name)
+    check_predictions(name, model, tmp_path, tolerance=2e-3)  # frozen vectors are kept in 16 bits
+    card, corpus = (
+        json.loads((model.folder / "model.json").read_bytes()),
+        model.recipe.load_corpus(),
+    )
+    assert corpus.fingerprint == card["corpus"]["fingerprint"]
+    scores = evaluate(model, corpus, "dev").scores.flat()
+    then = card["dev_scores"]
+    assert {key: scores[key] for key in then} == pytest.approx(then, abs=2e-3)
+
+
+def test_every_trained_system_has_a_stored_model():
+    cards = RELEASE.parent.glob("*/models/*/model/model.json")
+    stored = {json.loads(card.read_bytes())["system"] for card in cards}
+    assert stored == {name for name, system in SYSTEMS.items() if system.trained}
+
+
+@pytest.mark.parametrize("name", CHECKPOINTS)
+def test_a_checkpoint_goes_on_as_it_did(name, stored_inputs, tmp_path):
+    folder, recipe = RELEASE / "models" / name, stored_model(name).recipe
+    then = {int(n): loss for n, loss in json.loads((folder / "losses.json").read_bytes()).items()}
+    epochs = trained(recipe, tmp_path / "out", folder / "last.ckpt", until=max(then))
+    assert losses(epochs) == pytest.approx(then, rel=2e-3)
+
+
+@pytest.mark.parametrize("task", ["chains", "gap"])
+def test_an_mlflow_model_answers_as_it_did(task, stored_inputs):
+    import mlflow.pyfunc
+    import pandas
+
+    folder = RELEASE / "mlflow" / task
+    call = json.loads((folder / "call.json").read_bytes())
+    rows = mlflow.pyfunc.load_model(folder / "model").predict(pandas.DataFrame(call["input"]))
+    assert rows == [
+        pytest.approx(row, abs=2e-3) if task == "gap" else row for row in call["output"]
+    ]
+
+
+@pytest.mark.parametrize("corpus", NAMES)
+def test_a_command_looks_for_its_state_where_it_did(corpus, public_data, stored_inputs, tmp_path):
+    if corpus != "sample":
+        (tmp_path / "data" / corpus).symlink_to(public_data(corpus))
+    assert {command: launched(command) for command in NAMES[corpus]} == NAMES[corpus]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "corefgrid:load",
+        "corefgrid:Predictor",
+        "corefgrid:Passage",
+        "corefgrid:TextMention",
+        "corefgrid:InputError",
+        "jobs.sweep:main",
+        "jobs.presets.lstm:GRID",
+        "jobs.presets.ranker:GRID",
+        "datamodules.perturbations:perturb",
+        "datamodules.corpora:load_corpus",
+    ],
+)
+def test_a_documented_name_is_where_it_was(name):
+    assert resolve_name(name)
