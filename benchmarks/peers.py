@@ -81,7 +81,7 @@ def main() -> None:
     resolve = Inference(resolver, Windowing(), singletons=True)
     print(f"{len(words)} words, {machine()}")
     for (name, documents), theirs in zip(collections.items(), peer, strict=True):
-        ours = fastest(partial(resolve, documents, roomy=False), options.repeats)
+        ours = fastest(partial(resolve, documents), options.repeats)
         print(
             f"{name} ({len(documents)}): corefgrid {len(words) / ours:.0f} words a second,"
             f" fastcoref {len(words) / theirs:.0f}; {theirs / ours:.2f} times as fast"
