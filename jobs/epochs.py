@@ -13,13 +13,13 @@ from pytorch_lightning import Callback, Trainer
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from jobs.dev_counts import packed_counts
-from jobs.events import Epoch, Report
+from jobs.events import DIVERGED, DIVERGENCE_ADVICE, Epoch, Report
 from jobs.models import save_model
 from jobs.systems import Recipe
 
 
 class EpochKeeper(Callback):
-    """Also stops training when `patience` epochs brought no better model.
+    """Also stops training when `patience` epochs brought no better model, or when it diverges.
 
     Lightning's checkpoint holds the weights, optimisers, schedules and its place in the loop. This
     adds the best epoch so far and every worker's random state. Data order follows from the epoch.
@@ -37,6 +37,8 @@ class EpochKeeper(Callback):
         self.folder, self.checkpoint = folder, checkpoint
         self.best_epoch, self.best_scores = 0, dict[str, float]()
         self.random_states: list[Any] = []
+        self.divergence = ""
+        """What stopped being finite."""
 
     @property
     def state_key(self) -> str:
@@ -60,14 +62,25 @@ class EpochKeeper(Callback):
         if outputs and "loss" in outputs:
             self.losses.append(float(outputs["loss"]))
             if not math.isfinite(self.losses[-1]):
-                raise InputError(
-                    f"the loss became {self.losses[-1]} in epoch {trainer.current_epoch + 1};"
-                    " try lower learning rates, or precision=32"
-                )
+                self.divergence = "the loss"
+        if trainer.is_last_batch and not resolver.has_finite_weights():
+            self.divergence = self.divergence or "a weight"
+        if trainer.strategy.reduce_boolean_decision(bool(self.divergence), all=False):
+            self.divergence = self.divergence or "another worker's loss"
+            trainer.should_stop, trainer.limit_val_batches = True, 0
 
     def on_train_epoch_end(self, trainer: Trainer, resolver: Any) -> None:
         system, epoch = self.recipe.system, trainer.current_epoch + 1
-        best = not self.best_epoch or system.merit(resolver.scores) > system.merit(self.best_scores)
+        if not self.divergence and not math.isfinite(resolver.scores[system.objective]):
+            self.divergence = f"dev/{system.objective}"
+        if self.divergence and not self.best_epoch:
+            raise InputError(
+                f"training diverged: {self.divergence} was not finite in epoch {epoch};"
+                f" {DIVERGENCE_ADVICE}"
+            )
+        best = not self.divergence and (
+            not self.best_epoch or system.merit(resolver.scores) > system.merit(self.best_scores)
+        )
         counts = ""
         if best:
             self.best_epoch, self.best_scores = epoch, resolver.scores
@@ -75,7 +88,8 @@ class EpochKeeper(Callback):
             if trainer.is_global_zero:
                 self._save(resolver, predictions)
                 counts = packed_counts(system, self.corpus.split("dev"), predictions)
-        if 0 < getattr(self.recipe.settings, "patience", 0) <= epoch - self.best_epoch:
+        patience = getattr(self.recipe.settings, "patience", 0)
+        if self.divergence or 0 < patience <= epoch - self.best_epoch:
             trainer.should_stop = True
         last = trainer.should_stop or epoch == trainer.max_epochs
         metrics = self._metrics(trainer, resolver)
@@ -83,24 +97,32 @@ class EpochKeeper(Callback):
             self.random_states = _from_every_worker(trainer, _random_state(resolver.device))
             trainer.save_checkpoint(self.checkpoint, weights_only=False)
         if trainer.is_global_zero:
-            self.report(Epoch(epoch, metrics, best, last, dev_counts=counts))
+            device = _describe(resolver.device)
+            self.report(Epoch(epoch, metrics, best, last, dev_counts=counts, device=device))
 
     def _metrics(self, trainer: Trainer, resolver: Any) -> dict[str, float]:
         objective = self.recipe.system.objective
-        metrics = {f"dev/{name}": value for name, value in resolver.scores.items()}
-        metrics[f"dev/best_{objective}"] = self.best_scores[objective]
-        metrics["dev/best_epoch"] = self.best_epoch
-        metrics["train/seconds"] = time.monotonic() - self.started
+        metrics = {
+            f"dev/best_{objective}": self.best_scores[objective],
+            "dev/best_epoch": self.best_epoch,
+            "train/seconds": time.monotonic() - self.started,
+        }
+        if self.divergence:
+            return metrics | {DIVERGED: 1}
         if self.losses:
             mean = torch.tensor(sum(self.losses) / len(self.losses), device=resolver.device)
             metrics["train/loss"] = float(trainer.strategy.reduce(mean))
-        return metrics
+        return {f"dev/{name}": value for name, value in resolver.scores.items()} | metrics
 
     def _save(self, resolver: Any, predictions: list[Any]) -> None:
         task = self.recipe.system.task
         save_model(resolver, self.recipe, self.corpus, self.best_epoch, self.folder / "model")
         path = self.folder / "predictions" / f"dev{task.suffix}"
         task.write(self.corpus.split("dev"), predictions, path)
+
+
+def _describe(device: torch.device) -> str:
+    return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
 
 
 def _from_every_worker(trainer: Trainer, own: Any) -> list[Any]:

@@ -11,18 +11,18 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from datamodules.corpus import Corpus
-from datamodules.errors import InputError
-from datamodules.layouts.winobias import is_winobias
+from datamodules.errors import InputError, listed
+from datamodules.overlap import text_digest
 from datamodules.passage import Passage
 from jobs import workers as distributed
 from jobs.analysis import PAGE
+from jobs.analysis.subject import model_name
 from jobs.console import showing_progress
 from jobs.interventions import check_oracle, oracle_of, refuse_to_leave_gold_mentions
 from jobs.luggage import model_paths
 from jobs.models import CARD, Model
 from jobs.presets import PRESETS, find_preset
 from jobs.resolving import Job, Parts, resolved
-from jobs.systems import Recipe
 from jobs.tasks import Scores
 from jobs.tracking import Run, client, describe_error, existing_store_uri
 from lightning_modules.windowing import Windowing
@@ -31,11 +31,11 @@ _INFERENCE_SETTINGS = {
     "decoding",
     "oracle",
     "precision",
+    "tf32",
     "top_span_ratio",
     "max_top_antecedents",
     "max_segment_length",
 }
-_WINOBIAS_RATIO = 0.5  # its shortest sentence then keeps four spans
 _RUN = re.compile(r"(?:runs:/)?([0-9a-f]{32})(?:/model)?/?")
 
 
@@ -78,32 +78,47 @@ def evaluate(
     return Evaluation(model, split, examples, predictions)
 
 
-def log_evaluation(evaluation: Evaluation, folder: Path, *runs: Run, step: int = 0) -> None:
-    """Write the predictions and the task's report under `folder`, and log them with the scores."""
+def log_evaluation(evaluation: Evaluation, folder: Path, run: Run, step: int = 0) -> None:
+    """Write the predictions and the analysis page under `folder`, and log them with the scores."""
     task, split = evaluation.model.recipe.system.task, evaluation.split
-    pairs = evaluation.examples, evaluation.predictions
-    metrics = {f"{split}/{name}": value for name, value in evaluation.scores.flat().items()}
-    for run in runs:
-        run.log(metrics, step)
-    task.write(*pairs, folder / "predictions" / f"{split}{task.suffix}")
-    write_analysis(evaluation, folder)
-    for run in runs:
-        run.keep_subfolders(folder, "predictions", "report")
+    run.log({f"{split}/{name}": value for name, value in evaluation.scores.flat().items()}, step)
+    predictions = folder / "predictions" / f"{split}{task.suffix}"
+    task.write(evaluation.examples, evaluation.predictions, predictions)
+    run.keep_file(predictions, "predictions")
+    if page := write_analysis(evaluation, folder):
+        run.keep_file(page, "report")
 
 
-def write_analysis(evaluation: Evaluation, folder: Path) -> None:
-    """Write the task's report under `folder`. A failure must not cost a finished run its scores."""
-    model, report = evaluation.model, folder / "report"
+def write_analysis(evaluation: Evaluation, folder: Path) -> Path | None:
+    """Write the task's page under `folder`. A failure must not cost a finished run its scores."""
+    model, page = evaluation.model, folder / "report" / PAGE
     if not model.folder:
-        return
+        return None
+    title = (
+        f"{model_name(model.recipe)} on {Path(model.recipe.corpus).name}, {evaluation.split} split"
+    )
     try:
         task = model.recipe.system.task
-        task.report(evaluation.examples, evaluation.predictions, model.folder, report)
+        task.report(evaluation.examples, evaluation.predictions, model.folder, page.parent, title)
     except Exception as error:
         with suppress(OSError):  # an earlier model's page would pass for this one's
-            (report / PAGE).unlink()
+            page.unlink()
         logging.getLogger("corefgrid").warning(
             "the run has no analysis page: %s", describe_error(error)
+        )
+        return None
+    return page
+
+
+def refuse_training_texts(model: Model, corpus: Corpus[Any], split: str) -> None:
+    """A dev or test score must not count texts that the model was trained on."""
+    trained_on = model.training_texts() if split != "train" else set()
+    if seen := [example for example in corpus.split(split) if text_digest(example) in trained_on]:
+        names = listed((getattr(example, "key", None) or example.id for example in seen), 3)
+        raise InputError(
+            f"the model was trained on {len(seen):,} text(s) of this {split} split: {names}."
+            " Score it on other texts, or on its training data with --split train",
+            corpus.name,
         )
 
 
@@ -145,25 +160,9 @@ def pointed_at(model: Model, source: str, changes: Mapping[str, Any]) -> tuple[M
     corpus = recipe.load_corpus()
     if model.folder and own and corpus.fingerprint != model.fingerprint:
         logging.getLogger("corefgrid").warning(
-            "%s is not as it was in training: check that this split holds no training document",
-            source,
+            "%s is not as it was in training, so this score may not compare with that run's", source
         )
-    if "top_span_ratio" not in changes:
-        recipe = _with_room_for_winobias(recipe, corpus)
     return replace(model, recipe=recipe), corpus
-
-
-def _with_room_for_winobias(recipe: Recipe, corpus: Corpus[Any]) -> Recipe:
-    """A resolver that cannot keep both people and the pronoun would look fairer than it is."""
-    if recipe.settings.flat().get("top_span_ratio", 1) >= _WINOBIAS_RATIO:
-        return recipe
-    if not any(all(map(is_winobias, split)) for split in corpus.splits.values()):
-        return recipe
-    logging.getLogger("corefgrid").warning(
-        "WinoBias's sentences are short, so top_span_ratio is raised to %s; --set gives another",
-        _WINOBIAS_RATIO,
-    )
-    return recipe.updated({"top_span_ratio": _WINOBIAS_RATIO})
 
 
 def _holds_own_corpus(model: Model, source: str) -> bool:

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+DIVERGED, RECALL_LIMIT = "train/diverged", "recall_limit"
+DIVERGENCE_ADVICE = "try lower learning rates, or precision=32"
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -25,6 +28,21 @@ class Epoch:
     """Of a best epoch: see `jobs.dev_counts`."""
     device: str = field(default="", kw_only=True)
     """What trained it: `cpu`, or `cuda` and the GPU's name."""
+
+    @property
+    def remark(self) -> str:
+        """What the user should know besides its scores, if anything."""
+        if DIVERGED in self.metrics:
+            best = int(self.metrics["dev/best_epoch"])
+            return (
+                f"training diverged, and ends with the model of epoch {best}; {DIVERGENCE_ADVICE}"
+            )
+        if self.number == 1 and f"train/{RECALL_LIMIT}" in self.metrics:
+            train, dev = (self.metrics[f"{split}/{RECALL_LIMIT}"] for split in ("train", "dev"))
+            return (
+                f"the span limits allow a mention recall of {train:.1%} on train, {dev:.1%} on dev"
+            )
+        return ""
 
 
 Event = Progress | Epoch

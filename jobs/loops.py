@@ -16,7 +16,7 @@ from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from datamodules.corpus import Corpus
 from datamodules.storage import COPIES
 from jobs.epochs import EpochKeeper
-from jobs.events import Epoch, Event, Progress, Report
+from jobs.events import RECALL_LIMIT, Epoch, Event, Progress, Report
 from jobs.interventions import check_oracle, training_corpus
 from jobs.luggage import localised
 from jobs.memory import advising_on_memory
@@ -31,24 +31,31 @@ def fit(
     folder: Path,
     report: Report,
     checkpoint: Path | None = None,
+    resume_from: Path | None = None,
 ) -> None:
     """Train, keeping the best epoch's model and dev predictions in `folder`.
 
-    With a `checkpoint`, go on from that file if it exists, and write it after each epoch but the
-    last. The first worker does the writing, before it reports the epoch.
+    A `checkpoint` is written after each epoch but the last. Training goes on from `resume_from`, or
+    else from that checkpoint if it exists. The first worker writes, before it reports the epoch.
     """
     _quieten()
     check_oracle(recipe.settings, corpus.splits["dev"], corpus.name)  # a grid's value is new here
-    corpus, perturbation = training_corpus(recipe.settings, corpus)
+    perturbed, constants = training_corpus(recipe.settings, corpus)
+    if resume_from is None and checkpoint and checkpoint.exists():
+        resume_from = checkpoint
 
     def report_epoch(event: Event) -> None:
         if isinstance(event, Epoch):
-            report(replace(event, metrics=event.metrics | perturbation))
+            report(replace(event, metrics=event.metrics | constants))
 
     seed_everything(recipe.settings.seed, verbose=False)
     keeper = EpochKeeper(recipe, corpus, folder, report_epoch, checkpoint)
     with advising_on_memory(recipe.settings), using_tf32(recipe.settings.tf32, _accelerator()):
-        resolver = recipe.system.resolver_class.create(localised(recipe.settings), corpus)
+        resolver = recipe.system.resolver_class.create(localised(recipe.settings), perturbed)
+        for split in ("train", "dev"):
+            limit = resolver.recall_limit(perturbed.split(split), training=split == "train")
+            if limit is not None:
+                constants[f"{split}/{RECALL_LIMIT}"] = limit
         trainer = _trainer(
             recipe.settings.precision,
             max_epochs=recipe.settings.epochs,
@@ -58,8 +65,8 @@ def fit(
             torch.manual_seed(recipe.settings.seed + trainer.global_rank)
         trainer.fit(
             resolver,
-            datamodule=resolver.datamodule(corpus),
-            ckpt_path=checkpoint if checkpoint and checkpoint.exists() else None,
+            datamodule=resolver.datamodule(perturbed),
+            ckpt_path=resume_from,
             weights_only=True,  # a checkpoint from shared storage can run no code
         )
 

@@ -1,6 +1,7 @@
 """A saved model: a folder that loads anywhere, with no network and no pickle."""
 
 import json
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
+from datamodules.overlap import text_digest
 from datamodules.storage import staged
 from datamodules.text import read_text
 from jobs.presets import SYSTEMS
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 CARD, WEIGHTS = "model.json", "weights.safetensors"
+TRAINING_TEXTS = "training_texts.txt"
+UNFINISHED = "UNFINISHED"
+"""An empty file, in a model whose training has yet to end."""
 
 
 def save_model(
@@ -44,8 +49,13 @@ def save_model(
         draft.mkdir()
         resolver.save_assets(draft)
         save_file(_weights(resolver), draft / WEIGHTS)
+        (draft / TRAINING_TEXTS).write_text("\n".join(sorted(_training_texts(corpus))))
         (draft / CARD).write_text(json.dumps(card, indent=2) + "\n")
         (draft / WEIGHTS).chmod((draft / CARD).stat().st_mode)  # safetensors makes it private
+
+
+def _training_texts(corpus: Corpus[Any]) -> set[str]:
+    return set(filter(None, map(text_digest, corpus.split("train"))))
 
 
 def _weights(resolver: "Resolver[Any, Any]") -> dict[str, Any]:
@@ -71,6 +81,12 @@ class Model:
         path = folder / CARD
         if not path.is_file():
             raise InputError(f"not a saved model: it has no {CARD}", folder)
+        if (folder / UNFINISHED).exists():
+            logging.getLogger("corefgrid").warning(
+                "%s is unfinished: it is the best epoch so far. If its training was stopped, run"
+                " the same `corefgrid train` command to resume",
+                folder,
+            )
         try:
             card = json.loads(read_text(path))
             recipe, corpus = _recipe(card), card["corpus"]
@@ -81,6 +97,18 @@ class Model:
             raise InputError(f"a missing or malformed entry: {error}", path) from None
         except InputError as error:
             raise InputError(error.cause, path, error.line) from None
+
+    def training_texts(self) -> set[str]:
+        """Their digests. A model that stores none has its corpus read, if that is as it was."""
+        if self.folder is None or not self.recipe.system.trained:
+            return set()
+        if (self.folder / TRAINING_TEXTS).is_file():
+            return set(read_text(self.folder / TRAINING_TEXTS).split())
+        try:
+            corpus = self.recipe.load_corpus()
+        except InputError:
+            return set()
+        return _training_texts(corpus) if corpus.fingerprint == self.fingerprint else set()
 
     def load(self, corpus: Corpus[Any]) -> "Resolver[Any, Any]":
         from safetensors import SafetensorError
@@ -94,6 +122,9 @@ class Model:
             load_weights(resolver, self.folder / WEIGHTS)
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(f"the model is damaged: {error}", self.folder) from error
+        if not resolver.has_finite_weights():
+            cause = "its training diverged: some weights are not finite"
+            raise InputError(cause, self.folder / WEIGHTS)
         return resolver
 
 
@@ -104,7 +135,7 @@ def _recipe(card: Mapping[str, Any]) -> Recipe:
             f" {card['system']!r}); upgrade to load it"
         )
     system, corpus = SYSTEMS[card["system"]], card["corpus"]
-    settings = system.settings().updated(card["settings"])
+    settings = system.settings().updated({"tf32": False} | card["settings"])  # as it was trained
     return Recipe(
         system, corpus["name"], settings, corpus["options"], card["preset"], card["stand_ins"]
     )

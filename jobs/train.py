@@ -1,8 +1,8 @@
-"""One tracked training run."""
+"""One tracked training run, which the same command resumes."""
 
-import json
 import secrets
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -13,17 +13,24 @@ from filelock import FileLock, Timeout
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from datamodules.storage import staged
+from datamodules.storage import COPIES
 from jobs import workers as distributed
-from jobs.console import showing_progress
+from jobs.console import messages, showing_progress
 from jobs.evaluate import Evaluation, evaluate, log_evaluation
 from jobs.events import Epoch, Event, Report
 from jobs.interventions import check_oracle
 from jobs.luggage import local_paths
 from jobs.models import Model
+from jobs.provenance import go_on_from, provenance
 from jobs.shipping import Parcel
+from jobs.stand_ins import with_stand_ins
+from jobs.storage import scratch
 from jobs.systems import Recipe
 from jobs.tracking import DEFAULT_OUT, Run
+from jobs.train_state import CHECKPOINT, FOLDER, TrainState
+from jobs.trials.identity import annotation, by_content
+
+_LOCK = ".training"
 
 
 @dataclass(frozen=True)
@@ -42,25 +49,36 @@ def train(
     test: bool = False,
     parent: Run | None = None,
 ) -> Trained:
-    """Write the best epoch to `out/model`, or without `out` to a new folder under `runs`."""
-    name = unique_name(recipe.preset)
-    folder = (out or DEFAULT_OUT / name).resolve()
-    _refuse_to_replace(folder / "model")
+    """Write the best epoch to `out/model`, or without `out` to a folder of its own under `runs`."""
+    if out:
+        _stored_state(out.resolve())  # so that a refusal comes at once
     corpus = checked_corpus(recipe, workers, test=test)
+    recipe = with_stand_ins(recipe.fitted_to(corpus), corpus, workers)
+    if recipe.stand_in:
+        messages.print(f"Stand-in for {recipe.preset}: {recipe.stand_in}")
+    experiment, name = _experiment(recipe, corpus, workers), unique_name(recipe.preset)
+    folder = (out or _interrupted(recipe.preset, experiment) or DEFAULT_OUT / name).resolve()
+    if state := _stored_state(folder):
+        _check_resumable(state, recipe, experiment)
     recipe.system.resolver_class.check(recipe.settings)
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(folder / ".training", blocking=False):
-            _refuse_to_replace(folder / "model")
-            run = parent.child(name) if parent else Run.start(out or DEFAULT_OUT, name)
-            with run.running():
-                best = _fit(recipe, corpus, folder, workers, run)
-                scored = None
-                if test:
-                    scored = evaluate(Model.open(folder / "model"), corpus, "test", workers)
-                    log_evaluation(scored, folder, run, step=best.number)
-    except Timeout:
-        raise InputError("another run is training into this folder", folder) from None
+    with _locked(folder):
+        if (state := _stored_state(folder)) is None:
+            state = TrainState(folder, experiment, provenance(recipe))
+            state.delete()
+        store = out or DEFAULT_OUT
+        if parent:
+            run = parent.child(name)
+        else:
+            run = (state.run and Run.resume(store, state.run)) or Run.start(store, name)
+        with run.running():
+            run.describe(recipe, corpus, workers)
+            run.log(tags=state.provenance)
+            best, scored = _fit(recipe, corpus, state, workers, run), None
+            if test:
+                scored = evaluate(Model.open(folder / "model"), corpus, "test", workers)
+                log_evaluation(scored, folder, run, step=best.number)
+        state.delete()
     return Trained(run, folder / "model", best, scored)
 
 
@@ -80,61 +98,115 @@ def unique_name(prefix: str) -> str:
     return f"{prefix}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
-def keep_best(run: Run, folder: Path) -> None:
-    """Log what `fit` left in a folder."""
-    run.keep_subfolders(folder, "model", "predictions")
+def _experiment(recipe: Recipe, corpus: Corpus[Any], workers: int) -> dict[str, Any]:
+    labels = annotation(corpus, recipe.settings.flat().values())
+    return by_content(recipe.settings) | {
+        "system": recipe.system.name,
+        "the corpus's fingerprint": "-".join([corpus.fingerprint, *labels]),
+        "singletons": corpus.singletons,
+        "--workers": workers,
+    }
 
 
-def _fit(recipe: Recipe, corpus: Corpus[Any], folder: Path, workers: int, run: Run) -> Epoch:
-    run.describe(recipe, corpus, workers)
-    epochs: list[Epoch] = []
-    with showing_progress(recipe.system.task.headline) as show:
-
-        def report(event: Event) -> None:
-            show(event)
-            if isinstance(event, _Shipped):
-                for parcel in event.parcels:
-                    parcel.write(folder / parcel.name)
-                event = Epoch(event.number, event.metrics, event.best, event.last)
-            if isinstance(event, Epoch):
-                epochs.append(event)
-                run.log(event.metrics, event.number)
-                with staged(folder / "metrics.json") as draft:
-                    draft.write_text(json.dumps([epoch.metrics for epoch in epochs], indent=2))
-
-        work = partial(_fit_here, recipe, corpus, folder)
-        if workers > 1:
-            work = partial(_fit_anywhere, recipe, corpus)
-        distributed.run(work, workers, report, local_paths(recipe.settings).values())
-    keep_best(run, folder)
-    return [epoch for epoch in epochs if epoch.best][-1]
+def _stored_state(folder: Path) -> TrainState | None:
+    """Of the training that made the folder's model. Any other model is never replaced."""
+    if (state := TrainState.read(folder)) and state.has_its_model:
+        return state
+    if (folder / "model").exists():
+        raise InputError(
+            "a model is already here: move it, or give another --out", folder / "model"
+        )
+    return None
 
 
-@dataclass(frozen=True)
+def _check_resumable(state: TrainState, recipe: Recipe, experiment: dict[str, Any]) -> None:
+    if differences := state.differences(experiment):
+        raise InputError(
+            f"another training is unfinished here: {differences}. Run its command to resume it,"
+            " move its model, or give another --out",
+            state.out,
+        )
+    if not state.trained:
+        go_on_from(state.provenance, recipe, state.folder)
+
+
+def _interrupted(preset: str, experiment: dict[str, Any]) -> Path | None:
+    """The latest folder under `runs` in which this same training was stopped."""
+    for found in sorted(DEFAULT_OUT.glob(f"{preset}-*/{FOLDER}"), reverse=True):
+        with suppress(InputError), _locked(found.parent):
+            if (state := _stored_state(found.parent)) and not state.differences(experiment):
+                return found.parent
+    return None
+
+
+def _locked(folder: Path) -> AbstractContextManager[Any]:
+    try:
+        return FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError("another run is training into this folder", folder) from None
+
+
+def _fit(recipe: Recipe, corpus: Corpus[Any], state: TrainState, workers: int, run: Run) -> Epoch:
+    """Train the epochs that are left, and log the best one's files."""
+
+    def log(entries: Sequence[dict[str, Any]]) -> None:
+        for entry in entries:
+            epoch = Epoch(**entry["epoch"])
+            run.log(epoch.metrics, epoch.number, tags={"device": epoch.device}, when=entry["time"])
+
+    if state.history:
+        messages.print(f"Resuming after epoch {len(state.history)} in {state.out}")
+        state.publish()
+        log(state.history)  # a kill may have come before MLflow had them
+    state.run = run.id
+    if not state.trained:
+        with showing_progress(recipe.system.task.headline) as show, state.incoming() as files:
+
+            def report(event: Event) -> None:
+                if isinstance(event, _Shipped):
+                    for parcel in event.parcels:
+                        parcel.write(files / parcel.name)
+                    event = event.epoch
+                if isinstance(event, Epoch):
+                    state.add(event, files)
+                    log(state.history[-1:])
+                show(event)
+
+            work = partial(_fit_on_worker, recipe, corpus, files, state.checkpoint)
+            paths = [*local_paths(recipe.settings).values(), *filter(None, [state.checkpoint])]
+            distributed.run(work, workers, report, paths)
+    best = [epoch for epoch in state.epochs if epoch.best][-1]
+    run.log_best(best.metrics, len(state.history), state.history[-1]["time"])
+    run.keep(state.out / "model", "model")
+    run.keep_file(state.out / "predictions" / f"dev{recipe.system.task.suffix}", "predictions")
+    return best
+
+
+@dataclass(frozen=True, kw_only=True)
 class _Shipped(Epoch):
-    parcels: Sequence[Parcel] = ()
+    """An epoch with its files, from a worker on another node."""
+
+    epoch: Epoch
+    parcels: Sequence[Parcel]
 
 
-def _fit_here(recipe: Recipe, corpus: Corpus[Any], folder: Path, report: Report) -> None:
+def _fit_on_worker(
+    recipe: Recipe, corpus: Corpus[Any], files: Path, checkpoint: Path | None, report: Report
+) -> None:
+    """A worker that does not see the driver's folder `files` sends each epoch's through Ray."""
     from jobs.loops import fit
 
-    fit(recipe, corpus, folder, report)
-
-
-def _fit_anywhere(recipe: Recipe, corpus: Corpus[Any], report: Report) -> None:
-    """The first worker may be on another node, so the best epoch's files come back with it."""
-    from jobs.storage import scratch
-
-    with scratch() as folder:
+    checkpoint = checkpoint and Path(COPIES.get(str(checkpoint), checkpoint))
+    if files.is_dir():
+        fit(recipe, corpus, files, report, files / CHECKPOINT, checkpoint)
+        return
+    with scratch() as own:
 
         def ship(event: Event) -> None:
-            if isinstance(event, Epoch) and event.best:
-                event = _Shipped(**vars(event), parcels=list(map(Parcel.pack, folder.iterdir())))
+            if isinstance(event, Epoch):
+                changed = ["model", "predictions"] * event.best + [CHECKPOINT] * (not event.last)
+                parcels = [Parcel.pack(own / name) for name in changed]
+                event = _Shipped(**vars(event), epoch=event, parcels=parcels)
             report(event)
 
-        _fit_here(recipe, corpus, folder, ship)
-
-
-def _refuse_to_replace(model: Path) -> None:
-    if model.exists():
-        raise InputError("a model is already here: move it, or give another --out", model)
+        fit(recipe, corpus, own, ship, own / CHECKPOINT, checkpoint)

@@ -56,6 +56,13 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
     def resolve(self, examples: Sequence[Example], inputs: Any) -> list[Prediction]:
         """One prediction an example."""
 
+    def recall_limit(self, examples: Sequence[Example], training: bool) -> float | None:
+        """The share of the mentions that its settings let it find, where they set a limit."""
+        return None
+
+    def has_finite_weights(self) -> bool:
+        return all(bool(weight.isfinite().all()) for weight in self.state_dict().values())
+
     def on_validation_epoch_start(self) -> None:
         self.metric.reset()
         self._predictions = {}

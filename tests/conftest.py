@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ["HF_HUB_OFFLINE"] = "1"  # read as the library is imported
+
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("COREFGRID_DATA") or ROOT.parent / "shared" / "data")
 

@@ -70,7 +70,7 @@ def train(
         str | None, Option(metavar="KIND", help="Train on a train split perturbed in this way.")
     ] = None,
 ) -> None:
-    """Train one model. Its best epoch on dev is saved as OUT/model."""
+    """Train one model. Its best epoch on dev is saved as OUT/model. Run it again to resume."""
     from jobs.interventions import WORDS_CHANGED, as_changes
     from jobs.presets import find_preset
     from jobs.tracking import DEFAULT_OUT
@@ -80,8 +80,6 @@ def train(
     recipe = find_preset(preset)
     flags = as_changes(recipe, oracle=oracle, perturb=perturb)
     recipe = recipe.updated(assignments("--set", changes) | flags, corpus)
-    if recipe.stand_in:
-        messages.print(f"Stand-in for {recipe.preset}: {recipe.stand_in}")
     trained = train(recipe, out, workers=workers, test=test)
     if as_json:
         summary = {"run": trained.run.id, "model": str(trained.model), "epoch": trained.best.number}
@@ -114,7 +112,13 @@ def evaluate(
     oracle: OracleFlag = None,
 ) -> None:
     """Score a model on a split of a corpus."""
-    from jobs.evaluate import evaluate, find_model, log_evaluation, pointed_at
+    from jobs.evaluate import (
+        evaluate,
+        find_model,
+        log_evaluation,
+        pointed_at,
+        refuse_training_texts,
+    )
     from jobs.interventions import as_changes, oracle_of
     from jobs.tracking import Run, last_out
     from jobs.train import unique_name
@@ -122,6 +126,7 @@ def evaluate(
     with find_model(model, out) as found, TemporaryDirectory(prefix="corefgrid-") as scratch:
         flags = as_changes(found.recipe, oracle=oracle)
         chosen, loaded = pointed_at(found, corpus, assignments("--set", changes) | flags)
+        refuse_training_texts(found, loaded, split)
         recipe, task = chosen.recipe, chosen.recipe.system.task
         if predictions:
             task.check_output(predictions)

@@ -13,7 +13,7 @@ from lightning_modules.resolver import Resolver
 from lightning_modules.span.decoding import decode
 from lightning_modules.span.head import Scores, SpanHead
 from lightning_modules.span.head_settings import HeadSettings
-from lightning_modules.span.limits import mention_log_odds, span_budget
+from lightning_modules.span.limits import mention_log_odds, recall_limit, span_budget
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
 from lightning_modules.span.pruning import Budget
 
@@ -40,6 +40,12 @@ class SpanModel(Resolver[Document, Document]):
         """Outside training every mention is kept: a short or dense text has more than its ratio."""
         spans = span_budget(self.settings.top_span_ratio, words) + extra_spans
         return Budget(spans, all_mentions=self._learns_mentions and not self.training)
+
+    def recall_limit(self, examples: Sequence[Document], training: bool) -> float | None:
+        if self.settings.gold_mentions:
+            return None
+        ratio = self.settings.top_span_ratio if training or not self._learns_mentions else None
+        return recall_limit(examples, self.settings.max_span_width, ratio)
 
     def forward(self, window: Window) -> Scores:
         rows = self.encoder(window.tokens)

@@ -22,6 +22,8 @@ def trained(tiny_encoder, tmp_path_factory):
     hard = [document("none", "left . | saw ."), document("one", "left")]
     write_corpus(folder / "corpus", train=STORIES + hard)
     (folder / "encoder").symlink_to(tiny_encoder)
+    (folder / "out" / "predictions").mkdir(parents=True)
+    (folder / "out" / "predictions" / "test.conll").write_text("an earlier model's")
     arguments = ["small-sample", "--corpus", "corpus", "--workers", 2, "--out", "out", "--json"]
     done = corefgrid("train", *arguments, *flags("encoder", epochs=8), cwd=folder)
     return folder, printed(done)
@@ -36,8 +38,19 @@ def test_a_run_is_logged_whole(trained):
     assert not [name for name in run.data.metrics if name.startswith("test/")]
 
     curve = store(folder / "out").get_metric_history(result["run"], "dev/conll")
-    assert [point.step for point in curve] == [1, 2, 3, 4, 5, 6, 7, 8]
+    assert [point.step for point in curve][:8] == [1, 2, 3, 4, 5, 6, 7, 8]
     assert result["epoch"] == max(curve, key=lambda point: point.value).step
+    assert run.data.metrics["dev/conll"] == result["metrics"]["dev/conll"]
+    assert run.data.tags["device"].startswith("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def test_a_run_neither_deletes_nor_logs_the_files_that_it_did_not_write(trained):
+    folder, result = trained
+    kept = {path.name: path.read_text() for path in (folder / "out" / "predictions").iterdir()}
+    assert kept.keys() == {"dev.conll", "test.conll"}
+    assert kept["test.conll"] == "an earlier model's"
+    logged = store(folder / "out").list_artifacts(result["run"], "predictions")
+    assert [artifact.path for artifact in logged] == ["predictions/dev.conll"]
 
 
 def test_one_and_two_workers_score_alike_on_an_odd_number_of_documents(trained):

@@ -18,7 +18,7 @@ from tests.lstm import tiny as lstm
 from tests.predict.samples import STORED
 from tests.ranker import tiny as ranker
 from tests.span.test_head import random_case
-from tests.span.test_training import corpus_of, predict, train
+from tests.span.training import corpus_of, predict, train
 from tests.tiny import STORIES, document
 
 NEVER = -torch.inf

@@ -18,7 +18,7 @@ from tests.gap.conftest import spacy_model  # noqa: F401
 from tests.lstm import tiny as lstm
 from tests.predict.samples import STORED, TEXTS, changed_model, offsets
 from tests.ranker import tiny as ranker
-from tests.span.test_training import corpus_of
+from tests.span.training import corpus_of
 from tests.tiny import SETTINGS, STORIES, document
 
 NAMES = ["Ann", "Bob", "Eva"]

@@ -7,40 +7,13 @@ import pytest
 import torch
 import transformers
 
-from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
-from jobs.events import Epoch
-from jobs.loops import fit, resolve
 from jobs.models import Model
-from jobs.presets import find_preset
 from lightning_modules.encoders.loading import load_tokenizer
-from lightning_modules.span.resolver import HEADS, SpanResolver
-from tests.tiny import SETTINGS, STORIES, document, needs_gpu
-
-
-def corpus_of(train, dev=None, singletons=True):
-    return Corpus("tiny", {"train": train, "dev": dev or train}, "", singletons)
-
-
-@pytest.fixture
-def recipe(tiny_encoder):
-    return find_preset("small-sample").updated(SETTINGS | {"encoder": tiny_encoder})
-
-
-@pytest.fixture(params=HEADS)
-def either_head(recipe, request):
-    return recipe.updated({"head": request.param})
-
-
-def train(recipe, corpus, folder, **changes):
-    events = []
-    fit(recipe.updated(changes), corpus, folder, events.append)
-    return [event for event in events if isinstance(event, Epoch)]
-
-
-def predict(folder, corpus):
-    return resolve(Model.open(folder), corpus, "dev", lambda event: None)
+from lightning_modules.span.resolver import SpanResolver
+from tests.span.training import corpus_of, predict, train
+from tests.tiny import STORIES, document, needs_gpu
 
 
 def test_it_overfits_and_predicts_the_same_after_saving_and_moving(

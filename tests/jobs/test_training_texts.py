@@ -1,0 +1,51 @@
+"""No model is scored on a text that it was trained on."""
+
+import pytest
+
+from datamodules.errors import InputError
+from jobs.evaluate import refuse_training_texts
+from jobs.loops import fit
+from jobs.models import Model
+from jobs.presets import find_preset
+from tests.commands import corefgrid
+from tests.tiny import SETTINGS, STORIES, document, write_corpus
+
+LONG = document("long", " | ".join(["Ann met Bob . | She left ."] * 4), [[(0, 0), (4, 4)]])
+
+
+@pytest.fixture(params=["none", "nam-unseen"])
+def model(request, tiny_encoder, tmp_path):
+    corpus = write_corpus(tmp_path / "own", train=[*STORIES, LONG])
+    changes = SETTINGS | {"encoder": tiny_encoder, "epochs": 1, "perturb": request.param}
+    recipe = find_preset("small-sample").updated(changes, str(corpus))
+    fit(recipe, recipe.load_corpus(), tmp_path, lambda event: None)
+    return Model.open(tmp_path / "model")
+
+
+def check(model, folder, split):
+    refuse_training_texts(model, model.recipe.updated({}, str(folder)).load_corpus(), split)
+
+
+@pytest.mark.parametrize("digests", ["stored", "absent"])
+def test_a_training_text_is_refused_under_any_name_unless_it_is_short(model, tmp_path, digests):
+    other = write_corpus(tmp_path / "other", dev=STORIES, test=[STORIES[0], LONG])
+    if digests == "stored":
+        (tmp_path / "own").rename(tmp_path / "moved")
+    else:
+        (model.folder / "training_texts.txt").unlink()
+    with pytest.raises(InputError, match=r"trained on 1 text\(s\) of this test split: test-long"):
+        check(model, other, "test")
+    check(model, other, "dev")
+    check(model, write_corpus(tmp_path / "asked", train=[LONG]), "train")
+
+
+def test_another_fold_of_litbank_is_refused(public_data, tiny_encoder, tmp_path, monkeypatch):
+    from jobs.models import save_model
+
+    monkeypatch.setenv("COREFGRID_DATA", str(public_data("litbank").parent))
+    recipe = find_preset("small-litbank").updated(SETTINGS | {"encoder": tiny_encoder})
+    corpus = recipe.load_corpus()
+    resolver = recipe.system.resolver_class.create(recipe.settings, corpus)
+    save_model(resolver, recipe, corpus, 1, tmp_path / "model")
+    done = corefgrid("evaluate", tmp_path / "model", "litbank", "--set", "fold=1", status=2)
+    assert "was trained on 10 text(s) of this test split" in done.stderr

@@ -1,0 +1,15 @@
+import pytest
+
+from jobs.presets import find_preset
+from lightning_modules.span.resolver import HEADS
+from tests.tiny import SETTINGS
+
+
+@pytest.fixture
+def recipe(tiny_encoder):
+    return find_preset("small-sample").updated(SETTINGS | {"encoder": tiny_encoder})
+
+
+@pytest.fixture(params=HEADS)
+def either_head(recipe, request):
+    return recipe.updated({"head": request.param})
