@@ -24,7 +24,7 @@ from jobs.models import CARD, Model
 from jobs.presets import PRESETS, find_preset
 from jobs.resolving import Job, Parts, resolved
 from jobs.tasks import Scores
-from jobs.tracking import Run, client, describe_error, existing_store_uri
+from jobs.tracking import Run, describe_error, download_model
 from lightning_modules.windowing import Windowing
 
 _INFERENCE_SETTINGS = {
@@ -130,7 +130,7 @@ def find_model(name: str, out: Path | None = None) -> Iterator[Model]:
         yield Model.open(path / "model" if (path / "model" / CARD).is_file() else path)
     elif match := _RUN.fullmatch(name):
         with TemporaryDirectory(prefix="corefgrid-") as folder:
-            yield Model.open(_download(match[1], existing_store_uri(out), folder))
+            yield Model.open(download_model(match[1], out, Path(folder)))
     elif name.lower() in PRESETS:
         recipe = find_preset(name)
         if recipe.system.trained:
@@ -170,13 +170,3 @@ def _holds_own_corpus(model: Model, source: str) -> bool:
         return replace(model.recipe, corpus=source).load_corpus().fingerprint == model.fingerprint
     except InputError:  # the training corpus's options do not fit this one
         return False
-
-
-def _download(run_id: str, uri: str, folder: str) -> Path:
-    from mlflow.exceptions import MlflowException
-
-    try:
-        run_id = client(uri).get_run(run_id).data.tags.get("winner_run", run_id)
-        return Path(client(uri).download_artifacts(run_id, "model", folder))
-    except (MlflowException, OSError) as error:
-        raise InputError(f"no model in the MLflow run {run_id}: {error}") from error

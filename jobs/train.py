@@ -11,9 +11,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from datamodules.corpora import corpus_folder
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from datamodules.storage import COPIES
+from datamodules.storage import COPIES, refuse_to_write_into_corpus
 from jobs import workers as distributed
 from jobs.console import messages, showing_progress
 from jobs.evaluate import Evaluation, evaluate, log_evaluation
@@ -50,6 +51,7 @@ def train(
     parent: Run | None = None,
 ) -> Trained:
     """Write the best epoch to `out/model`, or without `out` to a folder of its own under `runs`."""
+    refuse_to_write_into_corpus(corpus_folder(recipe.corpus), out or DEFAULT_OUT)
     if out:
         _stored_state(out.resolve())  # so that a refusal comes at once
     corpus = checked_corpus(recipe, workers, test=test)

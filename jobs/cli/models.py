@@ -9,9 +9,14 @@ from typing import Annotated
 from rich.table import Table
 from typer import Argument, Option, Typer
 
-from datamodules.storage import data_folder, refuse_to_replace_input
+from datamodules.storage import (
+    data_folder,
+    expanded,
+    refuse_to_replace_input,
+    refuse_to_write_into_corpus,
+)
 from jobs.cli.corpus_tools import Singletons
-from jobs.console import messages, results
+from jobs.console import messages, results, say
 from jobs.options import (
     CorpusFlag,
     JsonFlag,
@@ -89,9 +94,9 @@ def train(
     if trained.test:
         results.print("On test:", recipe.system.task.table(trained.test.scores))
     if (share := trained.best.metrics.get(WORDS_CHANGED)) is not None:
-        print(f"The perturbation changed {share:.1%} of the training words")
-    print(f"Saved epoch {trained.best.number} as {trained.model}")
-    print(f"See the run: {ui_command(out or DEFAULT_OUT)}")
+        say(f"The perturbation changed {share:.1%} of the training words")
+    say(f"Saved epoch {trained.best.number} as {trained.model}")
+    say(f"See the run: {ui_command(out or DEFAULT_OUT)}")
 
 
 @app.command()
@@ -112,6 +117,7 @@ def evaluate(
     oracle: OracleFlag = None,
 ) -> None:
     """Score a model on a split of a corpus."""
+    from datamodules.corpora import corpus_folder
     from jobs.evaluate import (
         evaluate,
         find_model,
@@ -129,9 +135,12 @@ def evaluate(
         refuse_training_texts(found, loaded, split)
         recipe, task = chosen.recipe, chosen.recipe.system.task
         if predictions:
-            task.check_output(predictions)
-            for source in (Path(corpus), data_folder()):
+            task.check_output(predictions := expanded(predictions))
+            refuse_to_write_into_corpus(corpus_folder(corpus), predictions)
+            for source in filter(None, (data_folder(), found.folder)):
                 refuse_to_replace_input(source, predictions)
+        if log:
+            refuse_to_write_into_corpus(corpus_folder(corpus), out or last_out())
         windowing = _windowing(window, memory)
         evaluation = evaluate(chosen, loaded, split, workers, windowing)
         if log:

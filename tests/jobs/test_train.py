@@ -11,6 +11,8 @@ from datamodules.formats import read_documents
 from jobs.evaluate import evaluate, find_model, pointed_at
 from jobs.models import Model
 from jobs.predict import predict
+from jobs.presets import find_preset
+from jobs.train import train
 from tests.commands import ROOT, corefgrid, printed, runs, store
 from tests.tiny import STORIES, document, flags, write_corpus
 
@@ -72,7 +74,7 @@ def test_a_runs_id_names_its_model(trained):
         weights = (model.folder / "weights.safetensors").read_bytes()
     assert weights == (folder / "out" / "model" / "weights.safetensors").read_bytes()
     with (
-        pytest.raises(InputError, match="no model in the MLflow run"),
+        pytest.raises(InputError, match="no MLflow run"),
         find_model("0" * 32, folder / "out"),
     ):
         pass
@@ -129,6 +131,13 @@ def test_predictions_never_replace_an_input(tmp_path):
         predict(Model.open(STORED), corpus, corpus / "test.jsonl")
     done = corefgrid("evaluate", STORED, corpus, "--predictions", corpus / "test.jsonl", status=2)
     assert "also the input" in done.stderr
+
+
+def test_no_run_writes_into_its_corpus(tmp_path):
+    corpus = write_corpus(tmp_path / "corpus")
+    with pytest.raises(InputError, match="read as part of"):
+        train(find_preset("small-sample").updated({}, str(corpus)), corpus / "runs")
+    assert len(list(corpus.iterdir())) == 3
 
 
 def test_a_trained_models_shape_cannot_be_changed():

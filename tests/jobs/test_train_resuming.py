@@ -105,7 +105,7 @@ def test_without_an_output_folder_it_finds_the_one_that_it_was_stopped_in(
 
 
 def test_a_killed_command_goes_on(recipe, tiny_encoder, tmp_path):
-    longer = NOISY | {"epochs": 30}
+    longer = NOISY | {"epochs": 12}
     arguments = ["train", "small-sample", "--corpus", recipe.corpus, "--out", tmp_path / "killed"]
     arguments += [*flags(tiny_encoder, **longer), "--json"]
     with subprocess.Popen([sys.executable, "-m", "jobs.cli", *arguments]) as process:

@@ -1,5 +1,7 @@
 import json
 import logging
+import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +10,9 @@ from typer.testing import CliRunner
 
 from datamodules.corpora import load_corpus
 from datamodules.errors import InputError
-from datamodules.formats import write_documents
+from datamodules.formats import read_documents, write_documents
 from datamodules.layouts.winobias import find_halves
 from jobs.cli import app
-from jobs.evaluate import pointed_at
-from jobs.models import Model
 from jobs.score import score_chains
 from jobs.stats import count
 from jobs.winobias_scores import is_resolved
@@ -20,7 +20,6 @@ from lightning_modules.metrics.chains import ChainScores, score_documents
 from tests.commands import run, runs
 from tests.documents import document
 from tests.predict.samples import STORED
-from tests.tiny import STORIES
 
 PILOT, FLORIST, PRONOUN, OWN = (0, 1), (3, 4), (6, 6), (8, 8)
 STEREOTYPE = {"he": PILOT, "she": FLORIST}
@@ -190,15 +189,16 @@ def test_evaluate_prints_and_logs_the_gap_that_score_finds():
     assert "type 2 accuracy" in printed
 
 
-@pytest.mark.parametrize(
-    ("documents", "changes", "ratio"),
-    [(corpus(), {}, 0.5), (corpus(), {"top_span_ratio": 0.1}, 0.1), (STORIES, {}, 0.2)],
-)
-def test_a_span_model_gets_room_for_both_people_unless_told_otherwise(documents, changes, ratio):
-    write_documents(documents, Path("mine/test.conll"))
-    stored = Model.open(STORED)
-    tight = replace(stored, recipe=stored.recipe.updated({"top_span_ratio": 0.2}))
-    assert pointed_at(tight, "mine", changes)[0].recipe.settings.top_span_ratio == ratio
+def test_predict_gives_what_evaluate_does_at_a_tight_ratio():
+    write_documents(corpus(), Path("mine/test.conll"))
+    card = shutil.copytree(STORED, Path("tight")) / "model.json"
+    card.write_text(re.sub(r'(?<="top_span_ratio": )[\d.]+', "0.2", card.read_text()))
+    command("evaluate", "tight", "mine", "--predictions", "evaluated.conll")
+    command("predict", "tight", "mine", "-o", "predicted.conll")
+    evaluated, predicted = (read_documents(Path(f"{n}.conll")) for n in ("evaluated", "predicted"))
+    linked = [[chain for chain in document.spans if len(chain) > 1] for document in predicted]
+    assert linked == [document.spans for document in evaluated]
+    assert any(linked)
 
 
 @pytest.fixture
