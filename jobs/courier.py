@@ -1,19 +1,53 @@
 """Makes a job's calls to MLflow in the background, again and again until they get through."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from threading import Condition, Thread
 
+from datamodules.errors import InputError
 from jobs.console import messages
 from jobs.redaction import redacted
 
 Errand = Callable[[], object]
-_REFUSALS = {"INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST"}  # trying again cannot help
-_BUGS = (AttributeError, LookupError, TypeError)
-_PAUSE = 2.0
+_REFUSALS = {
+    "BAD_REQUEST",
+    "CUSTOMER_UNAUTHORIZED",
+    "INVALID_PARAMETER_VALUE",
+    "PERMISSION_DENIED",
+    "RESOURCE_DOES_NOT_EXIST",
+    "UNAUTHENTICATED",
+}
+# MLflow has no code for 413, and gives none to a failed upload: only the message has the status.
+_REFUSED = re.compile(r"\b(?:401|403|413) (?:!= 200|Client Error)|\(AccessDenied\)")
+_OWN_FAULTS = (AttributeError, InputError, LookupError, TypeError)
+_PAUSE, _LONGEST_PAUSE = 2.0, 30.0
 _PATIENCE_AFTER_AN_ERROR = 15.0
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether trying again cannot help."""
+    return (
+        getattr(error, "error_code", None) in _REFUSALS
+        or isinstance(error, _OWN_FAULTS)
+        or bool(_REFUSED.search(str(error)))
+    )
+
+
+def each(*errands: Errand) -> None:
+    """Run them in turn. A refusal cancels no other, and is raised at the end."""
+    refusals = []
+    for errand in errands:
+        try:
+            errand()
+        except Exception as error:
+            if not is_refusal(error):
+                raise
+            refusals.append(error)
+    if refusals:
+        raise refusals[0]
 
 
 class Courier:
@@ -21,9 +55,12 @@ class Courier:
 
     def __init__(self) -> None:
         self._waiting: dict[Hashable, Errand] = {}
+        self._refused: set[Hashable] = set()
+        self._reported: set[str] = set()
         self._changed = Condition()
         self._on_duty = self._busy = False
         self._failing_since: float | None = None
+        self._pause = 0.0
 
     def send(self, errand: Errand, key: Hashable = None) -> None:
         """It replaces a waiting errand with the same key. Outside `on_duty` it runs at once."""
@@ -36,7 +73,7 @@ class Courier:
 
     @contextmanager
     def on_duty(self, advice: str) -> Iterator[None]:
-        """The block ends once all is delivered, or with `advice` after a long outage."""
+        """The block ends once all is sent. After a refusal or a long outage it gives `advice`."""
         patience = _PATIENCE_AFTER_AN_ERROR
         self._on_duty = True
         Thread(target=self._work, daemon=True).start()
@@ -47,6 +84,8 @@ class Courier:
             try:
                 if not self._drain(patience):
                     messages.print(f"warning: MLflow is still out of reach. {advice}")
+                elif self._refused:
+                    messages.print(f"warning: MLflow refused some updates. {advice}")
             finally:
                 with self._changed:
                     self._on_duty = False
@@ -55,6 +94,8 @@ class Courier:
     def _drain(self, patience: float) -> bool:
         started = time.monotonic()
         with self._changed:
+            self._pause = 0.0  # the server may have come back during a long pause
+            self._changed.notify_all()
             while self._waiting or self._busy:
                 since = self._failing_since
                 if since is not None and time.monotonic() - max(since, started) > patience:
@@ -65,31 +106,35 @@ class Courier:
     def _work(self) -> None:
         while True:
             with self._changed:
+                self._changed.wait_for(lambda: not (self._pause and self._on_duty), self._pause)
                 self._changed.wait_for(lambda: self._waiting or not self._on_duty)
                 if not self._on_duty:
                     return
                 key = next(iter(self._waiting))
                 errand, self._busy = self._waiting.pop(key), True
-            done = self._attempt(errand)
+            done = self._attempt(key, errand)
             with self._changed:
                 if not done:
                     self._waiting.setdefault(key, errand)  # last, so that it holds up no other
+                self._pause = 0.0 if done else min(2 * self._pause or _PAUSE, _LONGEST_PAUSE)
                 self._busy = False
                 self._changed.notify_all()
-            if not done:
-                time.sleep(_PAUSE)
 
-    def _attempt(self, errand: Errand) -> bool:
+    def _attempt(self, key: Hashable, errand: Errand) -> bool:
         try:
             errand()
         except Exception as error:
             cause = redacted(str(error)).partition("\n")[0]
-            if getattr(error, "error_code", None) in _REFUSALS or isinstance(error, _BUGS):
-                messages.print(f"warning: an update to MLflow failed: {cause}")
-                return True
-            if self._failing_since is None:
-                self._failing_since = time.monotonic()
-                messages.print(f"warning: MLflow is out of reach, and will catch up: {cause}")
-            return False
+            if not is_refusal(error):
+                if self._failing_since is None:
+                    self._failing_since = time.monotonic()
+                    messages.print(f"warning: MLflow is out of reach, and will catch up: {cause}")
+                return False
+            self._refused.add(key)
+            if cause not in self._reported:
+                self._reported.add(cause)
+                messages.print(f"warning: an update to MLflow was refused: {cause}")
+        else:
+            self._refused.discard(key)
         self._failing_since = None
         return True

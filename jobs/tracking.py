@@ -9,25 +9,27 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import quote
 
 from filelock import FileLock
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.storage import cache_folder, staged
-from jobs.courier import Courier
+from jobs import local_store
+from jobs.courier import Courier, each
+from jobs.local_store import DATABASE
 from jobs.redaction import redacted
 from jobs.systems import Recipe
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
 
 DEFAULT_OUT = Path("runs")
-DATABASE = "mlflow.db"
 _PACKAGES = ("corefgrid", "torch", "pytorch-lightning", "transformers", "ray", "mlflow")
-_LONGEST_TAG = 5000
+_LONGEST_NAME, _LONGEST_VALUE = 250, 5000  # that MLflow's columns hold
 _MOMENT = 0.002  # seconds; MLflow's times are whole milliseconds
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -49,8 +51,7 @@ def experiment_name() -> str:
 
 
 def store_uri(out: Path) -> str:
-    local = f"sqlite:///{quote(str(out.resolve() / DATABASE))}"
-    return os.environ.get("MLFLOW_TRACKING_URI") or local
+    return os.environ.get("MLFLOW_TRACKING_URI") or local_store.uri_of(out.resolve() / DATABASE)
 
 
 def is_server(uri: str) -> bool:
@@ -58,29 +59,67 @@ def is_server(uri: str) -> bool:
 
 
 def last_out() -> Path:
-    """The output folder of the last run, if it is still there."""
+    """The output folder that was used last, if it is still there."""
     note = cache_folder() / "last-out"
     last = Path(note.read_text()) if note.is_file() else DEFAULT_OUT
     return last if (last / DATABASE).is_file() else DEFAULT_OUT
 
 
 def existing_store_uri(out: Path | None) -> str:
-    """The store under `out`, or without one the store that the last run went to."""
+    """The store under `out`, or without one the store that was used last."""
     out = out or last_out()
-    if not (os.environ.get("MLFLOW_TRACKING_URI") or (out / DATABASE).is_file()):
-        raise InputError("no runs here: train first, or give the runs' folder as --out", out)
-    return store_uri(out)
+    if not os.environ.get("MLFLOW_TRACKING_URI"):
+        if not local_store.is_made(out / DATABASE):
+            raise InputError("no runs here: train first, or give the runs' folder as --out", out)
+        _note_last(out)
+    local_store.relocate(uri := store_uri(out))
+    return uri
 
 
 def open_experiment(out: Path) -> tuple[str, str]:
     """The store's address and the experiment's id, both made if need be."""
     uri = store_uri(out)
     out.mkdir(parents=True, exist_ok=True)
-    with FileLock(out / ".lock"):  # two jobs must not both create the schema
+    with FileLock(out / local_store.LOCK), using_store():  # or two jobs would both create it
+        if database := local_store.database_of(uri):
+            local_store.make(database)
+            local_store.relocate(uri)
         experiment = _experiment(uri, out)
-    with suppress(OSError), staged(cache_folder() / "last-out") as draft:
-        draft.write_text(str(out.resolve()))
+    _note_last(out)
     return uri, experiment
+
+
+@contextmanager
+def using_store() -> Iterator[None]:
+    """For the calls without which a command cannot begin."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        raise InputError(f"cannot use the MLflow store: {error.message}") from None
+
+
+def create_run(uri: str, experiment: str, name: str, tags: Mapping[str, str] | None = None) -> Any:
+    """MLflow's record of a new run."""
+    return client(uri).create_run(experiment, run_name=_name(name), tags=dict(tags or {}))
+
+
+def download_model(run_id: str, out: Path | None, folder: Path) -> Path:
+    """A run's model, or a sweep's winner. Without `out`, from the last store used or `runs`."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        uri = existing_store_uri(out)
+        found = _find(uri, run_id)
+        if not (found or out) and local_store.is_made(DEFAULT_OUT / DATABASE):
+            found = _find(uri := store_uri(DEFAULT_OUT), run_id)
+        if not found:
+            raise InputError(f"no MLflow run {run_id} in the store", redacted(uri))
+        run = Run(uri, found.info.experiment_id, found.data.tags.get("winner_run", run_id))
+        return Path(run.artifacts().download_artifacts("model", str(folder)))
+    except (MlflowException, OSError) as error:
+        raise InputError(f"no model in the MLflow run {run_id}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -95,46 +134,46 @@ class Run:
     def start(cls, out: Path, name: str) -> Self:
         """A top-level run, in `MLFLOW_TRACKING_URI` or else in a SQLite store under `out`."""
         uri, experiment = open_experiment(out)
-        return cls(uri, experiment, client(uri).create_run(experiment, run_name=name).info.run_id)
+        with using_store():
+            return cls(uri, experiment, create_run(uri, experiment, name).info.run_id)
 
     @classmethod
     def resume(cls, out: Path, run_id: str) -> Self | None:
         """That run, set running again. None if the store does not have it, or it was deleted."""
-        from mlflow.exceptions import MlflowException
-
         uri, _ = open_experiment(out)
-        try:
-            found = client(uri).get_run(run_id)
-            if found.info.lifecycle_stage == "deleted":
+        with using_store():
+            found = _find(uri, run_id)
+            if not found or found.info.lifecycle_stage == "deleted":
                 return None
             client(uri).update_run(run_id, "RUNNING")
             if "failure" in found.data.tags:
                 client(uri).delete_tag(run_id, "failure")
-        except MlflowException as error:
-            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-                return None
-            raise InputError(f"cannot use the MLflow store: {error.message}") from None
         return cls(uri, found.info.experiment_id, run_id)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Run, (self.uri, self.experiment, self.id)
 
     def child(self, name: str) -> "Run":
-        tags = {"mlflow.parentRunId": self.id}
-        run = client(self.uri).create_run(self.experiment, run_name=name, tags=tags)
+        with using_store():
+            run = create_run(self.uri, self.experiment, name, {"mlflow.parentRunId": self.id})
         return Run(self.uri, self.experiment, run.info.run_id)
 
     def describe(self, recipe: Recipe, corpus: Corpus[Any], workers: int, **params: Any) -> None:
         """Record all that is needed to run it again. `params` replace the recipe's."""
         batch = workers * getattr(recipe.settings, "batch_size", 1)
-        self.log(
-            params={"preset": recipe.preset, "corpus": recipe.corpus, **recipe.flat()}
-            | {"workers": workers, "effective_batch": batch, **params},
-            tags={"corpus_fingerprint": corpus.fingerprint, **corpus.tags, **_versions()}
-            | ({"stand_in": recipe.stand_in} if recipe.stand_in else {}),
-        )
-        for name, text in corpus.records.items():
-            self.write(f"corpus/{name}", text)
+        settings = {"preset": recipe.preset, "corpus": recipe.corpus, **recipe.flat()}
+        settings |= {"workers": workers, "effective_batch": batch, **params}
+        tags = {"corpus_fingerprint": corpus.fingerprint, **corpus.tags, **_versions()}
+        tags |= {"stand_in": recipe.stand_in} if recipe.stand_in else {}
+        at_once = Run(self.uri, self.experiment, self.id)
+
+        def log_once() -> None:
+            # Parameters cannot change, and a later launch may have its files under other paths.
+            if not client(self.uri).get_run(self.id).data.params:
+                at_once.log(params=settings, tags=tags)
+
+        records = (partial(at_once.write, f"corpus/{k}", v) for k, v in corpus.records.items())
+        self.courier.send(partial(each, log_once, *records))
 
     def log(
         self,
@@ -151,9 +190,9 @@ class Run:
         now = int((when or time.time()) * 1000)
         self._send(
             "log_batch",
-            [Metric(key, value, now, step) for key, value in (metrics or {}).items()],
-            [Param(key, _text(value)) for key, value in (params or {}).items()],
-            [RunTag(key, _text(value)) for key, value in (tags or {}).items()],
+            [Metric(_name(key), value, now, step) for key, value in (metrics or {}).items()],
+            [Param(_name(key), _text(value)) for key, value in (params or {}).items()],
+            [RunTag(_name(key), _text(value)) for key, value in (tags or {}).items()],
         )
 
     def log_best(
@@ -170,11 +209,11 @@ class Run:
 
     def keep_file(self, path: Path, folder_name: str | None = None) -> None:
         """Log one file as an artifact, in the folder of that name."""
-        self._send("log_artifact", str(path), folder_name)
+        self.courier.send(lambda: self.artifacts().log_artifact(str(path), folder_name))
 
     def keep(self, folder: Path, name: str | None = None) -> None:
         """Log a folder's files as artifacts, under `name`."""
-        self._send("log_artifacts", str(folder), name)
+        self.courier.send(lambda: self.artifacts().log_artifacts(str(folder), name))
 
     def keep_subfolders(self, folder: Path, *names: str) -> None:
         """Log those of them that exist, each under its own name."""
@@ -183,7 +222,37 @@ class Run:
                 self.keep(folder / name, name)
 
     def write(self, name: str, text: str) -> None:
-        self._send("log_text", redacted(text), name)
+        """Log a text as the artifact `name`."""
+
+        def upload() -> None:
+            with TemporaryDirectory(prefix="corefgrid-") as folder:
+                path = Path(folder, name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(redacted(text), "utf-8", "backslashreplace")
+                self.artifacts().log_artifacts(folder)
+
+        self.courier.send(upload)
+
+    def discard(self, *names: str) -> None:
+        """Delete those of its top artifact files and folders that exist."""
+
+        def delete() -> None:
+            artifacts = self.artifacts()
+            for name in {entry.path for entry in artifacts.list_artifacts()}.intersection(names):
+                artifacts.delete_artifacts(name)
+
+        self.courier.send(delete)
+
+    def artifacts(self) -> "ArtifactRepository":
+        """Looked up each time: MLflow's client remembers them by the run's id, which a copy shares.
+
+        A store may also be open under two paths at once, as inside and outside a container.
+        """
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        local_store.relocate(self.uri)
+        root = client(self.uri).get_run(self.id).info.artifact_uri
+        return get_artifact_repository(root, tracking_uri=self.uri)
 
     def end(self, status: str = "FINISHED", cause: str = "") -> None:
         if cause:
@@ -213,29 +282,48 @@ def describe_error(error: BaseException) -> str:
     return redacted(f"{kind}{error}")
 
 
-def _text(value: Any) -> str:
-    return redacted(str(value))[:_LONGEST_TAG]
+def _text(value: Any, longest: int | None = _LONGEST_VALUE) -> str:
+    """PostgreSQL takes no NUL, and no store takes a path's bytes that are not UTF-8."""
+    text = redacted(str(value)).replace("\0", "\\0")
+    return text.encode(errors="backslashreplace").decode()[:longest]
+
+
+def _name(name: str) -> str:
+    """Cut in the middle, since a name ends in what tells it from others: a digest, or a seed."""
+    name, half = _text(name, None), _LONGEST_NAME // 2 - 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}...{name[-half:]}"
+
+
+def _note_last(out: Path) -> None:
+    with suppress(OSError), staged(cache_folder() / "last-out") as draft:
+        draft.write_text(str(out.resolve()))
+
+
+def _find(uri: str, run_id: str) -> Any:
+    """MLflow's record of the run, or None."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        return client(uri).get_run(run_id)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
 
 
 def _experiment(uri: str, out: Path) -> str:
-    from mlflow.exceptions import MlflowException
-
     name = experiment_name()
-    try:
-        found = client(uri).get_experiment_by_name(name)
-        if found and found.lifecycle_stage == "deleted":
-            raise InputError(
-                f"the MLflow experiment {name!r} was deleted: restore it, or set"
-                " MLFLOW_EXPERIMENT_NAME"
-            )
-        if found:
-            return str(found.experiment_id)
-        # A server decides where its artifacts go; a bare database would use the working folder.
-        artifacts = None if is_server(uri) else (out.resolve() / "artifacts").as_uri()
-        kind = {"mlflow.experimentKind": "custom_model_development"}  # not a GenAI experiment
-        return str(client(uri).create_experiment(name, artifacts, kind))
-    except MlflowException as error:
-        raise InputError(f"cannot use the MLflow store: {error.message}") from None
+    found = client(uri).get_experiment_by_name(name)
+    if found and found.lifecycle_stage == "deleted":
+        raise InputError(
+            f"the MLflow experiment {name!r} was deleted: restore it, or set MLFLOW_EXPERIMENT_NAME"
+        )
+    if found:
+        return str(found.experiment_id)
+    # A server decides where its artifacts go; a bare database would use the working folder.
+    artifacts = None if is_server(uri) else (out.resolve() / local_store.ARTIFACTS).as_uri()
+    kind = {"mlflow.experimentKind": "custom_model_development"}  # not a GenAI experiment
+    return str(client(uri).create_experiment(name, artifacts, kind))
 
 
 @cache

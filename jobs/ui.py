@@ -9,7 +9,8 @@ from pathlib import Path
 
 from datamodules.errors import InputError
 from jobs.console import messages
-from jobs.tracking import client, existing_store_uri, experiment_name, is_server
+from jobs.tracking import client, existing_store_uri, experiment_name, is_server, using_store
+from jobs.ui_app import START
 
 
 def serve(out: Path | None, host: str, port: int) -> None:
@@ -25,17 +26,20 @@ def serve(out: Path | None, host: str, port: int) -> None:
         socket.create_server((host, port), family=family).close()
     except OSError as error:
         raise InputError(f"cannot listen on {host}:{port}: {error.strerror}; try --port") from None
-    # The UI's front page is about other things than training runs.
-    experiment = client(uri).get_experiment_by_name(experiment_name())
+    with using_store():
+        experiment = client(uri).get_experiment_by_name(experiment_name())
     runs = f"#/experiments/{experiment.experiment_id}/runs" if experiment else "#/experiments"
-    messages.print(f"MLflow UI: http://{host}:{port}/{runs}?workflowType=machine_learning")
+    start = f"{runs}?workflowType=machine_learning"
+    address = f"[{host}]" if family == socket.AF_INET6 else host
+    messages.print(f"MLflow UI: http://{address}:{port}/{start}")
     # In the environment, since a database's address may hold a password.
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": uri,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        START: start,
     }
-    command = ["-m", "mlflow", "server", "--host", host, "--port", str(port), "--workers", "1"]
-    os.execve(sys.executable, [sys.executable, *command], environment)
+    options = ["--app-name", "corefgrid", "--host", host, "--port", str(port), "--workers", "1"]
+    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], environment)
 
 
 def ui_command(out: Path) -> str:

@@ -1,29 +1,31 @@
 """Makes MLflow agree with the ledger.
 
 Runs are found by their tags and every write can be repeated, so an outage or a crash at any point
-is mended by the next try, and an emptied store is filled again.
+is mended by the next try. An emptied store is filled again, and a deleted run is made again.
 """
 
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from datamodules.errors import InputError
 from jobs.cluster import environment
-from jobs.courier import Courier, Errand
+from jobs.console import messages
+from jobs.courier import Courier, Errand, each
 from jobs.storage import Storage, scratch
-from jobs.tracking import Run, client, describe_error, open_experiment
+from jobs.tracking import Run, client, create_run, describe_error, open_experiment, using_store
 from jobs.trials.ledger import Ledger
 from jobs.trials.study import Study, Trial
 
 _STUDY, _TRIAL = "corefgrid.study", "corefgrid.trial"
 _SHOWN, _FILES = "corefgrid.shown", "corefgrid.files"
-_PARENT = "parent"
+_PARENT, _PARENT_RUN = "parent", "mlflow.parentRunId"
+_GONE = {"INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST"}  # a deleted run; a purged one
 _SUMMARY_SECONDS = 120
 
 
@@ -32,11 +34,22 @@ class _Known:
     """What MLflow holds of a run."""
 
     run: Run
-    tags: dict[str, str] = field(default_factory=dict)
+    status: str
+    tags: dict[str, str]
+    inherited: bool
+    """Whether it has an earlier launch's metrics, yet to be compared with the ledger's."""
     described: bool = False
-    """Parameters cannot change, and a later launch may have its files under other paths."""
     epochs: int = 0
     """That this process has logged."""
+
+
+@dataclass
+class _Download:
+    """A trial's files, kept from one try at an upload to the next."""
+
+    source: Storage
+    folder: Path
+    cleanup: ExitStack
 
 
 class Mirror:
@@ -50,18 +63,18 @@ class Mirror:
         """The parent's status and `failure` tag, unless an error ends the study."""
         self._status = "RUNNING", ""
         self._summarised = time.monotonic()
+        self._downloads: dict[str, _Download] = {}
+        self._results: list[Errand] = []
+        """What was sent without a key, for the runs that replace deleted ones."""
 
     @classmethod
     @contextmanager
     def following(cls, study: Study, ledger: Ledger, out: Path) -> Iterator[Self]:
-        from mlflow.exceptions import MlflowException
-
         # MLflow's own retry would create a second run where only the reply was lost.
-        with environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}):
-            try:
+        with environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}), ExitStack() as stack:
+            with using_store():
                 mirror = cls(study, ledger, out)
-            except MlflowException as error:
-                raise InputError(f"cannot use the MLflow store: {error.message}") from None
+            stack.callback(lambda: mirror._drop_downloads(*mirror._downloads))
             with mirror.courier.on_duty("Nothing is lost: the same command sends the rest."):
                 mirror.send(mirror._show_parent, _PARENT)
                 try:
@@ -77,7 +90,10 @@ class Mirror:
                     mirror.send(mirror._show_parent, _PARENT)
 
     def send(self, errand: Errand, key: Any = None) -> None:
-        self.courier.send(errand, key)
+        """An errand asks for `parent` and `run_of` as it runs, since a run may be replaced."""
+        if key is None:
+            self._results.append(key := errand)
+        self.courier.send(partial(self._deliver, errand), key)
 
     def update(self, trial: Trial) -> None:
         self.send(partial(self._show, trial), trial.key)
@@ -90,122 +106,192 @@ class Mirror:
 
     def run_of(self, trial: Trial) -> Run:
         """For errands alone, as it may call MLflow."""
-        trial.run = self._run(trial.key, self.study.title(trial)).run
-        return trial.run
+        return self._of(trial).run
+
+    def _deliver(self, errand: Errand) -> None:
+        while True:
+            self.parent = self._run(_PARENT, self.study.name).run
+            try:
+                errand()
+                return
+            except Exception as error:
+                if getattr(error, "error_code", None) not in _GONE or not self._forget_deleted():
+                    raise
+
+    def _forget_deleted(self) -> bool:
+        """Whether any run was deleted. The writes that make each again are sent."""
+        active = {run.info.run_id for run in self._search()}
+        gone = {key for key, known in self.known.items() if known.run.id not in active}
+        if not gone:
+            return False
+        messages.print(
+            "warning: deleted MLflow runs are made again, as their trials are in storage"
+        )
+        self.known = {key: known for key, known in self.known.items() if key not in gone}
+        self.send(self._show_parent, _PARENT)
+        for trial in self.study.trials:
+            if trial.started and gone & {trial.key, _PARENT}:
+                self.send(partial(self._show, trial), trial.key)
+        for errand in self._results:
+            self.send(errand, errand)
+        self.summarise()
+        return True
 
     def _show_summary(self) -> None:
-        for trial in self.study.trials:
-            if trial.started:
-                self.run_of(trial)
-        self.study.summarise(self.parent)
-        for trial, tags in self.study.tags().items():
-            known = self._run(trial.key, self.study.title(trial))
-            for name, value in tags.items() - known.tags.items():
-                self._tag(known, name, value)
+        each(
+            *(partial(self._of, trial) for trial in self.study.trials if trial.started),
+            partial(self.study.summarise, self.parent),
+            *(partial(self._tag_trial, *item) for item in self.study.tags().items()),
+        )
+
+    def _tag_trial(self, trial: Trial, tags: Mapping[str, str]) -> None:
+        self._tag(self._of(trial), tags)
 
     def _show_parent(self) -> None:
-        if not self.known[_PARENT].described:
-            self.study.describe(self.parent)
-            self.known[_PARENT].described = True
-        self._set_status(_PARENT, *self._status)
+        known = self.known[_PARENT]
+        each(
+            partial(self._describe, known, partial(self.study.describe, known.run)),
+            partial(self._set_status, known, *self._status),
+        )
 
     def _show(self, live: Trial) -> None:
-        run, trial = self.run_of(live), copy(live)
-        known, status = self.known[trial.key], _status(trial)
-        files = trial.files if trial.succeeded else ""
-        shown = f"{status} {trial.epochs} {files} {len(trial.test)}"
+        known, trial = self._of(live), copy(live)
+        status, files = _status(trial), trial.files if trial.succeeded else ""
+        began = trial.history[0]["time"] if trial.history else ""
+        shown = f"{status} {trial.epochs} {files} {len(trial.test)} {began}"
         if known.tags.get(_SHOWN) == shown:
+            self._tag(known, self._tags(trial))
             return
-        if not known.described:
-            run.describe(self.study.recipe(trial), self.study.corpus(trial), self.study.workers)
-            known.described = True
-        for number, epoch in enumerate(trial.history[known.epochs :], known.epochs + 1):
-            run.log(epoch["metrics"], number, when=epoch["time"])
-            known.epochs = number
-        if trial.test and trial.best:
-            test = {f"test/{name}": value for name, value in trial.test.items()}
-            run.log(test, trial.best.number, when=trial.history[-1]["time"])
-        if trial.details:
-            run.write("error.txt", trial.details)
-        if trial.stopped_early:
-            run.log(tags={"stopped_early": "true"})
-        self._set_status(trial.key, status, trial.failure)
+        if known.inherited and self._has_other_epochs(known.run, trial):
+            client(self.uri).delete_run(known.run.id)  # MLflow cannot delete a metric
+            del self.known[trial.key]
+            known = self._of(live)
+        known.inherited = False
+
+        def describe() -> None:
+            study = self.study
+            known.run.describe(study.recipe(trial), study.corpus(trial), study.workers)
+
         try:
-            self._show_files(trial, files)
+            each(
+                partial(self._describe, known, describe),
+                partial(self._tag, known, self._tags(trial)),
+                partial(self._show_metrics, known, trial),
+                lambda: trial.details and known.run.write("error.txt", trial.details),
+                partial(self._set_status, known, status, trial.failure),
+                partial(self._show_files, known, trial, files),
+            )
         except (OSError, InputError):
             if live.files == trial.files:
                 raise
             return  # beaten and deleted in mid-copy; the update that says so is on its way
-        self._tag(known, _SHOWN, shown)
+        self._tag(known, {_SHOWN: shown})
 
-    def _show_files(self, trial: Trial, files: str) -> None:
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+    def _has_other_epochs(self, run: Run, trial: Trial) -> bool:
+        """As it does when a failed trial is trained anew."""
+        times = {int(epoch["time"] * 1000) for epoch in trial.history}
+        logged = client(self.uri).get_metric_history(run.id, "dev/best_epoch")
+        return any(metric.timestamp not in times for metric in logged)
 
-        known = self.known[trial.key]
-        if known.tags.get(_FILES, "") == files:
-            if files and trial.test:  # the test split's predictions came later
-                self._copy(
-                    known.run, self.ledger.files(trial) / files / "predictions", "predictions"
-                )
-            return
-        if files:
-            self._tag(known, _FILES, "partly")  # so that an upload that is cut off is removed too
-            self._copy(known.run, self.ledger.files(trial) / files)
-        else:
-            root = client(self.uri).get_run(known.run.id).info.artifact_uri
-            artifacts = get_artifact_repository(root, tracking_uri=self.uri)
-            for name in {"model", "predictions"} & {a.path for a in artifacts.list_artifacts()}:
-                artifacts.delete_artifacts(name)
-        self._tag(known, _FILES, files)
+    def _describe(self, known: _Known, describe: Errand) -> None:
+        if not known.described:
+            describe()
+            known.described = True
 
-    def _copy(self, run: Run, source: Storage, name: str | None = None) -> None:
-        with scratch() as folder:
-            source.download(folder)
-            run.keep(folder, name)
+    def _tags(self, trial: Trial) -> dict[str, str]:
+        devices = dict.fromkeys(filter(None, (epoch.get("device") for epoch in trial.history)))
+        tags = {_PARENT_RUN: self.parent.id, "device": ", ".join(devices), **trial.provenance}
+        return tags | ({"stopped_early": "true"} if trial.stopped_early else {})
 
-    def _set_status(self, key: str, status: str, failure: str) -> None:
-        known = self.known[key]
-        if status == "RUNNING":
-            client(self.uri).update_run(known.run.id, status)
-        else:
-            known.run.end(status)
+    def _show_metrics(self, known: _Known, trial: Trial) -> None:
+        for number, epoch in enumerate(trial.history[known.epochs :], known.epochs + 1):
+            known.run.log(epoch["metrics"], number, when=epoch["time"])
+            known.epochs = number
+        if trial.succeeded and trial.best:
+            when = trial.history[-1]["time"]
+            known.run.log_best(trial.best.metrics, trial.epochs, when)
+            if test := {f"test/{name}": value for name, value in trial.test.items()}:
+                known.run.log(test, trial.best.number, when=when)
+
+    def _show_files(self, known: _Known, trial: Trial, files: str) -> None:
+        source = self.ledger.files(trial) / files
+        if not files:
+            self._drop_downloads(trial.key)
+        if known.tags.get(_FILES, "") != files:
+            if files:
+                self._tag(known, {_FILES: "partly"})  # so that a cut-off upload is removed too
+                self._upload(known.run, trial.key, source)
+            else:
+                known.run.discard("model", "predictions")
+            self._tag(known, {_FILES: files})
+        if files and trial.test:  # the test split's predictions may have come later
+            with scratch() as folder:
+                (source / "predictions").download(folder)
+                known.run.keep(folder, "predictions")
+
+    def _upload(self, run: Run, key: str, source: Storage) -> None:
+        if key not in self._downloads or self._downloads[key].source != source:
+            self._drop_downloads(key)
+            with ExitStack() as stack:
+                source.download(folder := stack.enter_context(scratch()))
+                self._downloads[key] = _Download(source, folder, stack.pop_all())
+        run.keep(self._downloads[key].folder)
+        self._drop_downloads(key)
+
+    def _drop_downloads(self, *keys: str) -> None:
+        for key in keys:
+            if download := self._downloads.pop(key, None):
+                download.cleanup.close()
+
+    def _set_status(self, known: _Known, status: str, failure: str) -> None:
+        if known.status != status:  # or its end would move with every launch
+            known.status = ""  # unknown, should the reply be lost
+            if status == "RUNNING":
+                client(self.uri).update_run(known.run.id, status)
+            else:
+                known.run.end(status)
+            known.status = status
         if failure:
-            self._tag(known, "failure", failure)
+            self._tag(known, {"failure": failure})
         elif "failure" in known.tags:
+            known.run.log(tags={"failure": ""})  # deleting a tag twice is an error
             client(self.uri).delete_tag(known.run.id, "failure")
             del known.tags["failure"]
 
-    def _tag(self, known: _Known, name: str, value: str) -> None:
-        known.run.log(tags={name: value})
-        known.tags[name] = value
+    def _tag(self, known: _Known, tags: Mapping[str, str]) -> None:
+        if new := {name: text for name, text in tags.items() if known.tags.get(name, "") != text}:
+            known.run.log(tags=new)
+            known.tags |= new
+
+    def _of(self, trial: Trial) -> _Known:
+        known = self._run(trial.key, self.study.title(trial))
+        trial.run = known.run
+        return known
 
     def _run(self, key: str, name: str) -> _Known:
         if key not in self.known:
             tags = {_STUDY: self.ledger.id, _TRIAL: key}
             if key != _PARENT:
-                tags["mlflow.parentRunId"] = self.parent.id
+                tags[_PARENT_RUN] = self.parent.id
             # An earlier try may have created it, and lost the reply.
             found = next(iter(self._search(f" and tags.`{_TRIAL}` = '{key}'")), None)
-            run = found or client(self.uri).create_run(self.experiment, run_name=name, tags=tags)
-            self.known[key] = self._known(run)
+            self.known[key] = self._known(
+                found or create_run(self.uri, self.experiment, name, tags)
+            )
         return self.known[key]
 
     def _known(self, run: Any) -> _Known:
         own = Run(self.uri, self.experiment, run.info.run_id)
-        return _Known(own, dict(run.data.tags), bool(run.data.params))
+        return _Known(own, run.info.status, dict(run.data.tags), bool(run.data.metrics))
 
     def _search(self, condition: str = "") -> Iterable[Any]:
+        """The study's runs that are not deleted."""
         wanted, token = f"tags.`{_STUDY}` = '{self.ledger.id}'{condition}", None
         while True:
             page = client(self.uri).search_runs([self.experiment], wanted, page_token=token)
             yield from page
             if not (token := page.token):
                 return
-
-
-def parent_tags(ledger: Ledger) -> dict[str, str]:
-    """What makes a run that study's parent."""
-    return {_STUDY: ledger.id, _TRIAL: _PARENT}
 
 
 def _status(trial: Trial) -> str:

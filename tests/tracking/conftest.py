@@ -1,0 +1,52 @@
+import shutil
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import pytest
+
+from tests.commands import store
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """Making MLflow's tables takes seconds, so each test gets a copy of them."""
+    folder = tmp_path_factory.mktemp("store")
+    store(folder).search_experiments()
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def out(empty_store, tmp_path, monkeypatch):
+    monkeypatch.setattr("jobs.courier._PAUSE", 0.01)
+    monkeypatch.setenv("COREFGRID_TRACKING_PATIENCE", "5")
+    monkeypatch.setenv("COREFGRID_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "out").mkdir()
+    shutil.copy(empty_store, tmp_path / "out")
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def server():
+    """Answers with `status(path)` and no JSON, as a proxy before MLflow does. It keeps uploads."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            own.asked.append(self.path)
+            if (status := own.status(self.path)) == 200:
+                own.files[self.path.partition("/artifacts/")[2]] = body
+            self.send_response(status)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        def do_POST(self):
+            self.do_PUT()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as own:
+        own.address, own.asked, own.files = f"http://127.0.0.1:{own.server_port}", [], {}
+        Thread(target=own.serve_forever, args=[0.01], daemon=True).start()
+        yield own
+        own.shutdown()
