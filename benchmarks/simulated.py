@@ -1,4 +1,4 @@
-"""Made-up systems whose true scores are known, for measuring and testing `corefgrid compare`."""
+"""Made-up systems whose true scores are known, for measuring and testing the significance tests."""
 
 import random
 from collections import defaultdict
@@ -37,6 +37,12 @@ class Population:
         """Each score of the weak and the strong system, on a sample without end."""
         weak, strong = (metrics(s.sum(axis=(0, 1))[:, None]) for s in (self.weak, self.strong))
         return {name: (weak[name][0], strong[name][0]) for name in weak}
+
+
+def systems(outputs: Array, count: int, rng: np.random.Generator) -> Array:
+    """From one side of a `Population`, equal systems on all its units: [systems, units, counts]."""
+    units, choices, _ = outputs.shape
+    return outputs[np.arange(units), rng.integers(choices, size=(count, units))]
 
 
 def flawed(document: Document, errors: float, rng: random.Random) -> Document:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from jobs.dev_counts import objective, unpacked_counts
 from jobs.sweep.results import LEVEL, Point, Standing
 from jobs.systems import System
 from jobs.trials.study import Trial
-from lightning_modules.metrics.significance import randomise
+from lightning_modules.metrics.many_systems import behind_the_best, deficits
 from lightning_modules.metrics.tallies import Array
 
 SWAPS = 2000
@@ -19,62 +18,67 @@ SWAPS = 2000
 
 
 class Judge:
-    """Remembers its verdicts, since a sweep's report is renewed again and again."""
+    """Remembers each point's deficits, since a sweep's report is renewed again and again."""
 
     def __init__(self, system: System) -> None:
         self.system = system
-        self._verdicts: dict[int, tuple[Any, Standing]] = {}
+        self._known: dict[int, tuple[Any, Array | None]] = {}
 
     def standings(self, ranking: Sequence[Point]) -> dict[int, Standing]:
         """By trial number. A point's repeats all have the point's."""
+        if not ranking:
+            return {}
+        winner, found = ranking[0], {0: Standing("winner")}
+        units = {_fold(t): len(c) for t in winner.succeeded if (c := self._counts(t)) is not None}
+        judged = {
+            place: parts
+            for place, point in enumerate(ranking)
+            if place and (parts := self._deficits(point, winner, units)) is not None
+        }
+        if judged:
+            chances = behind_the_best(np.stack(list(judged.values())), SWAPS).tolist()
+            for place, p in zip(judged, chances, strict=True):
+                found[place] = Standing("behind" if p <= LEVEL else "not behind", p)
         return {
-            trial.number: standing
-            for point in ranking
-            for standing in [self._standing(point, ranking[0])]
+            trial.number: found.get(place, Standing())
+            for place, point in enumerate(ranking)
             for trial in point.succeeded
         }
 
-    def _standing(self, point: Point, winner: Point) -> Standing:
-        if point is winner:
-            return Standing("winner")
-        repeats = zip(point.trials, winner.trials, strict=True)
+    def _deficits(self, point: Point, winner: Point, units: dict[Any, int]) -> Array | None:
+        repeats = zip(winner.trials, point.trials, strict=True)
         shared = [pair for pair in repeats if all(trial.succeeded for trial in pair)]
-        evidence = [trial.dev_counts for pair in shared for trial in pair]
+        evidence = units, [trial.dev_counts for pair in shared for trial in pair]
         name = point.trials[0].number
-        if name not in self._verdicts or self._verdicts[name][0] != evidence:
-            self._verdicts[name] = evidence, self._tested(shared)
-        return self._verdicts[name][1]
+        if name not in self._known or self._known[name][0] != evidence:
+            self._known[name] = evidence, self._mean_deficits(shared, units)
+        return self._known[name][1]
 
-    def _tested(self, shared: Sequence[tuple[Trial, Trial]]) -> Standing:
-        """On the mean over the repeats that both points have, which is what ranks them."""
-        if not (shared and all(self._has_counts(trial) for pair in shared for trial in pair)):
-            return Standing()
+    def _mean_deficits(
+        self, shared: Sequence[tuple[Trial, Trial]], units: dict[Any, int]
+    ) -> Array | None:
+        """On every fold's documents, over the repeats that both points have.
 
-        def mean(totals: Array) -> dict[str, Any]:
-            repeats = totals.reshape(len(shared), -1, totals.shape[1])
-            return {"mean": sum(objective(self.system, own) for own in repeats) / len(shared)}
+        A document's seeds are summed, so that it is swapped in all of them at once.
+        """
+        folds = {fold: np.zeros(count) for fold, count in units.items()}
+        for winner, trial in shared:
+            best, own = self._counts(winner), self._counts(trial)
+            if best is None or own is None:
+                return None
+            folds[_fold(trial)] += deficits(best, own[None], self._merit)[0] / len(shared)
+        return np.concatenate(list(folds.values())) if shared else None
 
-        ours, theirs = (_side_by_side(trials) for trials in zip(*shared, strict=True))
-        p = randomise(ours, theirs, mean, SWAPS).p["mean"]
-        lead = sum(self.system.merit(b.scores) - self.system.merit(a.scores) for a, b in shared)
-        return Standing("behind" if p and p <= LEVEL and lead > 0 else "not behind", p)
-
-    def _has_counts(self, trial: Trial) -> bool:
+    def _counts(self, trial: Trial) -> Array | None:
         """Those that do not give its recorded score are as good as none."""
         if (counts := unpacked_counts(trial.dev_counts)) is None:
-            return False
-        score = objective(self.system, counts.sum(axis=0)[:, None])[0]
-        return math.isclose(score, trial.scores[self.system.objective])
+            return None
+        merit = self._merit(counts.sum(axis=0)[:, None])[0]
+        return counts if math.isclose(merit, self.system.merit(trial.scores)) else None
+
+    def _merit(self, totals: Array) -> Any:
+        return self.system.merit({self.system.objective: objective(self.system, totals)})
 
 
-def _side_by_side(repeats: Sequence[Trial]) -> Array:
-    """[every fold's documents, repeats * counts], so that a document is swapped in all its seeds.
-
-    A repeat's counts are zero on the documents of another fold.
-    """
-    from scipy.linalg import block_diag
-
-    folds = groupby(repeats, lambda trial: trial.point.get("fold"))
-    counts: Any = ([unpacked_counts(trial.dev_counts) for trial in seeds] for _, seeds in folds)
-    blocks = list(map(np.hstack, counts))
-    return block_diag(*blocks) if len(blocks) > 1 else blocks[0]
+def _fold(trial: Trial) -> Any:
+    return trial.point.get("fold")

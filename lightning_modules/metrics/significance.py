@@ -6,7 +6,6 @@ Both take two systems' tallies, [units, counts], where a unit is a document or a
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ Interval = tuple[float, float]
 MAX_BOOTSTRAP = 100_000
 """Percentiles need every resample's scores in memory, and more would hardly move them."""
 _BATCH_CELLS, _BATCH_ROWS = 2**21, 2**13
-_TIE = 1e-11  # above the rounding of any sum of counts, and below any real difference
+TIE = 1e-11  # above the rounding of any sum of counts, and below any real difference
 
 
 @dataclass(frozen=True)
@@ -62,14 +61,11 @@ def randomise(
     swaps = 2 ** len(differing) if exact else resamples
     observed = {name: gap[0] for name, gap in gaps(np.zeros_like(ours)).items()}
     extreme: Counter[str] = Counter()
-    for batch in _batches(swaps, len(differing if exact else shifts)):
-        if exact:
-            moved = differing.T @ _listed_swaps(len(differing), batch)
-        else:
-            moved = shifts.T @ _drawn_swaps(len(shifts), batch, seed)
-        for name, gap in gaps(moved).items():
+    movable = differing if exact else shifts
+    for swapped in swap_batches(len(movable), swaps, exact, seed):
+        for name, gap in gaps(movable.T @ swapped).items():
             # A swap that leaves the score undefined counts as extreme, which can only raise p.
-            extreme[name] += len(batch) - int(np.count_nonzero(gap < observed[name] - _TIE))
+            extreme[name] += len(gap) - int(np.count_nonzero(gap < observed[name] - TIE))
     own = 0 if exact else 1  # the real assignment, which a listing already holds
     p = {
         name: None if np.isnan(gap) else (extreme[name] + own) / (swaps + own)
@@ -109,6 +105,14 @@ def bootstrap(
     }
 
 
+def swap_batches(
+    units: int, swaps: int, exact: bool, seed: int, systems: int = 1
+) -> Iterator[Array]:
+    """[units, swaps], where 1 swaps a unit, in batches that fit in memory for that many systems."""
+    for batch in _batches(swaps, max(units, systems)):
+        yield _listed_swaps(units, batch) if exact else _drawn_swaps(units, batch, seed)
+
+
 def _total(tally: Array) -> Array:
     return tally.sum(axis=0)[:, None]  # [counts, 1]
 
@@ -144,11 +148,10 @@ def _batches(resamples: int, units: int) -> Iterator[range]:
 
 
 def _listed_swaps(units: int, batch: range) -> Array:
-    """[units, swaps], where 1 swaps a unit: the binary digits of each number in the batch."""
+    """The binary digits of each number in the batch."""
     return (np.arange(batch.start, batch.stop) >> np.arange(units)[:, None] & 1).astype(float)
 
 
-@lru_cache(maxsize=1)  # a leaderboard asks for the same ones for every trial
 def _drawn_swaps(units: int, batch: range, seed: int) -> Array:
     rng = np.random.default_rng([seed, 1, batch.start])
     return rng.integers(2, size=(units, len(batch)), dtype=bool).astype(float)

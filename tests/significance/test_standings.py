@@ -1,20 +1,24 @@
 """A leaderboard's verdicts, from made-up trials with real counts."""
 
+import base64
 import random
+import zlib
 from itertools import count, product
 from statistics import fmean
 
+import numpy as np
 import pytest
 
 from benchmarks.simulated import flawed
 from datamodules.gap_example import GapAnswer
-from jobs.dev_counts import packed_counts
+from jobs.dev_counts import objective, packed_counts
 from jobs.presets import find_preset
 from jobs.sweep.results import Point, Standing, ranked_points
 from jobs.sweep.standings import Judge
 from jobs.trials.predictions import read_back
 from jobs.trials.study import Trial
 from lightning_modules.metrics.chains import score_documents
+from lightning_modules.metrics.tallies import chain_tally
 from tests.significance.samples import fair_answers, random_examples, random_keys
 
 CHAINS, BY_LOSS, BY_F1 = (
@@ -56,6 +60,37 @@ def test_a_close_point_is_not_behind_and_a_poor_one_is(system):
     assert found[2].p >= 2 / 2**4
 
 
+@pytest.fixture(scope="module")
+def simulated():
+    """Makes a trial on ten documents. On each it gives one of many outputs with that error rate."""
+    keys, rng = random_keys(10, words=120), random.Random(0)
+    outputs = {e: [chains(e, seed, keys) for seed in range(30)] for e in (0.1, 0.25, 1)}
+    tallies = {e: np.stack([chain_tally(keys, o)[:, :12] for o in outputs[e]]) for e in outputs}
+
+    def make(errors):
+        counts = tallies[errors][rng.choices(range(30), k=10), range(10)]
+        metrics = {"dev/conll": objective(CHAINS, counts.sum(0)[:, None])[0], "dev/best_epoch": 1}
+        text = "12:" + base64.b64encode(zlib.compress(counts.T.tobytes())).decode()
+        return Trial(
+            next(NUMBERS), {}, history=({"metrics": metrics},), ended=True, dev_counts=text
+        )
+
+    return make
+
+
+@pytest.mark.parametrize(("points", "sweeps"), [(12, 50), (225, 8), (4320, 1)])
+def test_few_equal_points_are_behind_in_a_grid_of_any_size_and_poor_ones_are(
+    simulated, points, sweeps
+):
+    equal, poor = [], []
+    for _ in range(sweeps):
+        rates = [0.1] * points + [0.25, 0.25, 1]
+        found = [s.verdict == "behind" for s in standings(CHAINS, *([simulated(e)] for e in rates))]
+        equal, poor = equal + found[:points], poor + found[points:]
+    assert fmean(equal) < 0.07
+    assert fmean(poor) > 0.95
+
+
 def test_seeds_and_folds_are_tested_by_their_mean_with_a_document_swapped_in_every_seed():
     folds, seeds = (KEYS[:3], KEYS[3:6]), range(2)
     runs = list(product(range(2), seeds))
@@ -86,7 +121,7 @@ def test_a_point_that_lacks_a_repeat_is_tested_on_those_that_it_has():
     whole = [trial(CHAINS, KEYS, chains(errors)) for errors in (0, 0.15)]
     _, same, ahead, poor = standings(CHAINS, whole, *map(lacking, (0.15, 0, 0.4)))
     assert same == Standing("not behind", 1)
-    assert (ahead.verdict, poor.verdict) == ("not behind", "behind") and ahead.p < 0.01
+    assert (ahead, poor.verdict) == (Standing("not behind", 1), "behind")
     assert standings(CHAINS, lacking(0), lacking(0.4)[::-1])[1] == Standing("unknown")
 
 
