@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from typer import Exit, Option, Typer
 
 from datamodules.errors import InputError, unknown_name
-from jobs.console import messages, results, run_command
+from jobs.console import messages, results, run_command, say
 from jobs.options import (
     CorpusFlag,
     JsonFlag,
@@ -24,7 +24,7 @@ from jobs.options import (
 from jobs.presets import find_preset
 from jobs.sweep.design import Design, parse_folds
 from jobs.sweep.grid import Axes, Grid
-from jobs.sweep.results import Outcome, figure
+from jobs.sweep.results import Outcome
 from jobs.tracking import DEFAULT_OUT
 from jobs.ui import ui_command
 
@@ -62,7 +62,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         name: Annotated[str, Option(help="A label. A new one starts the sweep afresh.")] = "",
         workers: WorkersFlag = 1,
         max_concurrent: MaxConcurrentFlag = None,
-        trials_per_gpu: TrialsPerGpuFlag = 1,
+        trials_per_gpu: TrialsPerGpuFlag = None,
         storage: StorageFlag = None,
         out: OutFlag = None,
         dry_run: Annotated[bool, Option("--dry-run", help="Show the grid, and stop.")] = False,
@@ -88,7 +88,10 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         )
         if dry_run:
             plan = {"trials": len(design), "grid": grid.axes}
-            print(json.dumps(plan) if as_json else _describe(design))
+            if as_json:
+                print(json.dumps(plan))
+            else:
+                say(_describe(design))
             return
         messages.print(_describe(design))
         from jobs.sweep.search import run_sweep
@@ -103,7 +106,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
             print(json.dumps(outcome.as_json()))
         else:
             _show(outcome, grid)
-            print(f"Compare the runs: {ui_command(means.out)}")
+            say(f"Compare the runs: {ui_command(means.out)}")
         if outcome.failed or not outcome.ranking:
             raise Exit(1)
 
@@ -122,14 +125,15 @@ def _describe(design: Design) -> str:
 
 
 def _show(outcome: Outcome, grid: Grid) -> None:
-    if outcome.test:
-        results.print(f"The winner, trial {outcome.ranking[0].number}, on test:")
-        results.print(grid.base.system.task.table(outcome.test.scores), outcome.table(grid))
-        if len(outcome.points[0].tested) > 1:
-            test, count = outcome.points[0].summary("test"), len(outcome.points[0].tested)
-            shown = [name for name in grid.base.system.task.headline if name in test]
-            figures = ", ".join(f"{name} {figure(*test[name])}" for name in shown)
-            print(f"The winning point on test, over {count} repeats: {figures}")
-        print(f"The winner is saved as {outcome.test.model.folder}")
+    if outcome.model:
+        if outcome.test:
+            results.print(f"The winner, trial {outcome.ranking[0].number}, on test:")
+            results.print(grid.base.system.task.table(outcome.test.scores))
+        results.print(outcome.table(grid))
+        if outcome.folds:
+            results.print(outcome.fold_table(grid))
+        if outcome.folds or len(outcome.points[0].tested) > 1:
+            say(outcome.test_sentence(grid.base.system))
+        say(f"The winner is saved as {outcome.model}")
     for trial in outcome.failed:
-        print(f"Trial {trial.number} ({grid.label(trial.point)}) failed: {trial.failure}")
+        say(f"Trial {trial.number} ({grid.label(trial.point)}) failed: {trial.failure}")

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from jobs.systems import Recipe
 
@@ -45,6 +46,11 @@ class Grid:
                     + ", or --folds" * (key == "fold")
                 )
         return cls(base, axes, published)
+
+    def fitted_to(self, *corpora: Corpus[Any]) -> Self:
+        """As `Recipe.fitted_to`. A limit that is an axis is set by hand."""
+        base = replace(self.base, from_corpus=self.base.from_corpus.difference(self.axes))
+        return replace(self, base=base.fitted_to(*corpora))
 
     def __len__(self) -> int:
         return math.prod(map(len, self.axes.values()))

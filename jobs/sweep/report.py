@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from datamodules.formats.gap_table import as_text
 from datamodules.pages import template
 from datamodules.storage import staged
+from jobs import analysis
 from jobs.presets import PRESETS
 from jobs.redaction import redacted
 from jobs.sweep.results import Outcome, Point, Standing, figure
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
     from jobs.sweep.study import Sweep
 
 PAGE, LEADERBOARD = "report.html", "leaderboard.csv"
+ANALYSIS = f"report/{analysis.PAGE}"
 _ROWS, _CURVES, _NAMED_CURVES = 100, 200, 6
+_GREY = "#bbbbbb"
 _IN_TABLE2 = ("ace", "ontonotes", "kbp")
 
 
@@ -38,6 +41,9 @@ def write_report(sweep: "Sweep", outcome: Outcome, folder: Path) -> None:
         command=rerun_command(recipe, preset, sweep.workers),
         effects=effects(sweep, points),
         curves=_curves(sweep, outcome),
+        legend=_legend(sweep, points),
+        analysis=ANALYSIS,
+        analysed=outcome.evaluation and (folder / ANALYSIS).is_file(),
     )
     with staged(folder / PAGE) as draft:
         draft.write_text(redacted(page), encoding="utf-8")
@@ -111,15 +117,27 @@ def _curves(sweep: "Sweep", outcome: Outcome) -> dict[str, str]:
     for metric in (f"dev/{sweep.system.objective}", "train/loss"):
         if metric not in outcome.ranking[0].history[0]["metrics"]:
             continue
-        axes = new_axes(width=5.4)
-        for place, trial in enumerate(outcome.ranking[:_CURVES]):
+        axes = new_axes(width=4.6)
+        shown = outcome.points[: max(_CURVES // len(outcome.points[0].trials), _NAMED_CURVES + 1)]
+        for place, trial in ((at, t) for at, point in enumerate(shown) for t in point.succeeded):
             values = [epoch["metrics"].get(metric) for epoch in trial.history]
-            style: dict[str, Any] = {"color": "#bbbbbb", "linewidth": 0.6, "zorder": 1}
+            style: dict[str, Any] = {"color": _GREY, "linewidth": 0.6, "zorder": 1}
             if place < _NAMED_CURVES:
-                style = {"color": colour(place), "label": f"trial {trial.number}"}
+                style = {"color": colour(place), "zorder": 2 + _NAMED_CURVES - place}
             axes.plot(range(1, len(values) + 1), values, marker=".", markersize=3, **style)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.set(xlabel="epoch", ylabel=metric)
-        axes.legend(fontsize=7, frameon=False)
         figures[metric] = inline(axes)
     return figures
+
+
+def _legend(sweep: "Sweep", points: Sequence[Point]) -> list[tuple[str, str]]:
+    """Colours and their text. It is set beside the figures, where long settings can wrap."""
+    from jobs.analysis.figures import colour
+
+    entries = []
+    for place, point in enumerate(points[:_NAMED_CURVES]):
+        trials = "trial" + "s" * (len(point.succeeded) > 1) + f" {point.numbers()}"
+        label = sweep.grid.label(point.settings)
+        entries.append((colour(place), f"{label} ({trials})" if label else trials))
+    return entries + [(_GREY, "the next best points")] * (len(points) > _NAMED_CURVES)

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from rich.table import Column, Table
@@ -14,6 +15,7 @@ from jobs.sweep.grid import Grid
 from jobs.systems import System
 from jobs.tracking import Run
 from jobs.trials.study import Trial
+from lightning_modules.metrics.chains import nested
 
 LEVEL = 0.05
 _ROWS_SHOWN = 20
@@ -49,6 +51,9 @@ class Point:
     def tested(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.test]
 
+    def on(self, fold: int) -> "Point":
+        return Point(self.settings, [t for t in self.trials if t.point["fold"] == fold])
+
     def summary(self, split: Literal["dev", "test"]) -> Summary:
         if split == "dev":
             return summarised([trial.scores for trial in self.succeeded])
@@ -61,15 +66,26 @@ class Point:
     def merit(self, system: System) -> float:
         return system.merit({system.objective: self.mean(system.objective)})
 
-    def as_json(self) -> dict[str, Any]:
+    def numbers(self) -> str:
+        """Of the trials that succeeded."""
+        numbers = [trial.number for trial in self.succeeded]
+        if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
+            return f"{numbers[0]}-{numbers[-1]}"
+        return ",".join(map(str, numbers))
+
+    def as_json(self, test: Summary) -> dict[str, Any]:
         return {"settings": self.settings, "trials": [t.number for t in self.succeeded]} | {
-            split: {name: {"mean": m, "spread": s} for name, (m, s) in self.summary(split).items()}
-            for split in ("dev", "test")
+            split: {name: {"mean": m, "spread": s} for name, (m, s) in scores.items()}
+            for split, scores in (("dev", self.summary("dev")), ("test", test))
         }
 
 
 def figure(mean: float, spread: float | None) -> str:
     return f"{mean:.4f}" + ("" if spread is None else f" ±{spread:.4f}")
+
+
+def means(summary: Summary) -> dict[str, float]:
+    return {name: mean for name, (mean, _) in summary.items()}
 
 
 def ranked(trials: Iterable[Trial], system: System) -> list[Trial]:
@@ -93,14 +109,54 @@ class Outcome:
     ranking: Sequence[Trial]
     """Point by point, and within a point the best repeat first."""
     failed: Sequence[Trial]
-    test: Evaluation | None
-    """The winner's, where any trial succeeded."""
+    evaluation: Evaluation | None
+    """The saved model's: on test, or on dev if several folds chose it."""
     points: Sequence[Point] = ()
     unfinished: int = 0
     standings: Mapping[int, Standing] = field(default_factory=dict)
     """By trial number."""
     dev_size: int = 0
     """In documents or examples, over all folds."""
+    folds: Mapping[int, Point] = field(default_factory=dict)
+    """With several folds, the best point on each one's dev, with its trials of that fold."""
+    stand_in: str = ""
+
+    @property
+    def model(self) -> Path | None:
+        return self.evaluation.model.folder if self.evaluation else None
+
+    @property
+    def test(self) -> Evaluation | None:
+        """The saved model's."""
+        return None if self.folds else self.evaluation
+
+    @property
+    def finalists(self) -> list[Point]:
+        """What is scored on test.
+
+        One fold's dev is another's test, so no choice that is made over several folds may be.
+        """
+        return list(self.folds.values() or self.points[:1])
+
+    def test_scores(self) -> Summary:
+        """The sweep's result: over the folds if there are several, or else over the seeds."""
+        if not self.folds:
+            return self.points[0].summary("test") if self.points else {}
+        return summarised([means(p.summary("test")) for p in self.finalists if p.tested])
+
+    def test_basis(self) -> str:
+        """What `test_scores` is the mean of."""
+        if not self.folds:
+            count = len(self.points[0].tested)
+            return "The winning point on test" + f", over {count} repeats" * (count > 1)
+        count = sum(bool(point.tested) for point in self.finalists)
+        of = f" of {len(self.folds)}" * (count < len(self.folds))
+        return f"Each fold's own best point on test, over {count}{of} folds"
+
+    def test_sentence(self, system: System) -> str:
+        test = self.test_scores()
+        figures = (f"{name} {figure(*test[name])}" for name in system.task.headline if name in test)
+        return f"{self.test_basis()}: {', '.join(figures) or 'no score'}"
 
     def standing(self, of: Trial | Point) -> Standing:
         trial = of.succeeded[0] if isinstance(of, Point) else of
@@ -117,7 +173,7 @@ class Outcome:
             return ""
         text = (
             f"Not significantly behind the winner on dev: {verdicts.count('not behind'):,} of"
-            f" {len(verdicts):,} other points (p > {LEVEL}, uncorrected for their number)."
+            f" {len(verdicts):,} other points (p > {LEVEL}, allowing for the choice of the winner)."
         )
         if unknown := verdicts.count("unknown"):
             text += f" Unknown, for lack of counts or of a shared repeat: {unknown:,}."
@@ -130,21 +186,24 @@ class Outcome:
             "run": self.run.id,
             "ranking": [t.as_json() | self.standing(t).as_json() for t in self.ranking],
             "failed": [trial.as_json() for trial in self.failed],
-            "model": str(self.test.model.folder) if self.test else None,
-            "test": self.test.scores.as_json() if self.test else None,
-            "points": [p.as_json() | self.standing(p).as_json() for p in self.points],
+            "model": str(self.model) if self.model else None,
+            "test": self._test_as_json(),
+            "points": [
+                p.as_json(self._test_of(p)) | self.standing(p).as_json() for p in self.points
+            ],
+            "folds": [{"fold": f} | p.as_json(p.summary("test")) for f, p in self.folds.items()],
             "unfinished": self.unfinished,
         }
 
     def table(self, grid: Grid) -> Table:
         """The best points. Scores are on dev, at each trial's best epoch."""
         names = self.headline(grid.base.system)
-        stand_in, shown = grid.common().stand_in, self.points[:_ROWS_SHOWN]
+        shown = self.points[:_ROWS_SHOWN]
         stopped = [any(trial.stopped_early for trial in point.succeeded) for point in shown]
         notes = (
             self.verdicts(),
             "* Stopped early, and tested as it was then." * any(stopped),
-            stand_in and f"Stand-in: {stand_in}",
+            self.stand_in and f"Stand-in: {self.stand_in}",
         )
         table = Table(
             *(Column(header, overflow="fold") for header in ("trial", *grid.varying, "epoch")),
@@ -159,10 +218,42 @@ class Outcome:
         for point, early in zip(shown, stopped, strict=True):
             dev = point.summary("dev")
             table.add_row(
-                ",".join(str(trial.number) for trial in point.succeeded),
+                point.numbers(),
                 *(str(point.settings[key]) for key in grid.varying),
                 f"{dev['best_epoch'][0]:.3g}",
                 *(figure(*dev[name]) if name in dev else "" for name in names),
                 _IN_SHORT[self.standing(point).verdict] + "*" * early,
             )
         return table
+
+    def fold_table(self, grid: Grid) -> Table:
+        objective = grid.base.system.objective
+        table = Table(
+            *(Column(header, overflow="fold") for header in ("fold", "trial", *grid.varying)),
+            *(Column(f"{split} {objective}", no_wrap=True) for split in ("dev", "test")),
+            title="Each fold's best point",
+            box=None,
+            collapse_padding=True,
+            pad_edge=False,
+        )
+        for fold, point in self.folds.items():
+            splits = point.summary("dev"), point.summary("test")
+            table.add_row(
+                str(fold),
+                point.numbers(),
+                *(str(point.settings[key]) for key in grid.varying),
+                *(figure(*scores[objective]) if scores else "" for scores in splits),
+            )
+        return table
+
+    def _test_of(self, point: Point) -> Summary:
+        """Over folds, a point's own would count just those that it won."""
+        if point is self.points[0]:
+            return self.test_scores()
+        return {} if self.folds else point.summary("test")
+
+    def _test_as_json(self) -> dict[str, Any] | None:
+        if self.test:
+            return self.test.scores.as_json()
+        scores = self.test_scores()
+        return nested(means(scores)) if self.model and scores else None

@@ -1,41 +1,30 @@
 """A whole sweep: the trials on dev, then the winner alone on test."""
 
-from functools import partial
 from pathlib import Path
 
+from datamodules.corpora import corpus_folder
 from datamodules.errors import InputError
-from datamodules.storage import staged
-from jobs.evaluate import Evaluation, write_analysis
+from datamodules.storage import refuse_to_write_into_corpus, staged
+from jobs.evaluate import Evaluation, evaluate, write_analysis
 from jobs.models import Model
-from jobs.served import save_served
-from jobs.storage import scratch
+from jobs.sweep.announce import announce
 from jobs.sweep.design import Design
-from jobs.sweep.grid import Grid
 from jobs.sweep.report import PAGE, write_report
 from jobs.sweep.results import Outcome
 from jobs.sweep.study import Sweep
-from jobs.tracking import Run, client
 from jobs.trials.campaign import Campaign, Means, conducted
 from jobs.trials.predictions import read_back
 from jobs.trials.study import Trial
 
 
-def search(
-    grid: Grid,
-    out: Path,
-    *,
-    workers: int = 1,
-    asha: bool = False,
-    max_concurrent: int | None = None,
-) -> Outcome:
-    """`run_sweep`, for a whole grid."""
-    return run_sweep(Design(grid, asha), Means(out=out, max_concurrent=max_concurrent), workers)
-
-
 def run_sweep(design: Design, means: Means, workers: int = 1) -> Outcome:
     """The winner is left in the sweep's folder under `means.out`."""
+    for place in filter(None, (str(means.out), means.storage)):
+        if "://" not in place:
+            refuse_to_write_into_corpus(corpus_folder(design.grid.base.corpus), Path(place))
     means.check()
-    sweep, grid = Sweep(design, workers), design.grid
+    sweep = Sweep(design, workers)
+    grid = sweep.grid
     if "encoder" not in grid.varying:
         # If even the smallest point cannot run, none can.
         smallest = grid.recipe({key: min(values) for key, values in grid.axes.items()})
@@ -52,18 +41,22 @@ def run_sweep(design: Design, means: Means, workers: int = 1) -> Outcome:
 
 
 def _crown(sweep: Sweep, campaign: Campaign, outcome: Outcome, folder: Path) -> None:
-    """Score every repeat of the best point on test, and keep the best repeat's files."""
+    """Score the finalists on test, and keep the files of the best point's best repeat."""
     point = outcome.points[0]
     winner = next((t for t in outcome.ranking if t in point.trials and t.files), None)
     if winner is None:
         raise InputError("the best trial's model is no longer in storage: use a new --name")
     campaign.fetch(winner, folder)
-    sweep.test = _tested(sweep, campaign, winner, folder)
-    campaign.test_all(point.trials)
-    write_analysis(sweep.test, folder)
-    write_report(sweep, sweep.outcome(outcome.run), folder)
+    if outcome.folds:
+        sweep.evaluation = _on_dev(sweep, winner, folder)
+    else:
+        sweep.evaluation = _tested(sweep, campaign, winner, folder)
+    campaign.test_all([trial for finalist in outcome.finalists for trial in finalist.trials])
+    write_analysis(sweep.evaluation, folder)
+    outcome = sweep.outcome(outcome.run)
+    write_report(sweep, outcome, folder)
     sweep.page = folder / PAGE
-    campaign.mirror.send(partial(_announce, sweep, campaign, winner, folder))
+    announce(campaign.mirror, sweep, outcome, winner, folder)
 
 
 def _tested(sweep: Sweep, campaign: Campaign, winner: Trial, folder: Path) -> Evaluation:
@@ -78,26 +71,11 @@ def _tested(sweep: Sweep, campaign: Campaign, winner: Trial, folder: Path) -> Ev
     return evaluation
 
 
-def _announce(sweep: Sweep, campaign: Campaign, winner: Trial, folder: Path) -> None:
-    parent, run = campaign.mirror.parent, campaign.mirror.run_of(winner)
-    point = next(point for point in sweep.points if winner in point.trials)
-    metrics = {}
-    for split in ("dev", "test"):
-        for name, (mean, spread) in point.summary(split).items():
-            metrics[f"{split}/{name}"] = mean
-            if spread is not None:
-                metrics[f"{split}/{name}_spread"] = spread
-    # MLflow shows a metric's highest step, and a later launch may crown another trial.
-    epochs = sum(trial.epochs for trial in sweep.trials)
-    parent.log(metrics, epochs, when=winner.history[-1]["time"])
-    before = client(parent.uri).get_run(parent.id).data.tags.get("winner_run")
-    if before != run.id:
-        if before:
-            Run(parent.uri, parent.experiment, before).log(tags={"winner": "false"})
-        run.log(tags={"winner": "true"})
-        run.keep_subfolders(folder, "report")
-        parent.keep_subfolders(folder, "predictions", "report")
-        with scratch() as own:
-            save_served(folder / "model", own / "model")
-            parent.keep(own)
-        parent.log(tags={"winner_run": run.id})
+def _on_dev(sweep: Sweep, winner: Trial, folder: Path) -> Evaluation:
+    """For a winner that the other folds helped to choose: their dev holds its test documents."""
+    model, corpus = Model.open(folder / "model"), sweep.corpus(winner)
+    examples, path = corpus.split("dev"), folder / "predictions" / f"dev{sweep.system.task.suffix}"
+    path.with_stem("test").unlink(missing_ok=True)
+    if predictions := read_back(sweep.system, examples, path, winner.scores):
+        return Evaluation(model, "dev", examples, predictions)
+    return evaluate(model, corpus, "dev")

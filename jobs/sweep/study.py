@@ -2,9 +2,8 @@
 
 import json
 import shutil
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from datamodules.cache import digest
 from datamodules.corpus import Corpus
 from jobs.evaluate import Evaluation
 from jobs.luggage import local_paths
+from jobs.stand_ins import with_stand_ins
 from jobs.storage import scratch
 from jobs.sweep.design import Design
 from jobs.sweep.results import Outcome, Point, ranked, ranked_points
@@ -27,14 +27,16 @@ _REDUCTION = 3
 
 
 class Sweep(Study):
-    def __init__(self, design: Design, workers: int, corpus: Corpus[Any] | None = None) -> None:
-        self.design, self.grid, self.workers = design, design.grid, workers
-        self.common, self.system = self.grid.common(), self.grid.base.system
+    def __init__(self, design: Design, workers: int) -> None:
         folds: list[int | None] = [*design.folds] or [None]
         self.corpora = {
-            fold: corpus or checked_corpus(self.common.updated(_on(fold)), workers, test=True)
+            fold: checked_corpus(design.grid.common().updated(_on(fold)), workers, test=True)
             for fold in folds
         }
+        self.grid = design.grid.fitted_to(*self.corpora.values())
+        self.design, self.workers = replace(design, grid=self.grid), workers
+        self.common = with_stand_ins(self.grid.common(), self.corpora[folds[0]], workers)
+        self.system = self.common.system
         numbers, repeats = count(1), design.repeats
         self.points = [
             Point(point, [self._trial(next(numbers), point, repeat) for repeat in repeats])
@@ -42,14 +44,16 @@ class Sweep(Study):
         ]
         self.trials = [trial for point in self.points for trial in point.trials]
         self.name = "-".join(filter(None, (self.common.preset, design.label, self._digest()[:12])))
-        self.test: Evaluation | None = None
+        self.evaluation: Evaluation | None = None
+        """The saved model's, once there is one."""
         self.page: Path | None = None
         """The final report, once it is written."""
         self._judge = Judge(self.system)
-        self._halving: dict[str, _Halving] = defaultdict(lambda: _Halving(self._most_epochs()))
+        self._halving: dict[str, _Halving] = {}
+        self._peers: dict[Trial, _Halving] = {}
 
     def recipe(self, trial: Trial) -> Recipe:
-        return self.grid.recipe(trial.point)
+        return with_stand_ins(self.grid.recipe(trial.point), self.corpus(trial), self.workers)
 
     def corpus(self, trial: Trial) -> Corpus[Any]:
         return self.corpora[trial.point.get("fold")]
@@ -94,34 +98,61 @@ class Sweep(Study):
         return {trial: {"versus_winner": standings[trial.number].verdict} for trial in judged}
 
     def stops(self, trial: Trial, epoch: int) -> bool:
-        """A repeat is measured against the other points' with the same seed and fold."""
         if not self.design.asha:
             return False
         objective = self.system.objective
         best = trial.history[epoch - 1]["metrics"][f"dev/best_{objective}"]
-        peers = str([trial.point[key] for key in self.design.repeats[0]])
-        return self._halving[peers].stops(trial.key, epoch, self.system.merit({objective: best}))
+        return self._halving_of(trial).stops(trial.key, epoch, self.system.merit({objective: best}))
 
     def spare(self) -> Iterable[Trial]:
-        """A point that lacks a repeat may yet get it, so its mean so far can save it too."""
+        """All but the best points, and each fold's best, which is to be scored on its test."""
         holding = (p for p in self.points if any(trial.files for trial in p.trials))
         over = [point for point in holding if all(trial.ended for trial in point.trials)]
-        ranking, keep = ranked_points(over, self.system), self.design.keep
-        by_mean = sorted(ranking, key=lambda point: -point.merit(self.system))[:keep]
-        return [trial for p in ranking[keep:] if p not in by_mean for trial in p.succeeded]
+        wanted = self._leading(over, self.design.keep)
+        for points in self._by_fold(over).values():
+            wanted |= self._leading(points, 1)
+        return [trial for point in over for trial in point.succeeded if trial not in wanted]
 
     def outcome(self, parent: Run) -> Outcome:
         points = ranked_points(self.points, self.system)
+        folds = {
+            fold: best
+            for fold, rivals in self._by_fold(self.points).items()
+            for best in ranked_points(rivals, self.system)[:1]
+        }
         return Outcome(
             parent,
             [trial for point in points for trial in ranked(point.trials, self.system)],
             [trial for trial in self.trials if trial.failure],
-            self.test,
+            self.evaluation,
             points,
             sum(not trial.ended for trial in self.trials),
             self._judge.standings(points),
             sum(len(corpus.split("dev")) for corpus in self.corpora.values()),
+            folds,
+            self.common.stand_in,
         )
+
+    def _by_fold(self, points: Sequence[Point]) -> dict[int, list[Point]]:
+        """Each point with one fold's trials alone. Empty unless there are several folds."""
+        folds = self.design.folds if len(self.design.folds) > 1 else ()
+        return {fold: [point.on(fold) for point in points] for fold in folds}
+
+    def _leading(self, points: Sequence[Point], most: int) -> set[Trial]:
+        """A point that lacks a repeat may yet get it, so its mean so far can save it too."""
+        ranking = ranked_points(points, self.system)
+        by_mean = sorted(ranking, key=lambda point: -point.merit(self.system))
+        return {trial for point in (*ranking[:most], *by_mean[:most]) for trial in point.trials}
+
+    def _halving_of(self, trial: Trial) -> "_Halving":
+        """A trial is measured against those with the same seed, fold and first stopping epoch."""
+        if trial not in self._peers:
+            first = self.recipe(trial).settings.first_stopping_epoch
+            group = str([first, *(trial.point[key] for key in self.design.repeats[0])])
+            if group not in self._halving:
+                self._halving[group] = _Halving(first, self._most_epochs())
+            self._peers[trial] = self._halving[group]
+        return self._peers[trial]
 
     def _trial(self, number: int, point: dict[str, Any], repeat: dict[str, int]) -> Trial:
         # By place on each axis, as a path's text may change while its contents do not.
@@ -160,11 +191,11 @@ class _Named:
 class _Halving:
     """Tune's ASHA, told of trials by their lasting names so that it can be replayed."""
 
-    def __init__(self, epochs: int) -> None:
+    def __init__(self, first: int, epochs: int) -> None:
         from ray.tune.schedulers import ASHAScheduler
 
         self.scheduler: Any = ASHAScheduler(
-            "epoch", "merit", "max", max_t=epochs + 1, reduction_factor=_REDUCTION
+            "epoch", "merit", "max", epochs + 1, grace_period=first, reduction_factor=_REDUCTION
         )
 
     def stops(self, key: str, epoch: int, merit: float) -> bool:

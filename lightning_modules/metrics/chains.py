@@ -1,6 +1,6 @@
 """Every score of a response against a key, from counts that add up over documents."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field, fields
 from typing import Any, Self
 
@@ -53,8 +53,7 @@ class ChainScores:
         return ratio(total, sum(present for present, _ in classes))
 
     def as_json(self) -> dict[str, Any]:
-        scores = {name: {part: self.measure(name, part) for part in MEASURES} for name in METRICS}
-        return {**scores, "conll": self.conll, "singleton_recall": self.singletons.recall}
+        return nested(self.flat())
 
     def flat(self) -> dict[str, float]:
         scores = {
@@ -64,6 +63,12 @@ class ChainScores:
 
 
 _FIELDS = [entry.name for entry in fields(ChainScores)]
+
+
+def nested(flat: Mapping[str, float]) -> dict[str, Any]:
+    """Scores under their names in a run, in the shape that `--json` prints."""
+    scores = {name: {part: flat[f"{name}_{part}"] for part in MEASURES} for name in METRICS}
+    return {**scores, "conll": flat["conll"], "singleton_recall": flat["singleton_recall"]}
 
 
 def score_document(key: Document, response: Document, singletons: bool = True) -> ChainScores:

@@ -19,8 +19,8 @@ from playwright.sync_api import expect
 
 from corefgrid import load
 from jobs.models import Model
-from tests.commands import ROOT, corefgrid, printed, run, runs, store, sweep
-from tests.tiny import SETTINGS, flags, write_corpus
+from tests.commands import ROOT, corefgrid, printed, runs, store, sweep
+from tests.tiny import flags, write_corpus
 
 
 @pytest.fixture(scope="module")
@@ -216,6 +216,14 @@ def test_the_ui_sorts_and_compares_the_trials_and_opens_the_report(swept, browse
         expect(report.get_by_role("heading", name="The winner")).to_contain_text(
             f"trial {result['ranking'][0]['trial']}"
         )
+        expect(report.locator("#analysis")).to_contain_text("among this run's artifacts")
+
+        page.goto(f"{runs_page}/{result['run']}")
+        expect(
+            page.get_by_text(f"The winner is trial {result['ranking'][0]['trial']}")
+        ).to_be_visible()
+        page.get_by_role("link", name="report/analysis.html").click()
+        expect(page.frame_locator("iframe").locator("#subject")).to_contain_text("test split")
 
 
 def test_asha_stops_a_weak_trial_of_two_workers_and_the_next_gets_their_cores(
@@ -266,33 +274,6 @@ def test_a_stored_sweep_goes_on_is_interrupted_and_crowns_when_time_is_up(tmp_pa
     assert [point.step for point in curve] == list(range(1, len(curve) + 1))
     assert [point.value for point in curve[: len(losses)]] == losses
     assert curve[len(losses)].value < losses[0] / 2  # it did not begin again
-
-
-UNDER_OWN_RUN = """
-import json, sys
-from pathlib import Path
-from jobs import cluster
-from jobs.presets import find_preset
-from jobs.sweep.grid import Grid
-from jobs.tracking import Run
-
-out, changes = Path(sys.argv[1]), json.loads(sys.argv[2])
-grid = Grid.build(find_preset("small-sample"), {"seed": [1]}, fixed=changes)
-with cluster.connected(), Run.start(out, "mine").running() as parent:
-    from jobs.sweep.trials import run_trials
-
-    corpus = grid.base.load_corpus()
-    [trial] = run_trials(grid, corpus, out / "own", parent, cluster.share(1), False)
-print(json.dumps([parent.id, trial.run.id, str(trial.folder)]))
-"""
-
-
-def test_a_program_runs_trials_under_its_own_run(tiny_encoder, tmp_path):
-    changes = json.dumps(SETTINGS | {"encoder": str(tiny_encoder), "epochs": 1})
-    parent, child, folder = printed(run("-c", UNDER_OWN_RUN, tmp_path, changes))
-    parents = {key: r.data.tags.get("mlflow.parentRunId") for key, r in runs(tmp_path).items()}
-    assert parents == {parent: None, child: parent}
-    assert Model.open(Path(folder) / "model").recipe.settings.seed == 1
 
 
 def test_two_sweeps_of_one_name_started_together_share_nothing(tiny_encoder, tmp_path):

@@ -1,0 +1,112 @@
+"""Tells MLflow who won. Each write is its own errand, so that a refused one cancels no other."""
+
+from functools import partial
+from pathlib import Path
+
+from datamodules.cache import digest
+from jobs.courier import each
+from jobs.redaction import redacted
+from jobs.served import save_served
+from jobs.storage import scratch
+from jobs.sweep.report import ANALYSIS, LEADERBOARD, PAGE
+from jobs.sweep.results import Outcome
+from jobs.sweep.study import Sweep
+from jobs.tracking import Run, client
+from jobs.trials.mirror import Mirror
+from jobs.trials.study import Trial
+
+_NOTE, _NOTE_DIGEST = "mlflow.note.content", "corefgrid.note"
+
+
+def announce(mirror: Mirror, sweep: Sweep, outcome: Outcome, winner: Trial, folder: Path) -> None:
+    """`folder` holds the winner's files."""
+    mirror.send(partial(_log_scores, sweep, outcome))
+    mirror.send(partial(_hand_over, mirror, winner, folder))
+    mirror.send(partial(_mark, mirror, winner, folder))
+    mirror.send(partial(_unmark_others, mirror, winner))
+    mirror.send(partial(_describe, outcome.run, _description(sweep, outcome, winner, folder)))
+
+
+def _log_scores(sweep: Sweep, outcome: Outcome) -> None:
+    """MLflow's table shows a metric's latest value at its highest step, so no step may fall."""
+    parent, metrics = outcome.run, {}
+    for split, scores in ("dev", outcome.points[0].summary("dev")), ("test", outcome.test_scores()):
+        for name, (mean, spread) in scores.items():
+            metrics[f"{split}/{name}"] = mean
+            if spread is not None:
+                metrics[f"{split}/{name}_spread"] = spread
+    store = client(parent.uri)
+    if not metrics.items() <= store.get_run(parent.id).data.metrics.items():
+        earlier = store.get_metric_history(parent.id, f"dev/{sweep.system.objective}")
+        steps = [trial.epochs for trial in outcome.ranking] + [metric.step for metric in earlier]
+        parent.log(metrics, max(steps))
+
+
+def _hand_over(mirror: Mirror, winner: Trial, folder: Path) -> None:
+    parent, run = mirror.parent, mirror.run_of(winner)
+    keep = partial(parent.keep_subfolders, folder, "predictions", "report")
+    if _tags(parent).get("winner_run") == run.id:
+        keep()
+    else:
+        clear = partial(parent.discard, "model", "predictions", "report")
+        each(clear, keep, partial(_serve, parent, run, folder / "model"))
+
+
+def _serve(parent: Run, run: Run, model: Path) -> None:
+    with scratch() as own:
+        save_served(model, own / "model")
+        parent.keep(own)
+    parent.log(tags={"winner_run": run.id})
+
+
+def _mark(mirror: Mirror, winner: Trial, folder: Path) -> None:
+    run = mirror.run_of(winner)
+    run.log(tags={"winner": "true"})
+    run.keep_subfolders(folder, "report")
+
+
+def _unmark_others(mirror: Mirror, winner: Trial) -> None:
+    """A search leaves out deleted runs, which take no tag."""
+    parent, own = mirror.parent, mirror.run_of(winner).id
+    marked = f"tags.mlflow.parentRunId = '{parent.id}' and tags.winner = 'true'"
+    for found in client(parent.uri).search_runs([parent.experiment], marked):
+        if found.info.run_id != own:
+            beaten = Run(parent.uri, parent.experiment, found.info.run_id)
+            mirror.send(partial(beaten.log, tags={"winner": "false"}))
+
+
+def _describe(parent: Run, text: str) -> None:
+    """A description that the user has written, or edited, stays."""
+    tags = _tags(parent)
+    if not tags.get(_NOTE) or digest(tags[_NOTE]) == tags.get(_NOTE_DIGEST):
+        parent.log(tags={_NOTE: text, _NOTE_DIGEST: digest(text)})
+
+
+def _description(sweep: Sweep, outcome: Outcome, winner: Trial, folder: Path) -> str:
+    """In Markdown. The user's settings are indented as code, where nothing is markup."""
+    parent, split = outcome.run, "dev" if outcome.folds else "test"
+    artifacts = {
+        PAGE: "what won, and why",
+        ANALYSIS: f"the winner's errors on {split}",
+        LEADERBOARD: "every finished point",
+        "model": "the winner, as an MLflow model",
+        "predictions": "the winner's",
+    }
+    address = f"#/experiments/{parent.experiment}/runs/{parent.id}/artifacts"
+    lines = [
+        f"{'The leader so far' if outcome.unfinished else 'The winner'} is trial {winner.number}:",
+        "",
+        "    " + " ".join(sweep.title(winner).split()),
+        "    " + outcome.test_sentence(sweep.system),
+        "",
+        *(
+            f"- [{name}]({address}/{name}): {content}"
+            for name, content in artifacts.items()
+            if (folder / name).exists()
+        ),
+    ]
+    return redacted("\n".join(lines))
+
+
+def _tags(run: Run) -> dict[str, str]:
+    return dict(client(run.uri).get_run(run.id).data.tags)
