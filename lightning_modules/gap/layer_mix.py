@@ -12,8 +12,8 @@ class LayerMix(nn.Module):
 
     def forward(self, vectors: Tensor) -> Tensor:
         """[batch, layers, size] to [batch, size]."""
-        weights = self.logits.softmax(0).expand(len(vectors), 1, -1)
-        return torch.bmm(weights, vectors)[:, 0]
+        # Not `bmm`: on CUDA some of its shapes go to Triton, which needs a C compiler.
+        return (self.logits.softmax(0)[:, None] * vectors).sum(1)
 
     def weights(self) -> dict[int, float]:
         return dict(zip(self.layers, self.logits.softmax(0).tolist(), strict=True))
