@@ -4,15 +4,19 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SERVERS := iproute2 openssh-client openssh-server postgresql procps rsync
 
-.PHONY: install demo test cluster-test lint
+.PHONY: install demo test gpu-test cluster-test lint
 
 install: .venv/.installed
 
 demo: .venv/.installed
 	$(BIN)/python tune/demo.py
 
-test: .venv/.dev-installed
+test: .venv/.spacy-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The GPU's tests and benchmarks. Once .venv is set up it needs no network.
+gpu-test: .venv/.dev-installed
+	@$(BIN)/python -m tests.gpu.check
 
 # As root on Debian or Ubuntu. It starts its own servers and nodes, and ends them.
 cluster-test: .venv/.cluster-installed
@@ -33,10 +37,13 @@ $(BIN)/python:
 
 .venv/.dev-installed: setup.cfg constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[dev]'
-	$(BIN)/python -m jobs.spacy_model
 	touch .venv/.installed $@
 
-.venv/.cluster-installed: .venv/.dev-installed
+.venv/.spacy-installed: .venv/.dev-installed
+	$(BIN)/corefgrid install-spacy-model
+	touch $@
+
+.venv/.cluster-installed: .venv/.spacy-installed
 	$(PIP) --editable '.[cluster]'
 	dpkg -s $(SERVERS) >/dev/null 2>&1 || { apt-get update -qq && apt-get install -y -qq $(SERVERS); }
 	command -v minio || test -x .venv/minio/bin/minio \

@@ -8,29 +8,41 @@ Each measurement has a process of its own, so that its peak memory is its own. N
 import argparse
 import multiprocessing
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 
 import torch
+from torch import Tensor
 
 from benchmarks.plain_head import plain_head
 from benchmarks.random_model import random_document, random_resolver, whole_window
-from benchmarks.timing import DEVICE, fastest, machine
+from benchmarks.timing import DEVICE, machine, time_and_memory
+from datamodules.coref import Window
 from lightning_modules.span.head import Scores, SpanHead
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
+from lightning_modules.span.resolver import SpanResolver
 from lightning_modules.span.settings import SpanSettings
 
 HEADS: dict[str, Callable[..., Scores]] = {"plain": plain_head, "split": SpanHead.__call__}
 
 
-def take_peak() -> int:
-    """The most bytes in use since the last call."""
-    if DEVICE == "cuda":
-        peak = torch.cuda.max_memory_allocated()
-        torch.cuda.reset_peak_memory_stats()
-        return peak
-    kilobytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    Path("/proc/self/clear_refs").write_text("5")  # Linux restarts its high-water mark
-    return int(kilobytes) * 1024
+def one_pass(
+    resolver: SpanResolver,
+    head: str,
+    window: Window,
+    words: Tensor | None = None,
+    half: torch.dtype | None = None,
+) -> None:
+    """Forward, and in training backward. `words` take the place of the encoder's output."""
+    with torch.set_grad_enabled(resolver.training):
+        with torch.autocast(resolver.device.type, half, enabled=half is not None):
+            words = resolver.encoder(window.tokens) if words is None else words
+            scores = HEADS[head](resolver.head, words, window.layout)
+            if not resolver.training:
+                return
+            chains = gold_chains(scores, window.mentions)
+            loss = coreference_loss(scores, chains) + mention_loss(scores, chains)
+        loss.backward()
+    resolver.zero_grad()
 
 
 def measure(name: str, training: bool, options: argparse.Namespace) -> tuple[float, int]:
@@ -38,19 +50,8 @@ def measure(name: str, training: bool, options: argparse.Namespace) -> tuple[flo
     resolver = random_resolver(SpanSettings(coref_depth=options.depth)).train(training)
     window = whole_window(resolver, random_document(options.words))
     noise = torch.randn(options.words, resolver.encoder.size, device=DEVICE, requires_grad=True)
-
-    @torch.set_grad_enabled(training)
-    def one_pass() -> None:
-        resolver.zero_grad()
-        words = noise if options.no_encoder else resolver.encoder(window.tokens)
-        scores = HEADS[name](resolver.head, words, window.layout)
-        if training:
-            chains = gold_chains(scores, window.mentions)
-            (coreference_loss(scores, chains) + mention_loss(scores, chains)).backward()
-
-    take_peak()  # initialising the weights has a peak of its own
-    before = take_peak()
-    return fastest(one_pass, options.repeats), take_peak() - before
+    work = partial(one_pass, resolver, name, window, noise if options.no_encoder else None)
+    return time_and_memory(work, options.repeats)
 
 
 def main() -> None:

@@ -1,0 +1,105 @@
+"""The papers' model with one thing changed at a time: the head, TF32 or the precision.
+
+python -m benchmarks.gpu [--words N] [--layers L] [--width W] [--repeats R]
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+
+from benchmarks.random_model import random_document, random_resolver, whole_window
+from benchmarks.span_head import one_pass
+from benchmarks.timing import machine, time_and_memory
+from datamodules.coref import Window
+from lightning_modules.precision import using_tf32
+from lightning_modules.span.resolver import SpanResolver
+from lightning_modules.span.settings import SpanSettings
+
+HEADER = ("", "result", "ratio", "peak memory", "ratio")
+Row = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Way:
+    head: str = "split"
+    tf32: bool = True
+    half: torch.dtype | None = None
+
+
+WAYS = {
+    "defaults": Way(),
+    "tf32=false": Way(tf32=False),
+    "precision=bf16-mixed": Way(half=torch.bfloat16),
+    "precision=16-mixed": Way(half=torch.float16),
+    "plain head": Way(head="plain"),
+}
+
+
+def measure(
+    resolver: SpanResolver, window: Window, way: Way, repeats: int
+) -> tuple[float, int] | None:
+    """Seconds and bytes, or None if it does not fit."""
+    work = partial(one_pass, resolver, way.head, window, half=way.half)
+    try:
+        with using_tf32(way.tf32, resolver.device.type):
+            work()  # the first pass loads kernels, and makes workspaces that stay
+            return time_and_memory(work, repeats)
+    except torch.OutOfMemoryError:
+        resolver.zero_grad()
+        return None
+
+
+def rows(options: argparse.Namespace) -> Iterator[Row]:
+    resolver = random_resolver(SpanSettings(), options.layers, options.width)
+    window = whole_window(resolver, random_document(options.words))
+    for mode in ("inference", "training"):
+        resolver.train(mode == "training")
+        found = {
+            name: measure(resolver, window, way, options.repeats) for name, way in WAYS.items()
+        }
+        usual_seconds, usual_peak = found["defaults"] or (0, 0)
+        for name, figures in found.items():
+            if figures is None:
+                yield f"{mode}, {name}", "out of memory"
+                continue
+            seconds, peak = figures
+            time = f"{seconds * 1e3:,.1f} ms", _ratio(seconds, usual_seconds)
+            yield f"{mode}, {name}", *time, f"{peak / 1e6:,.0f} MB", _ratio(peak, usual_peak)
+
+
+def _ratio(value: float, usual: float) -> str:
+    return f"{value / usual:.2f}" if usual > 0 else ""
+
+
+def table(options: argparse.Namespace, body: Sequence[Row]) -> str:
+    lines = [(*row, *[""] * (len(HEADER) - len(row))) for row in (HEADER, *body)]
+    first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
+    title = (
+        f"{machine()}, torch {torch.__version__}; {options.words} words, {options.layers} layers"
+        f" {options.width} wide; ratios are to the defaults"
+    )
+    shown = (
+        "  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in lines
+    )
+    return "\n".join([title, *map(str.rstrip, shown)])
+
+
+def parse(arguments: Sequence[str] | None = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--words", type=int, default=960, help="the default fills 3 segments")
+    parser.add_argument("--layers", type=int, default=12)
+    parser.add_argument("--width", type=int, default=768, help="a multiple of 12")
+    parser.add_argument("--repeats", type=int, default=5)
+    return parser.parse_args(arguments)
+
+
+def main() -> None:
+    options = parse()
+    print(table(options, list(rows(options))))
+
+
+if __name__ == "__main__":
+    main()
