@@ -23,20 +23,22 @@ class Parcel:
     digest: str
     chunks: Mapping[str, list[Any]]
     """Object references, by each file's path inside the folder; "." for a lone file."""
+    sizes: Mapping[str, int]
 
     @classmethod
     def pack(cls, path: Path) -> Self:
         import ray
 
         chunks = {name: [ray.put(chunk) for chunk in _chunks(path / name)] for name in _files(path)}
-        return cls(path.name, content_digest(path), chunks)
+        sizes = {name: (path / name).stat().st_size for name in chunks}
+        return cls(path.name, content_digest(path), chunks, sizes)
 
     def unpack(self) -> Path:
-        """This node's copy, which the first caller writes into the cache."""
+        """This node's copy, which the first caller writes into the cache, or mends there."""
         folder = cache_folder() / "parcels" / self.digest
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
-            if not (folder / self.name).exists():
+            if not self._is_whole(folder / self.name):
                 self.write(folder / self.name)
         return folder / self.name
 
@@ -48,6 +50,12 @@ class Parcel:
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 with (draft / name).open("wb") as file:
                     file.writelines(map(ray.get, chunks))
+
+    def _is_whole(self, copy: Path) -> bool:
+        return all(
+            (copy / name).is_file() and (copy / name).stat().st_size == size
+            for name, size in self.sizes.items()
+        )
 
 
 def content_digest(path: Path) -> str:

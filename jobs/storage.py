@@ -20,6 +20,7 @@ from datamodules.errors import InputError
 from jobs.redaction import redacted
 
 _SCRATCH = "corefgrid-scratch-"
+_READINGS = 10  # of a file that has changed each time
 
 
 @dataclass(frozen=True)
@@ -54,24 +55,40 @@ class Storage:
         return "://" not in self.uri
 
     def read(self) -> Any:
-        """A JSON file's value, or None where there is no such file."""
+        """A JSON file's value, or None where there is no such file.
+
+        An object's size and its bytes come in two requests, and a write or a deletion may fall
+        between them. So a fault counts only when the next reading has it too.
+        """
         system, path = self._open()
-        try:
-            with system.open_input_stream(path) as file:
-                return json.loads(file.read())
-        except FileNotFoundError:
-            return None
-        except ValueError as error:
-            line = getattr(error, "lineno", None)
-            raise InputError(f"not valid JSON: {error}", self.uri, line) from None
+        last: bytes | str | None = None
+        for left in reversed(range(_READINGS)):
+            try:
+                with system.open_input_file(path) as file:
+                    text = file.read()
+                return json.loads(text)
+            except FileNotFoundError:
+                break
+            except OSError as error:
+                if isinstance(last, str) or not left:
+                    raise
+                last = str(error)
+            except ValueError as error:
+                if text == last or not left:
+                    line = getattr(error, "lineno", None)
+                    raise InputError(f"not valid JSON: {error}", self.uri, line) from None
+                last = text
+        return None
 
     def write(self, value: Any) -> None:
-        """Replace a JSON file, whole or not at all."""
+        """Replace a JSON file, whole or not at all. An object store does that by itself."""
         system, path = self._open()
+        text = json.dumps(value).encode()
         draft = str(PurePosixPath(path).with_name(f".draft-{secrets.token_hex(6)}"))
-        with self._writing(draft) as file:
-            file.write(json.dumps(value).encode())
-        system.move(draft, path)
+        with self._writing(draft if self.is_folder else path) as file:
+            file.write(text)
+        if self.is_folder:
+            system.move(draft, path)
 
     def probe(self) -> "Storage":
         """A new file here, to learn who can write or see it. The caller deletes it."""
@@ -140,6 +157,7 @@ def _file_system(scheme: str, bucket: str) -> fs.FileSystem:
         return fs.S3FileSystem(
             endpoint_override=endpoint,
             region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
+            allow_delayed_open=True,  # a small file is then one PUT, not a multipart upload
             connect_timeout=3,
             request_timeout=60,  # the default gives up on a store that pauses for 3 seconds
         )

@@ -22,13 +22,16 @@ class Lease:
     @contextmanager
     def held(self) -> Iterator[Self]:
         """Watches for a change and compares no clocks, which differ between machines."""
+        asked = time.monotonic()
         if found := self.file.read():
             for _ in range(_BEATS_MISSED):
                 time.sleep(BEAT)
+                asked = time.monotonic()
                 if self.file.read() not in (found, None):
                     raise self._taken()
         self._beat()
-        time.sleep(BEAT / 8)  # of two that start together, the later writer wins
+        # Of two that start together, the later writer wins. It may be a read and a write behind.
+        time.sleep(BEAT / 8 + time.monotonic() - asked)
         self.check()
         heart = Thread(target=self._keep_beating, daemon=True)
         heart.start()
@@ -47,7 +50,8 @@ class Lease:
             raise self._taken()
 
     def _beat(self) -> None:
-        self.file.write({"holder": self.holder, "time": time.time()})
+        """Always of one length, so that no beat can tear a reading."""
+        self.file.write({"holder": self.holder, "beat": secrets.token_hex(8)})
 
     def _keep_beating(self) -> None:
         while not self._released.wait(BEAT):

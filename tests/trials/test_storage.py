@@ -1,12 +1,14 @@
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
 from datamodules.errors import InputError
 from jobs.courier import Courier
 from jobs.redaction import redacted
+from jobs.shipping import Parcel
 from jobs.storage import Storage, scratch
 from jobs.trials import lease
 from jobs.trials.lease import Lease
@@ -52,6 +54,20 @@ def test_a_folder_goes_to_storage_and_back(tmp_path):
     assert (tmp_path / "out" / "deep" / "a b.gz").read_bytes() == b"not compressed"
     (storage / "x").delete()
     assert list((tmp_path / "my store").iterdir()) == []
+
+
+@pytest.mark.parametrize("packed", ["encoder", "encoder/weights"])
+@pytest.mark.parametrize("damage", [lambda file: file.write_text("ab"), Path.unlink])
+def test_a_nodes_damaged_copy_is_unpacked_again(packed, damage, tmp_path, monkeypatch):
+    for name in ("put", "get"):
+        monkeypatch.setattr(f"ray.{name}", bytes)
+    (tmp_path / "encoder").mkdir()
+    (tmp_path / "encoder" / "weights").write_text("abcdef")
+    parcel = Parcel.pack(tmp_path / packed)
+    [file] = parcel.unpack().parent.rglob("weights")
+    damage(file)
+    parcel.unpack()
+    assert file.read_text() == "abcdef"
 
 
 def test_a_lease_keeps_a_second_leader_out_until_its_holder_is_dead(tmp_path, monkeypatch):
