@@ -1,5 +1,6 @@
 """What a cluster has, or can grow to, and how jobs divide it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,8 @@ class Share:
     cpus: int
     gpus: float
     concurrent: int
+    one_node: bool = False
+    """Whether a job's workers must all be on one node."""
 
     @property
     def per_worker(self) -> dict[str, float]:
@@ -34,25 +37,34 @@ def plan(resources: Node, workers: int, jobs: int) -> Share:
     return divide([resources], workers, jobs)
 
 
-def divide(nodes: Sequence[Node], workers: int, jobs: int, per_gpu: int = 1) -> Share:
+def divide(
+    nodes: Sequence[Node], workers: int, jobs: int, per_gpu: int | None = None, usual: int = 1
+) -> Share:
     """A GPU a worker where there are GPUs, else the cores divided among the workers that run.
 
     Places are counted node by node: a worker cannot use a core here and a core there.
+    Without `per_gpu`, up to `usual` jobs of one worker share a GPU where there are too few.
     """
     cores = [int(node.get("CPU", 0)) for node in nodes]
     gpus = [int(node.get("GPU", 0)) for node in nodes]
+    if per_gpu is None:
+        per_gpu = min(usual, math.ceil(jobs / sum(gpus))) if any(gpus) and workers == 1 else 1
     if per_gpu > 1 and workers > 1:
         raise InputError("--trials-per-gpu needs --workers 1: NCCL cannot share a GPU")
     if per_gpu > 1 and not any(gpus):
         raise InputError("--trials-per-gpu needs a GPU, and the cluster has none")
-    places, unit = sum(cores), "core"
+    room, unit = cores, "core"
     if any(gpus):
-        places = sum(min(c, g * per_gpu) for c, g in zip(cores, gpus, strict=True))
-        unit = "GPU" if places >= sum(gpus) else "GPU and a core"
+        room = [min(c, g * per_gpu) for c, g in zip(cores, gpus, strict=True)]
+        unit = "GPU" if sum(room) >= sum(gpus) else "GPU and a core"
+    places = sum(room)
     if workers > places:
         raise InputError(f"{workers} workers need a {unit} each, and there are {places}")
     share = Share(workers, cpus=1, gpus=0, concurrent=min(jobs, places // workers))
     if any(gpus):
+        # Gradients cross a network slowly, and an autoscaler would choose its smallest nodes.
+        if workers > 1 and (whole := sum(count // workers for count in room)):
+            share = replace(share, concurrent=min(jobs, whole), one_node=True)
         return replace(share, gpus=10_000 // per_gpu / 10_000)  # Ray counts in ten-thousandths
     if all("memory" in node for node in nodes):
         fitting = int(sum(node["memory"] for node in nodes) / _CPU_WORKER_BYTES / workers)
@@ -62,10 +74,10 @@ def divide(nodes: Sequence[Node], workers: int, jobs: int, per_gpu: int = 1) -> 
     return replace(share, cpus=max(n for n in sizes if sum(c // n for c in cores) >= wanted))
 
 
-def share(workers: int, jobs: int = 1, per_gpu: int = 1) -> Share:
+def share(workers: int, jobs: int = 1, per_gpu: int | None = None, usual: int = 1) -> Share:
     """On the cluster as large as it can become: asking for more is what makes it grow."""
     largest = max(live_nodes(), possible_nodes(), key=_size)
-    return divide(largest, workers, jobs, per_gpu)
+    return divide(largest, workers, jobs, per_gpu, usual)
 
 
 def live_nodes() -> list[Node]:

@@ -7,15 +7,17 @@ import signal
 import site
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import current_thread, main_thread
 from typing import Any
+from unittest.mock import patch
 
 from datamodules.errors import InputError
 from datamodules.storage import cache_folder, data_folder
 from jobs.capacity import BOOTSTRAP, Share, live_nodes, plan, possible_nodes, share
+from jobs.console import messages
 
 __all__ = [
     "Share",
@@ -30,17 +32,26 @@ __all__ = [
 ]
 
 _TOKEN = secrets.token_hex(32)  # Ray reads it once a process, so all private clusters share it
+_STARTS = 5
+_PATH_VARIABLES = (
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "HF_HOME",
+    "HF_HUB_CACHE",
+    "HF_TOKEN_PATH",
+    "NETRC",
+    "XDG_CACHE_HOME",
+)
 _private = False
 
 
 @contextmanager
 def connected() -> Iterator[None]:
-    """Ray, for the length of the block. Enter it before anything imports `ray`."""
+    """Ray, for the length of the block."""
     global _private
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     address = os.environ.get("RAY_ADDRESS") or ("auto" if _on_head_node() else "local")
-    if address == "local":
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # loopback; read as Ray is imported
     import ray
 
     if ray.is_initialized():
@@ -51,8 +62,7 @@ def connected() -> Iterator[None]:
     with TemporaryDirectory(prefix="corefgrid-") as home:
         try:
             if address == "local":
-                with environment(_private_environment(Path(home))):
-                    ray.init(address, include_dashboard=False, **quiet)
+                _start(Path(home), quiet)
                 _private = True
             else:
                 _join(address, quiet)
@@ -102,6 +112,39 @@ def free_abandoned_places() -> None:
             )
 
 
+def _start(home: Path, options: Mapping[str, Any]) -> None:
+    """Ray gives its agents 15 seconds and a node 30, with no setting. So a slow start is redone."""
+    import ray
+    from ray._private import ray_constants
+
+    for_workers = {"env_vars": {"HOME": str(Path.home())}}  # with the user's credentials
+    with (
+        environment(_private_environment(home)),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # fixed as Ray was imported
+    ):
+        for _ in range(_STARTS):
+            try:
+                ray.init("local", include_dashboard=False, runtime_env=for_workers, **options)
+                return
+            except Exception as error:  # Ray raises no narrower kind
+                if "timed out during startup" not in str(error):
+                    raise
+            messages.print("warning: Ray took too long to start")
+            ray.shutdown()
+            _end_processes(home)
+    raise InputError(f"Ray failed to start {_STARTS} times: this machine may be overloaded")
+
+
+def _end_processes(home: Path) -> None:
+    """Those of a failed start, which Ray leaves running."""
+    import psutil
+
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if process.environ().get("HOME") == str(home):
+                process.kill()
+
+
 def _join(address: str, options: Mapping[str, Any]) -> None:
     import ray
 
@@ -126,7 +169,7 @@ def _on_head_node() -> bool:
 
 
 def _private_environment(home: Path) -> dict[str, str]:
-    """For Ray's processes: a home of their own, with the user's caches where they were.
+    """For Ray's own processes: loopback, and a home of their own.
 
     Even with usage statistics off, Ray asks the clouds' metadata addresses who its provider is,
     unless its home holds the bootstrap file.
@@ -136,17 +179,21 @@ def _private_environment(home: Path) -> dict[str, str]:
     token.parent.mkdir(mode=0o700)
     token.touch(mode=0o600)
     token.write_text(_TOKEN)
-    paths = {
-        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache",
+    paths = {  # Tune changes a trial's working folder
         "PYTHONUSERBASE": site.getuserbase(),
         "COREFGRID_CACHE": cache_folder(),
         "COREFGRID_DATA": data_folder(),
-        **{name: os.environ[name] for name in ("HF_HOME", "HF_HUB_CACHE") if os.environ.get(name)},
+        **{name: os.environ[name] for name in _PATH_VARIABLES if os.environ.get(name)},
     }
     absolute = {name: str(Path(path).expanduser().absolute()) for name, path in paths.items()}
     loopback = "lo" if Path("/sys/class/net/lo").exists() else "lo0"
     return absolute | {
         "HOME": str(home),
+        "RAY_AUTH_TOKEN_PATH": str(token),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback
+        "RAY_enable_worker_prestart": "0",  # they would have this home, and so never be used
+        "RAY_prestart_worker_first_driver": "0",
+        "RAY_gcs_server_port_wait_time_s": "300",
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,
     }

@@ -37,7 +37,7 @@ def run_distributed(
 ) -> Result:
     """The first worker's events and result come back here, and so does any worker's error."""
     import ray
-    from ray.train import RunConfig, ScalingConfig
+    from ray.train import RunConfig
     from ray.util.queue import Queue
 
     from jobs.gang import Gang
@@ -61,13 +61,7 @@ def run_distributed(
     def supervise() -> None:
         try:
             with TemporaryDirectory(prefix="corefgrid-") as storage:
-                scaling = ScalingConfig(
-                    num_workers=share.workers,
-                    use_gpu=bool(share.gpus),
-                    resources_per_worker=share.per_worker,
-                )
-                config = RunConfig(storage_path=storage)
-                Gang(on_worker, scaling_config=scaling, run_config=config).fit()
+                Gang(on_worker, share, RunConfig(storage_path=storage)).fit()
         except BaseException as error:
             messages.put(_Outcome(error=_first_cause(error)))
 
@@ -86,5 +80,9 @@ def run_distributed(
 
 def _first_cause(error: BaseException) -> BaseException:
     """A worker's own error, in place of Ray Train's wrapper, and bad input before its echoes."""
+    from ray.exceptions import RayTaskError
+
     failures = list(getattr(error, "worker_failures", {}).values()) or [error]
+    if isinstance(at_start := getattr(error, "controller_failure", None), RayTaskError):
+        failures = [at_start.cause]
     return next((cause for cause in failures if isinstance(cause, InputError)), failures[0])

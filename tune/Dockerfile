@@ -13,6 +13,10 @@ COPY tune tune
 RUN pip install --no-cache-dir --constraint constraints.txt '.[cluster]' \
     && python -P -m jobs.spacy_model
 
+# Where GKE mounts the GPU's driver.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib:/usr/local/nvidia/lib64
+ENV PATH=$PATH:/usr/local/nvidia/bin
+
 RUN useradd --create-home --uid 1000 ray
 USER 1000
 WORKDIR /home/ray

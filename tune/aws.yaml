@@ -5,7 +5,7 @@
 #   ray up tune/aws.yaml --disable-usage-stats
 #   ray submit tune/aws.yaml tune/spanbert_kbp.py --tmux -- --storage s3://BUCKET/sweeps
 cluster_name: corefgrid
-max_workers: 8
+max_workers: 5
 idle_timeout_minutes: 10
 
 provider:
@@ -31,10 +31,20 @@ available_node_types:
           Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}
   gpu:
     min_workers: 0
-    max_workers: 8
+    max_workers: 4
     resources: {CPU: 8, GPU: 1}  # a sweep reads the cluster's limit from these
     node_config:
       InstanceType: g6e.2xlarge  # one L40S, 48 GB
+      InstanceMarketOptions: {MarketType: spot}
+      IamInstanceProfile: {Name: corefgrid-worker}
+      ImageId: *image
+      BlockDeviceMappings: *disk
+  four-gpus:  # a trial with --workers 2 to 4 runs on one such node
+    min_workers: 0
+    max_workers: 1
+    resources: {CPU: 48, GPU: 4}
+    node_config:
+      InstanceType: g6e.12xlarge  # four L40S
       InstanceMarketOptions: {MarketType: spot}
       IamInstanceProfile: {Name: corefgrid-worker}
       ImageId: *image
@@ -59,7 +69,7 @@ setup_commands:
     cat > ~/.corefgrid/settings.sh <<'END'
     export AWS_DEFAULT_REGION=us-west-2
     # export COREFGRID_DATA=/home/ubuntu/corpora
-    # export MLFLOW_TRACKING_URI=http://mlflow.example.org:5000
+    # export MLFLOW_TRACKING_URI=http://mlflow.example.org:5000  # see docs/clusters.md
     END
   - cloud-init status --wait >/dev/null || true  # it holds apt's lock on a first boot
   - sudo apt-get update -qq && sudo apt-get -o DPkg::Lock::Timeout=600 install -y -qq python3-venv tmux

@@ -24,7 +24,8 @@ spec:
               - {name: RAY_USAGE_STATS_REPORT_URL, value: "off"}
               - {name: MLFLOW_DISABLE_TELEMETRY, value: "true"}
               - {name: HF_HUB_DISABLE_TELEMETRY, value: "1"}
-              - {name: MLFLOW_TRACKING_URI, value: "http://mlflow:5000"}
+              # The server must allow this name: see docs/clusters.md.
+              - {name: MLFLOW_TRACKING_URI, value: "http://mlflow.example.org:5000"}
               # Remove it if S3 is reached through the node's EC2 role.
               - {name: AWS_EC2_METADATA_DISABLED, value: "true"}
             # AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL, where there is no role.
@@ -36,11 +37,11 @@ spec:
     - groupName: gpu
       replicas: 0
       minReplicas: 0
-      maxReplicas: 8
+      maxReplicas: 4
       rayStartParams: {}
       template:
         spec:
-          tolerations:
+          tolerations: &gpu-nodes
             - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
           containers:
             - name: worker
@@ -49,3 +50,18 @@ spec:
               envFrom: *credentials
               resources:
                 limits: {cpu: "4", memory: 32Gi, nvidia.com/gpu: "1"}
+    - groupName: four-gpus  # a trial with --workers 2 to 4 runs in one such pod
+      replicas: 0
+      minReplicas: 0
+      maxReplicas: 1
+      rayStartParams: {}
+      template:
+        spec:
+          tolerations: *gpu-nodes
+          containers:
+            - name: worker
+              image: *image
+              env: *settings
+              envFrom: *credentials
+              resources:
+                limits: {cpu: "16", memory: 128Gi, nvidia.com/gpu: "4"}

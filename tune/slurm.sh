@@ -34,12 +34,11 @@ head_ip=${COREFGRID_HEAD_IP:-$(python -c 'import ray; print(ray.util.get_node_ip
 address=$head_ip:6379
 
 # The head probes the clouds' metadata addresses unless its home holds this file. So it gets a
-# home of its own, with the user's caches and S3 credentials left where they are.
+# home of its own, with the user's caches and credentials left where they are.
 scratch=$(mktemp -d)
 touch "$scratch/ray_bootstrap_config.yaml"
 export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache}
-export AWS_CONFIG_FILE=${AWS_CONFIG_FILE:-$HOME/.aws/config}
-export AWS_SHARED_CREDENTIALS_FILE=${AWS_SHARED_CREDENTIALS_FILE:-$HOME/.aws/credentials}
+ln -s ~/.aws ~/.config ~/.netrc "$scratch"
 
 started=()
 trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any, Self
 
 from datamodules.errors import InputError, quoted
 from datamodules.passage import Passage
 from jobs import cluster
+from jobs.devices import require_gpu
 from jobs.predictor import Predictor
 from jobs.resolving.parts import Job
 from jobs.shipping import Parcel
@@ -35,12 +37,14 @@ class _Task:
 
 
 class Worker:
-    def __init__(self, job: Job, parcel: Parcel | None) -> None:
-        self.job, self.parcel = job, parcel
+    def __init__(self, job: Job, parcel: Parcel | None, gpus: float) -> None:
+        self.job, self.parcel, self.gpus = job, parcel, gpus
         self.predictor: Predictor | None = None
 
     def resolve(self, batch: Batch) -> Batch:
         if self.predictor is None:  # here, as an error in a constructor reaches Ray only as text
+            if self.gpus:
+                require_gpu()
             model = replace(self.job.model, folder=self.parcel.unpack() if self.parcel else None)
             self.predictor = Predictor(model, self.job.windowing)
         return self.predictor.resolve_passages(batch)
@@ -56,7 +60,8 @@ def spread(job: Job, batches: Iterator[Batch], workers: int) -> Iterator[tuple[B
         share = cluster.share(workers)
         kind: Any = ray.remote(num_cpus=share.cpus, num_gpus=share.gpus)(Worker)
         parcel = Parcel.pack(job.model.folder) if job.model.folder else None
-        yield from _dealt(chain([first], batches), lambda: kind.remote(job, parcel), workers)
+        start = partial(kind.remote, job, parcel, share.gpus)
+        yield from _dealt(chain([first], batches), start, workers)
 
 
 def _dealt(

@@ -2,11 +2,9 @@
 
 import gc
 import os
-import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -15,17 +13,15 @@ from ray import tune
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from jobs.cluster import Share
-from jobs.events import Epoch, Event, Report
+from jobs.devices import UnfitNode, require_gpu
+from jobs.events import Event, Report
 from jobs.luggage import Luggage
 from jobs.storage import Storage, scratch
 from jobs.systems import Recipe
+from jobs.trials.uploads import Stored, uploading
 from jobs.workers import run_distributed
 
 CHECKPOINT = "last.ckpt"
-
-
-class UnfitNode(InputError):
-    """Every trial would fail there, so the launch ends."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +33,6 @@ class Attempt:
     files: Storage
     checkpoint: str
     share: Share
-
-
-@dataclass(frozen=True)
-class Stored(Epoch):
-    """An epoch whose files are in storage, under these names."""
-
-    checkpoint: str = ""
-    files: str = ""
 
 
 def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], luggage: Luggage) -> None:
@@ -76,20 +64,11 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
     if job.header.read() is None:  # on a node that joined after the leader's own check
         node = ray.util.get_node_ip_address()
         raise UnfitNode(f"the node {node} does not see this file: use --storage", job.header.uri)
-    if 0 < job.share.gpus < 1 and torch.cuda.is_available():
+    if job.share.gpus and job.share.workers == 1:  # several are checked before they form a group
+        require_gpu()
+    if 0 < job.share.gpus < 1:
         torch.cuda.empty_cache()
         torch.cuda.set_per_process_memory_fraction(job.share.gpus)  # a greedy trial fails alone
-
-    def upload(folder: Path, epoch: int) -> str:
-        name = f"{folder.name}-{epoch}-{secrets.token_hex(4)}"
-        (job.files / name).upload(folder)
-        return name
-
-    def store(event: Event) -> None:
-        if isinstance(event, Epoch):
-            files = upload(best, event.number) if event.best else ""
-            checkpoint = "" if event.last else upload(state, event.number)
-            report(Stored(**vars(event), checkpoint=checkpoint, files=files))
 
     with scratch() as folder:
         best, state = folder / "best", folder / "checkpoint"
@@ -99,4 +78,5 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
             except InputError as error:
                 record = f"records/{job.files.uri.rpartition('/')[2]}.json"
                 raise InputError(f"{error}. Delete {record} to train the trial anew") from None
-        fit(job.recipe, ray.get(stored_corpus), best, store, state / CHECKPOINT)
+        with uploading(best, state, job.files, report) as store:
+            fit(job.recipe, ray.get(stored_corpus), best, store, state / CHECKPOINT)

@@ -16,6 +16,7 @@ from datamodules.errors import InputError
 from datamodules.storage import staged
 from jobs import cluster
 from jobs.console import messages
+from jobs.devices import UnfitNode, holding
 from jobs.evaluate import Evaluation
 from jobs.luggage import Luggage, model_paths
 from jobs.models import Model
@@ -39,7 +40,8 @@ class Means:
     out: Path
     storage: str | None = None
     max_concurrent: int | None = None
-    trials_per_gpu: int = 1
+    trials_per_gpu: int | None = None
+    """None leaves it to the system."""
     max_hours: float | None = None
     launched: float = field(default_factory=time.monotonic)
 
@@ -80,11 +82,9 @@ class Campaign:
 
         model, corpus = Model.open(folder / "model"), self.progress.study.corpus(trial)
         if self.share.gpus:  # the leading process may have none
-            remote = ray.remote(num_gpus=1)(_resolve)
+            remote, luggage = ray.remote(num_gpus=1)(holding), Luggage.pack(model_paths(model))
             try:
-                predictions = ray.get(
-                    remote.remote(model, corpus, Luggage.pack(model_paths(model)))
-                )
+                predictions = ray.get(remote.remote(1, _resolve, model, corpus, luggage))
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from None
         else:
@@ -109,6 +109,8 @@ class Campaign:
                 with scratch() as folder:
                     self.fetch(trial, folder)
                     self.test(trial, folder)
+            except UnfitNode:
+                raise
             except Exception as error:  # the others' scores must not be lost with it
                 trial.untested = describe_error(error)
                 label = self.progress.study.label(trial)
@@ -131,18 +133,21 @@ class Campaign:
         ]
         results = [place.read() for place in stored]
         waiting = deque(at for at, figures in enumerate(results) if not isinstance(figures, dict))
-        remote = ray.remote(num_cpus=self.share.cpus, num_gpus=self.share.gpus)(measure)
+        gpus = self.share.gpus
+        remote = ray.remote(num_cpus=self.share.cpus, num_gpus=gpus)(holding)
         running: dict[Any, int] = {}
         while waiting or running:
             while waiting and len(running) < self.share.concurrent * self.share.workers:
                 trial, name = jobs[at := waiting.popleft()]
-                running[remote.remote(self.files(trial), corpora[at], name)] = at
+                running[remote.remote(gpus, measure, self.files(trial), corpora[at], name)] = at
             (done,), _ = ray.wait(list(running))
             at = running.pop(done)
             try:
                 results[at] = ray.get(done)
             except ray.exceptions.RayError as error:
                 results[at] = getattr(error, "cause", None) or error
+                if isinstance(results[at], UnfitNode):
+                    raise results[at] from None
             else:
                 stored[at].write(results[at])
         return results
@@ -162,7 +167,8 @@ def conducted(study: Study, means: Means) -> Iterator[Campaign]:
     deadline = means.launched + 3600 * (means.max_hours or math.inf)
     storage = Storage.at(means.storage or means.out) / study.name
     most = min(len(study.trials), means.max_concurrent or len(study.trials))
-    plan = partial(cluster.share, study.workers, most, means.trials_per_gpu)
+    usual = study.recipe(study.trials[0]).system.trials_per_gpu
+    plan = partial(cluster.share, study.workers, most, means.trials_per_gpu, usual)
     with cluster.connected():
         from jobs.trials.preflight import check_nodes, wait_for_machines
         from jobs.trials.progress import Progress

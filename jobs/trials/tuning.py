@@ -99,7 +99,8 @@ class _Leader:
             if self.share.workers > 1:
                 free_abandoned_places()
             with suppress(InputError):  # too few nodes are left: attempts wait for their return
-                self.share = replace(self.share, concurrent=self.plan().concurrent)
+                now = self.plan()
+                self.share = replace(self.share, concurrent=now.concurrent, one_node=now.one_node)
 
     def has_room(self) -> bool:
         return len(self.attempts) < self.share.concurrent

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ADDRESSES = {"laptop": "192.0.2.1", "head": "192.0.2.2", "worker": "192.0.2.3"}
+TRACKING_HOST = "mlflow.example.org"  # the manual's name, which here is the laptop's
 INSIDE = Path("/run/machine")  # where each machine sees its own folder
 HOME = INSIDE / "home"
 ENVIRONMENT = {
@@ -139,7 +140,7 @@ def _machine(folder, key):
     (folder / "sshd_config").write_text(SSHD)
     users = f"root:*:0:0::{HOME}:/bin/bash\nsshd:*:100:65534::/run/sshd:/bin/false\n"
     (folder / "passwd").write_text(users)
-    hosts = {"localhost": "127.0.0.1"} | ADDRESSES
+    hosts = {"localhost": "127.0.0.1", TRACKING_HOST: ADDRESSES["laptop"]} | ADDRESSES
     (folder / "hosts").write_text("".join(f"{ip} {name}\n" for name, ip in hosts.items()))
     spaces = ["--net", "--mount", "--pid", "--uts", "--mount-proc", "--fork", "--kill-child"]
     tied = ["setpriv", "--pdeathsig=KILL"]  # so that a killed test leaves no machine behind

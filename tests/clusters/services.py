@@ -3,7 +3,9 @@
 import ctypes
 import glob
 import os
+import re
 import secrets
+import shlex
 import shutil
 import socket
 import subprocess
@@ -14,15 +16,23 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event, Thread
+from unittest.mock import patch
 
 import psutil
 
-from tests.clusters.machines import ADDRESSES, wait_for
+from tests.clusters.machines import ADDRESSES, TRACKING_HOST, wait_for
+from tests.commands import ROOT
 
 HOST = ADDRESSES["laptop"]
-POSTGRES, S3, GATE, MLFLOW = 5432, 8333, 9000, 5000
-BUCKET = "runs"
+S3, GATE, MLFLOW = 8333, 9000, 5000
+BUCKET = "my-bucket"
 _NETWORK_NAMESPACE = 0x40000000
+
+
+def documented_server_command():
+    manual = (ROOT / "docs" / "clusters.md").read_text().replace("\\\n", "")
+    [command] = re.findall(r"^mlflow server .*", manual, re.MULTILINE)
+    return shlex.split(command)
 
 
 def program(name):
@@ -66,23 +76,23 @@ def answers(port, path=""):
     return True
 
 
-class Gate:
-    """Relays the nodes' traffic to S3. While it is shut, a checkpoint's upload stalls part-way."""
+class Relay:
+    """Passes traffic on to S3. `before` is called with each request's first line, and may wait."""
 
-    def __init__(self):
-        self.opened, self.holding = Event(), Event()
-        self.opened.set()
-        self.server = socket.create_server((HOST, GATE))
+    def __init__(self, address, before):
+        self.server, self.before = socket.create_server(address), before
         Thread(target=self._accept, daemon=True).start()
 
-    def shut(self):
-        self.holding.clear()
-        self.opened = Event()
+    def __enter__(self):
+        return self
 
-    def let_one_through(self):
-        held = self.opened
-        self.shut()
-        held.set()
+    def __exit__(self, *_):
+        self.server.shutdown(socket.SHUT_RDWR)
+        self.server.close()
+
+    @property
+    def url(self):
+        return "http://{}:{}".format(*self.server.getsockname())
 
     def _accept(self):
         with suppress(OSError):
@@ -94,13 +104,35 @@ class Gate:
     def _relay(self, source, target):
         with suppress(OSError), source:
             while data := source.recv(2**16):
-                line, opened = data.partition(b"\r\n")[0], self.opened
-                if line.startswith(b"PUT ") and b"last.ckpt" in line and not opened.is_set():
-                    self.holding.set()
-                    opened.wait()
+                if re.match(rb"(GET|HEAD|PUT|POST|DELETE) /", data):
+                    self.before(data.partition(b"\r\n")[0].decode())
                 target.sendall(data)
         with suppress(OSError):
             target.shutdown(socket.SHUT_RDWR)
+
+
+class Gate(Relay):
+    """For the nodes' traffic. While it is shut, a checkpoint's upload stalls."""
+
+    def __init__(self):
+        self.opened, self.holding = Event(), Event()
+        self.opened.set()
+        super().__init__((HOST, GATE), self._hold)
+
+    def shut(self):
+        self.holding.clear()
+        self.opened = Event()
+
+    def let_one_through(self):
+        held = self.opened
+        self.shut()
+        held.set()
+
+    def _hold(self, request):
+        opened = self.opened
+        if request.startswith("PUT ") and "last.ckpt" in request and not opened.is_set():
+            self.holding.set()
+            opened.wait()
 
 
 @dataclass
@@ -121,7 +153,7 @@ class Services:
     @property
     def tracking_uri(self):
         """The server asks for no password. This one is there to be kept out of the logs."""
-        return f"http://ann:{self.secret[::-1]}@{HOST}:{MLFLOW}"
+        return f"http://ann:{self.secret[::-1]}@{TRACKING_HOST}:{MLFLOW}"
 
     def s3(self):
         import boto3
@@ -155,6 +187,8 @@ class Services:
         self.start("postgres", *private, *options)
         ready = [program("pg_isready"), "--quiet", "--host=127.0.0.1"]
         wait_for(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")
+        database = [program("createdb"), "--host=127.0.0.1", "--username=mlflow", "mlflow"]
+        subprocess.run(database, check=True)
 
     def start_s3(self):
         key, secret, *_ = self.variables().values()
@@ -166,21 +200,13 @@ class Services:
         self.s3().create_bucket(Bucket=BUCKET)
 
     def start_mlflow(self):
-        options = {
-            "backend-store-uri": f"postgresql+psycopg2://mlflow@127.0.0.1:{POSTGRES}/postgres",
-            "artifacts-destination": f"s3://{BUCKET}/artifacts",
-            "host": HOST,
-            "port": MLFLOW,
-            "allowed-hosts": f"{HOST}:{MLFLOW}",
-            "workers": 1,
-        }
-        flags = [f"--{name}={value}" for name, value in options.items()]
-        variables = (
-            os.environ | self.variables(S3) | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-        )
-        self.mlflow = self.start(
-            "mlflow", sys.executable, "-m", "mlflow", "server", *flags, env=variables
-        )
+        """By the manual's command, word for word, where its host's name means this machine."""
+        (self.folder / "hosts").write_text(f"127.0.0.1 localhost\n{HOST} {TRACKING_HOST}\n")
+        named = ["sh", "-c", 'mount --bind hosts /etc/hosts && exec "$@"', "-"]
+        small = {"MLFLOW_WORKERS": "1", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        variables = os.environ | self.variables(S3) | small | path
+        self.mlflow = self.start("mlflow", *named, *documented_server_command(), env=variables)
 
     def wait_for_mlflow(self):
         wait_for(lambda: answers(MLFLOW, "health"), "MLflow")
@@ -195,10 +221,15 @@ def services(machine):
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="services-")))
         folder.chmod(0o755)
         running = Services(folder, stack)
+        look_up = socket.getaddrinfo
+
+        def as_the_machines_do(host, *rest, **options):
+            return look_up(HOST if host == TRACKING_HOST else host, *rest, **options)
+
+        stack.enter_context(patch("socket.getaddrinfo", as_the_machines_do))
         running.start_postgres()
         running.start_mlflow()
         running.start_s3()
-        running.gate = Gate()
-        stack.callback(running.gate.server.shutdown, socket.SHUT_RDWR)
+        running.gate = stack.enter_context(Gate())
         running.wait_for_mlflow()
         yield running

@@ -5,11 +5,13 @@ import re
 import shutil
 import socket
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.clusters.services import documented_server_command
 from tests.commands import ROOT
 
 TUNE = ROOT / "tune"
@@ -101,15 +103,64 @@ def test_ec2_would_accept_each_node_and_only_gpu_workers_are_spot():
         assert ("GPU" in kind["resources"]) == is_worker
 
 
-def test_rays_autoscaler_reads_the_kuberay_manifest():
+def kuberay():
     from ray.autoscaler._private.kuberay.autoscaling_config import (
         _derive_autoscaling_config_from_ray_cr,
     )
 
     manifest = read("kuberay.yaml")
     manifest["metadata"]["namespace"] = "default"  # as kubectl fills it in
-    workers = _derive_autoscaling_config_from_ray_cr(manifest)["available_node_types"]["gpu"]
-    assert (workers["resources"]["GPU"], workers["max_workers"]) == (1, 8)
+    return _derive_autoscaling_config_from_ray_cr(manifest)
+
+
+def aws():
+    return prepared(read("aws.yaml"))
+
+
+@pytest.mark.parametrize("cloud", [aws, kuberay])
+def test_rays_autoscaler_starts_one_node_for_a_trials_four_workers(cloud, tmp_path):
+    from ray.autoscaler._private import resource_demand_scheduler as scheduler
+    from ray.core.generated.common_pb2 import Bundle, PlacementStrategy
+    from ray.core.generated.gcs_pb2 import PlacementGroupTableData
+    from ray.train import RunConfig
+
+    from jobs.capacity import divide, launcher_nodes
+    from jobs.gang import Gang
+
+    config = cloud()
+    (tmp_path / "cluster.yaml").write_text(yaml.safe_dump(config))
+    nodes = launcher_nodes(tmp_path / "cluster.yaml")
+    assert divide(nodes, 1, 100).concurrent == 8
+    asked = Gang(lambda: None, divide(nodes, 4, 100), RunConfig("a", str(tmp_path))).scaling_config
+    group = PlacementGroupTableData(
+        bundles=[Bundle(unit_resources=asked.resources_per_worker)] * asked.num_workers,
+        strategy=PlacementStrategy.Value(asked.placement_strategy),
+    )
+    demands, _ = scheduler.placement_groups_to_resource_demands([group])
+    score = partial(scheduler._default_utilization_scorer, node_availability_summary=None)
+    kinds, head = config["available_node_types"], config["head_node_type"]
+    started = scheduler.get_nodes_for(kinds, {head: 1}, head, config["max_workers"], demands, score)
+    assert started == ({"four-gpus": 1}, [])
+
+
+def test_the_manuals_server_admits_every_address_that_is_shown():
+    from mlflow.server.security_utils import is_allowed_host_header, should_block_cors_request
+
+    words = documented_server_command()
+    flags = dict(zip(words[2::2], (value.split(",") for value in words[3::2]), strict=True))
+    files = [*TUNE.glob("*.yaml"), *ROOT.glob("docs/*.md"), ROOT / "README.md"]
+    pattern = r"MLFLOW_TRACKING_URI\W[^/\n]*?http://((?!localhost|127\.)[\w.:-]+)"
+    hosts = [host for file in files for host in re.findall(pattern, file.read_text())]
+    assert len(hosts) >= 5
+    for host in hosts:
+        assert is_allowed_host_header(flags["--allowed-hosts"], host)
+        origins = flags["--cors-allowed-origins"]
+        assert not should_block_cors_request(f"http://{host}", "POST", origins)
+
+
+def test_the_image_finds_the_driver_where_gke_mounts_it():
+    [path] = re.findall(r"^ENV LD_LIBRARY_PATH=(.*)", (TUNE / "Dockerfile").read_text(), re.M)
+    assert "/usr/local/nvidia/lib64" in path.split(":")
 
 
 def test_the_kuberay_manifest_is_private_and_names_the_pinned_ray():

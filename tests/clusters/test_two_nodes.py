@@ -16,7 +16,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from tests.clusters.machines import ADDRESSES, HOME, network, wait_for
+from tests.clusters.machines import ADDRESSES, HOME, TRACKING_HOST, network, wait_for
 from tests.clusters.services import BUCKET, HOST, MLFLOW, kill, services
 from tests.commands import ROOT
 
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 RAY = f"{ADDRESSES['head']}:6379"
-EPOCHS, RATES = 10, "task_lr=1e-2,1e-3"
+EPOCHS, RATES = 14, "task_lr=1e-2,1e-3"
 STORAGE = f"--storage=s3://{BUCKET}/sweeps"
 
 
@@ -108,7 +108,8 @@ def cluster(tmp_path_factory, tiny_encoder):
         for name in ("head", "worker"):
             (machines[name].home / "ray_bootstrap_config.yaml").touch()  # or Ray asks for its cloud
             # As Debian has it: the machine's own name is loopback.
-            (machines[name].folder / "hosts").write_text(f"127.0.0.1 localhost\n127.0.1.1 {name}\n")
+            hosts = f"127.0.0.1 localhost\n127.0.1.1 {name}\n{HOST} {TRACKING_HOST}\n"
+            (machines[name].folder / "hosts").write_text(hosts)
         cluster = Cluster(machines, running)
         cluster.start_node("head")
         cluster.start_node("worker")
@@ -119,7 +120,7 @@ def cluster(tmp_path_factory, tiny_encoder):
 def mlflow(cluster):
     from mlflow import MlflowClient
 
-    return MlflowClient(f"http://{HOST}:{MLFLOW}")
+    return MlflowClient(f"http://{TRACKING_HOST}:{MLFLOW}")
 
 
 @pytest.fixture(scope="module")
@@ -189,15 +190,27 @@ def test_a_set_up_that_cannot_work_is_refused(cluster, options, variables, messa
     assert not re.search("Traceback|hunter2|the-wrong-one|Up to| epoch ", printed)
 
 
-def test_train_and_evaluate_span_the_nodes_too(cluster):
+def test_train_resumes_and_evaluates_across_the_nodes_too(cluster):
     from tests.tiny import flags
 
-    common = ["--workers=2", "--json"]
-    settings = [f"--corpus={HOME}/corpus", *flags(HOME / "encoder"), "--out=alone"]
-    cluster.launch("-m", "jobs.cli", "train", "small-sample", *settings, *common)
+    common, head = ["--workers=2", "--json"], cluster.machines["head"].home
+    settings = [f"--corpus={HOME}/corpus", *flags(HOME / "encoder", dropout=0.3, epochs=6)]
+    train = ["-m", "jobs.cli", "train", "small-sample", *settings, *common]
+    cluster.launch(*train, "--out=alone")
     trained = cluster.result()
     cluster.launch("-m", "jobs.cli", "evaluate", "alone/model", "corpus", "--split=dev", *common)
     assert cluster.result()["conll"] == pytest.approx(trained["metrics"]["dev/conll"])
+
+    cluster.launch(*train, "--out=killed")
+    wait_until(lambda: cluster.count("^") and (head / "killed" / "metrics.json").exists())
+    kill(cluster.driver)
+    cluster.launch(*train, "--out=killed")
+    assert "Resuming after epoch" in cluster.finish()
+    whole, resumed = (
+        [epoch["train/loss"] for epoch in json.loads((head / out / "metrics.json").read_text())]
+        for out in ("alone", "killed")
+    )
+    assert resumed == whole
 
 
 def test_nothing_is_lost_when_each_part_is_killed_three_times(cluster, mlflow, undisturbed):
@@ -243,13 +256,8 @@ def test_nothing_is_lost_when_each_part_is_killed_three_times(cluster, mlflow, u
     for turn in range(3):
         for place, strike in enumerate((worker, node, driver, tracking_server)):
             in_checkpoint = bool((turn + place) % 2)
-            if in_checkpoint:
-                reach_a_checkpoint()
-            else:
-                end_an_epoch()
-                time.sleep(0.05)
-            assert gate.holding.is_set() == in_checkpoint
-            print(f"killing: {strike.__name__}, mid-{'checkpoint' if in_checkpoint else 'epoch'}")
+            (reach_a_checkpoint if in_checkpoint else end_an_epoch)()
+            print(f"killing: {strike.__name__}, {'in' if in_checkpoint else 'after'} an upload")
             strike(turn)
     gate.opened.set()
 

@@ -5,12 +5,38 @@ from hypothesis import strategies as st
 
 from datamodules.errors import InputError
 from jobs.capacity import Share, divide, launcher_nodes
+from jobs.presets import find_preset
 
 HEAD, FOUR_GPUS = {"CPU": 8}, {"CPU": 48, "GPU": 4}
 
 
 def test_small_trials_share_a_gpu():
     assert divide([FOUR_GPUS], 1, 100, per_gpu=3) == Share(1, cpus=1, gpus=0.3333, concurrent=12)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "workers", "jobs", "per_gpu", "gpus"),
+    [
+        ([FOUR_GPUS], 1, 100, None, 0.25),
+        ([FOUR_GPUS], 1, 7, None, 0.5),
+        ([FOUR_GPUS], 1, 4, None, 1),
+        ([FOUR_GPUS], 1, 100, 1, 1),
+        ([FOUR_GPUS], 2, 100, None, 1),
+        ([HEAD], 1, 100, None, 0),
+    ],
+)
+def test_boosted_trees_share_gpus_where_there_are_too_few(nodes, workers, jobs, per_gpu, gpus):
+    usual = find_preset("gap-bert-gbdt").system.trials_per_gpu
+    assert divide(nodes, workers, jobs, per_gpu, usual).gpus == gpus
+
+
+@pytest.mark.parametrize(
+    ("workers", "concurrent", "one_node"),
+    [(1, 8, False), (2, 2, True), (4, 1, True), (8, 1, False)],
+)
+def test_workers_span_nodes_only_where_no_node_holds_them(workers, concurrent, one_node):
+    share = divide([HEAD, FOUR_GPUS, *[{"CPU": 8, "GPU": 1}] * 4], workers, 100)
+    assert (share.concurrent, share.one_node) == (concurrent, one_node)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,38 @@
+"""Refuses a worker that holds a GPU and would use the CPU in its place."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from datamodules.errors import InputError
+
+Result = TypeVar("Result")
+
+
+class UnfitNode(InputError):
+    """Every trial would fail there, so the launch ends."""
+
+
+def require_gpu(index: int = 0) -> None:
+    """Ray counts a node's GPUs by NVML or by the cluster file, and never asks torch."""
+    import ray
+    import torch
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the error says the same
+            # A kernel, as torch also calls a GPU available that it has no code for.
+            torch.ones(1, device=torch.device("cuda", index)).add(1).item()
+    except (AssertionError, RuntimeError) as error:  # the first, from a build without CUDA
+        reason = str(error).partition("\n")[0].rstrip(". ")
+        raise UnfitNode(
+            f"the node {ray.util.get_node_ip_address()} offers a GPU that torch {torch.__version__}"
+            f" cannot use: {reason}. Check the driver, LD_LIBRARY_PATH and torch's build there."
+            " For the CPU, start Ray or the command with CUDA_VISIBLE_DEVICES set to nothing"
+        ) from None
+
+
+def holding(gpus: float, work: Callable[..., Result], *arguments: Any) -> Result:
+    """The body of a Ray task that reserved `gpus`."""
+    if gpus:
+        require_gpu()
+    return work(*arguments)
