@@ -115,7 +115,8 @@ def test_twins_are_paired_by_number_and_not_by_place():
 def test_singletons_lower_the_usual_scores_but_not_the_halves():
     keys = corpus()
     plain = json.loads(score(keys, map(stereotyping, keys), "--json"))
-    more = json.loads(score(keys, [stereotyping(key, [OWN]) for key in keys], "--json"))
+    responses = [stereotyping(key, [OWN]) for key in keys]
+    more = json.loads(score(keys, responses, "--json", "--singletons", "keep"))
     assert more["conll"] < plain["conll"]
     assert more["winobias"] == plain["winobias"]
 
@@ -190,7 +191,11 @@ def test_evaluate_prints_and_logs_the_gap_that_score_finds():
 
 
 def test_predict_gives_what_evaluate_does_at_a_tight_ratio():
-    write_documents(corpus(), Path("mine/test.conll"))
+    known = [
+        replace(key, sentences=STORIES[0].sentences, chains=STORIES[0].chains[:1])
+        for key in corpus()
+    ]
+    write_documents(known, Path("mine/test.conll"))
     card = shutil.copytree(STORED, Path("tight")) / "model.json"
     card.write_text(re.sub(r'(?<="top_span_ratio": )[\d.]+', "0.2", card.read_text()))
     command("evaluate", "tight", "mine", "--predictions", "evaluated.conll")

@@ -116,8 +116,10 @@ def test_every_system_resolves_as_in_evaluation_and_in_windows(system, tmp_path,
     corpus = corpus_of(STORIES)
     torch.manual_seed(0)
     untrained = recipe.system.resolver_class.create(recipe.settings, corpus).eval()
-    if system == "start-to-end":  # it starts out linking nothing
+    if system == "start-to-end":  # either head starts out linking nothing
         nn.init.constant_(untrained.head.pairs.novelty.bias, -30)
+    else:
+        untrained.head.mentions.start_at(0)
     save_model(untrained, recipe, corpus, 1, tmp_path / "model")
     with torch.no_grad():
         batches = untrained.datamodule(corpus).evaluation_loader("dev")
