@@ -1,4 +1,4 @@
-"""A page that shows texts with their chains in colour. It has no script and fetches nothing."""
+"""A page that shows texts with their chains in colour. It fetches nothing."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -31,18 +31,27 @@ class ShownChain:
         return max(names, key=names.__getitem__, default=" ".join(wordings[0]))
 
 
-def write(passages: Iterable[Passage], subject: str = "") -> Iterator[str]:
+@dataclass(frozen=True)
+class ShownMention:
+    number: int
+    """In reading order."""
+    chain: ShownChain
+
+
+def write(passages: Iterable[Passage], subject: str) -> Iterator[str]:
     """`subject` says which model found the chains, and in what."""
     parts: Any = pages.template("datamodules.formats", "page.html").module
-    yield parts.opening(subject, LISTED_CHAINS)
-    for place, passage in enumerate(passages):
+    yield parts.opening(subject)
+    for passage in passages:
         longest_first = sorted(passage.chains, key=len, reverse=True)
         chains = [ShownChain(*chain) for chain in enumerate(longest_first, start=1)]
         document = passage.document
         name = document.key if document.part else document.name
-        yield parts.article(place, name, chains, pieces(passage.text, chains), LISTED_CHAINS)
+        yield parts.article(name, chains, pieces(passage.text, chains), LISTED_CHAINS)
     yield parts.closing()
 
 
-def pieces(text: str, chains: list[ShownChain]) -> Iterator[str | ShownChain | None]:
-    return pages.nested(text, ((m.start, m.end, chain) for chain in chains for m in chain.mentions))
+def pieces(text: str, chains: list[ShownChain]) -> Iterator[str | ShownMention | None]:
+    spans = [(m.start, m.end, chain) for chain in chains for m in chain.mentions]
+    numbered = enumerate(sorted(spans, key=lambda span: span[:2]))
+    return pages.nested(text, ((a, b, ShownMention(n, chain)) for n, (a, b, chain) in numbered))

@@ -24,7 +24,7 @@ log = logging.getLogger("corefgrid")
 
 
 def write_page(
-    examples: Sequence[GapExample], systems: Sequence[Analysed], path: Path, subject: str = ""
+    examples: Sequence[GapExample], systems: Sequence[Analysed], path: Path, subject: str
 ) -> None:
     """`subject` says whose answers these are, and to which examples."""
     found = _slicings(examples, systems)

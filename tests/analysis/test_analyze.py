@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from lxml import html
 from typer.testing import CliRunner
 
 from datamodules import syntax
@@ -97,6 +98,12 @@ def test_it_refuses_what_score_refuses(command, folder, gap_tsv):  # noqa: F811
             command(**files)
         assert str(analysing.value) == str(scoring.value)
     assert not (folder / "analysis.html").exists()
+
+
+def test_the_page_names_both_files_as_they_were_typed(command, folder):
+    command("--singletons", "drop", key="key/key.jsonl")
+    subject = html.parse(folder / "analysis.html").findtext(".//*[@id='subject']")
+    assert subject == "response.conll against key/key.jsonl, without singletons"
 
 
 def test_the_page_never_replaces_an_input(command, folder):
@@ -203,6 +210,11 @@ def test_the_page_in_a_browser(open_page, tmp_path):
     assert tab.locator("aside .antecedent").all_text_contents() == ["the baker", "She"]
     tab.locator("#next").click()
     assert tab.locator("aside strong").text_content() == "her"
+    tab.locator("aside .antecedent").click()
+    assert tab.locator("aside strong").text_content() == "She"
+    for key, reached in ("ArrowRight", "the baker"), ("Shift+ArrowLeft", "a baker"):
+        tab.keyboard.press(key)
+        assert tab.locator("aside strong").text_content() == reached
     tab.keyboard.press("Escape")
     assert tab.locator("aside").is_hidden()
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from datamodules import text
 from datamodules.errors import InputError
-from datamodules.formats import page, read_documents, records
+from datamodules.formats import page, read_documents, records, write_lines
 from datamodules.formats.inputs import Inputs
 from datamodules.passage import Passage
 from jobs import predictor
@@ -248,7 +248,7 @@ def test_crossing_mentions_are_drawn_in_nested_pieces():
     passage = Passage.of(document("d", "a b c d", [[(0, 2)], [(1, 3)], [(1, 1)]]))
     chains = [page.ShownChain(*chain) for chain in enumerate(passage.chains, start=1)]
     drawn = (
-        "]" if piece is None else piece if isinstance(piece, str) else f"[{piece.number}"
+        "]" if piece is None else piece if isinstance(piece, str) else f"[{piece.chain.number}"
         for piece in page.pieces(passage.text, chains)
     )
     assert "".join(drawn) == "[1a [2[3b] c]][2 d]"
@@ -261,10 +261,14 @@ def test_the_page_in_a_browser(predict, tmp_path, open_page):
     rows.append(
         {"doc_key": "w", "sentences": [["<u>Ann", "met", "<u>", "."], ["She", "left", "."]]}
     )
-    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    tab = open_page(predict(tmp_path / "in.jsonl", to="page.html"))
+    source = tmp_path / "<b>.jsonl"
+    source.write_text("\n".join(map(json.dumps, rows)))
+    tab = open_page(predict(source, to="page.html"))
     assert tab.title() == "Coreference chains"
-    assert tab.locator("script, img, b, i, u").count() == 0
+    preset = json.loads((STORED / "model.json").read_text())["preset"]
+    subject = tab.locator("#subject").text_content()
+    assert subject.startswith(preset) and subject.endswith(f" on {source}")
+    assert tab.locator("body :is(script, img, b, i, u)").count() == 0
     assert tab.locator("h2").all_text_contents() == ["<i>0</i>", "<i>1</i>", "w"]
     assert tab.locator(".text").all_text_contents() == [*texts, "<u>Ann met <u> .\nShe left ."]
 
@@ -273,6 +277,40 @@ def test_the_page_in_a_browser(predict, tmp_path, open_page):
     style = "(marks, name) => marks.map(mark => getComputedStyle(mark)[name])"
     eva, cook, *others = marks.evaluate_all(style, "backgroundColor")
     assert others == [eva, eva] and cook != eva
-    assert tab.locator("label").first.text_content() == "Eva \xd73"
-    tab.locator("label").first.click()
+    tab.get_by_role("button", name="Eva \xd73").click()
     assert marks.evaluate_all(style, "outlineStyle") == ["solid", "none", "solid", "solid"]
+
+
+def test_a_mention_picks_out_its_chain_by_mouse_or_keyboard(tmp_path, open_page):
+    chains = [[(0, 0), (3, 3), (6, 6)], [(2, 2), (5, 5)], [(6, 7)]]
+    first = document("a", "<i>Ann met Bob she paid him her bill", chains)
+    second = document("b", "Eva ran herself", [[(0, 0), (2, 2)]])
+    write_lines(page.write(map(Passage.of, [first, second]), "two"), tmp_path / "page.html")
+    tab = open_page(tmp_path / "page.html")
+
+    def outlined():
+        return tab.locator("mark").evaluate_all(
+            "marks => marks.filter(mark => getComputedStyle(mark).outlineStyle === 'solid')"
+            ".map(mark => mark.textContent)"
+        )
+
+    ann, bob = ["<i>Ann", "she", "her"], ["Bob", "him"]
+    tab.locator("mark", has_text="she").click()
+    assert outlined() == ann  # and not the other document's chain 1
+    assert tab.locator("aside p").text_content().startswith("Mention 2 of 3 in chain 1")
+    assert tab.locator("aside p button").all_text_contents() == ann
+    for key, reached, chain in [
+        ("Shift+ArrowRight", "her", ann),
+        ("Shift+ArrowRight", "her", ann),
+        ("ArrowRight", "her bill", ["her bill"]),
+        ("ArrowLeft", "her", ann),
+        ("ArrowLeft", "him", bob),
+        ("Shift+ArrowLeft", "Bob", bob),
+    ]:
+        tab.keyboard.press(key)
+        assert (tab.locator("[aria-current]").text_content(), outlined()) == (reached, chain)
+    tab.keyboard.press("Escape")
+    assert outlined() == [] and tab.locator("aside").is_hidden()
+    for key in ("Tab", "Tab", "ArrowRight"):  # past the list of chains, into the next text
+        tab.keyboard.press(key)
+    assert outlined() == ["Eva", "herself"]
