@@ -26,11 +26,16 @@ class ArrayCache:
         self.folder = cache_folder() / kind / digest(*settings)
 
     def has(self, key: str, part: str) -> bool:
-        return self._path(key, part).is_file()
+        """False also for a file that was cut short, as by a copy, so that it is made again."""
+        try:
+            self.read(key, part)
+        except (FileNotFoundError, ValueError):
+            return False
+        return True
 
     def read(self, key: str, part: str) -> np.ndarray:
         """Memory-mapped: only what the caller touches is read, and processes share the pages."""
-        return np.load(self._path(key, part), mmap_mode="r")
+        return np.lib.format.open_memmap(self._path(key, part), mode="r")
 
     def write(self, key: str, part: str, array: np.ndarray) -> None:
         with staged(self._path(key, part)) as draft, draft.open("wb") as file:

@@ -67,17 +67,11 @@ def warn_if_foreign(key: str, vectors: Vectors, counts: Counter[str]) -> None:
 def cached_arrays(source: object, names: Sequence[str], build: Callable[[], Arrays]) -> Arrays:
     """One process builds them, and the others wait for it."""
     cache = ArrayCache("vectors", _FORMAT, source)
-
-    def read() -> Arrays:
-        return {name: cache.read(name, "table") for name in names}
-
     for _ in cache.claim(["table"]):
-        try:
-            read()
-        except (OSError, ValueError, EOFError):  # absent, or damaged
+        if not all(cache.has(name, "table") for name in names):
             for name, array in build().items():
                 cache.write(name, "table", array)
-    return read()
+    return {name: cache.read(name, "table") for name in names}
 
 
 def save_arrays(arrays: Arrays, folder: Path) -> None:

@@ -14,6 +14,7 @@ from datamodules.cache import ArrayCache, digest
 from datamodules.sentences import Sentence
 from lightning_modules.encoders.elmo import Elmo
 from lightning_modules.encoders.elmo_files import ElmoOptions, open_weights
+from lightning_modules.precision import using_tf32
 
 _FORMAT = 1
 _WORDS_AT_ONCE = 2048
@@ -77,7 +78,11 @@ class ElmoLayers:
             count = max(_WORDS_AT_ONCE // (len(sentences[waiting[-1]]) + 2), 1)
             waiting, keys = waiting[:-count], waiting[-count:]
             batch = [sentences[key] for key in keys]
-            with torch.no_grad(), torch.autocast(device.type, enabled=False):
+            with (
+                torch.no_grad(),
+                torch.autocast(device.type, enabled=False),
+                using_tf32(False, device.type),
+            ):
                 layers, _ = self._network_on(device)(batch)
             parts = layers.half().cpu().split(list(map(len, batch)))
             yield from zip(keys, (part.numpy() for part in parts), strict=True)

@@ -26,6 +26,7 @@ from torch import Tensor
 from datamodules.cache import ArrayCache
 from lightning_modules.encoders.frozen_inputs import MarkedTokens, Passage, mark
 from lightning_modules.encoders.frozen_source import EncoderSource
+from lightning_modules.precision import using_tf32
 
 _BATCH_TOKENS = 1536
 
@@ -53,7 +54,7 @@ class FrozenEncoder:
 
     def _fill(self, passages: list[Passage], parts: Sequence[str], device: torch.device) -> None:
         tokenizer = self.source.tokenizer()
-        limit = min(tokenizer.model_max_length, self.source.config["max_position_embeddings"])
+        limit = self.source.max_length()
         # A batch holds passages of one length: nothing is spent on padding.
         by_length: dict[int, dict[str, MarkedTokens]] = defaultdict(dict)
         for passage in passages:
@@ -80,7 +81,8 @@ class FrozenEncoder:
     @torch.inference_mode()
     def _encode(self, model: Any, batch: dict[str, MarkedTokens], parts: Sequence[str]) -> None:
         ids = torch.tensor([tokens.ids for tokens in batch.values()], device=model.device)
-        with torch.autocast(model.device.type, enabled=False):  # the key knows no precision
+        # The key knows no precision.
+        with torch.autocast(model.device.type, enabled=False), using_tf32(False, model.device.type):
             output = model(ids, output_hidden_states=True, output_attentions=True)
             for row, (key, tokens) in enumerate(batch.items()):
                 states = torch.stack([layer[row] for layer in output.hidden_states])

@@ -11,9 +11,11 @@ from transformers import AutoModel, AutoTokenizer
 from datamodules import syntax
 from datamodules.cache import ArrayCache
 from datamodules.errors import InputError
+from lightning_modules.encoders.elmo_layers import ElmoLayers
 from lightning_modules.encoders.frozen import FrozenEncoder
 from lightning_modules.encoders.frozen_inputs import Masking, Passage, mark
 from lightning_modules.encoders.frozen_source import EncoderSource
+from tests.lstm.tiny import write_elmo
 
 PASSAGE = Passage("Anns met Eva and she won", ((0, 4), (9, 12), (17, 20)), name="x-1")
 PARTS = ["markers", "mentions", "attention", "layer-2"]
@@ -142,6 +144,28 @@ def test_a_text_is_parsed_once(spacy_model, monkeypatch):
     assert (words.tree_distance(0, 2), words.tree_distance(0, 4)) == (2, 3)
     monkeypatch.setattr(syntax, "_pipeline", lambda: 1 / 0)
     assert syntax.parse([text, text]) == [words, words]
+
+
+@pytest.mark.parametrize("kept", [0, 20, -1])
+def test_a_cut_entry_is_made_again(kept, tiny_bert, spacy_model, tmp_path, monkeypatch):
+    monkeypatch.setenv("COREFGRID_CACHE", str(tmp_path))
+    elmo = ElmoLayers(*write_elmo(tmp_path))
+    sentences = [("Ann", "left")]
+
+    def results():
+        elmo.prepare([sentences])
+        (parts,) = read(tiny_bert, [PASSAGE])
+        arrays = [elmo(sentences), *parts.values()]
+        parses = [*syntax.parse([PASSAGE.text]), *syntax.parse_sentences([sentences])]
+        return [array.tolist() for array in arrays], parses
+
+    expected = results()
+    whole = {file: file.read_bytes() for file in tmp_path.rglob("*.npy")}
+    assert len({file.relative_to(tmp_path).parts[0] for file in whole}) == 4
+    for file, content in whole.items():
+        file.write_bytes(content[:kept])
+    assert results() == expected
+    assert {file: file.read_bytes() for file in whole} == whole
 
 
 def test_a_missing_parser_is_an_error(monkeypatch):
