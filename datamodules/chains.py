@@ -9,6 +9,8 @@ from datamodules.document import Chain, Document, Mention, Span
 from datamodules.errors import listed
 
 log = logging.getLogger("corefgrid")
+MIN_SINGLETON_SHARE = 0.05
+"""Of the chains. Corpora that do not annotate singletons still have a few, left by conversion."""
 _offsets = attrgetter("start", "end")
 
 
@@ -33,6 +35,11 @@ def without_repeats(document: Document) -> Document:
 
 def without_singletons(document: Document) -> Document:
     return replace(document, chains=tuple(chain for chain in document.chains if len(chain) > 1))
+
+
+def annotates_singletons(documents: Iterable[Document]) -> bool:
+    sizes = [len(chain) for document in documents for chain in document.chains]
+    return sizes.count(1) > MIN_SINGLETON_SHARE * len(sizes)
 
 
 def drop_repeats(documents: Sequence[Document], where: str) -> list[Document]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from datamodules.errors import InputError
+from datamodules.full_disk import no_room
 
 HOST = "https://raw.githubusercontent.com"
 log = logging.getLogger("corefgrid")
@@ -14,7 +15,7 @@ log = logging.getLogger("corefgrid")
 
 def fetch(repository: str, commit: str, files: Mapping[str, tuple[str, str]], folder: Path) -> None:
     """Download the `files` that `folder` lacks: local path -> (path in the repository, SHA-256)."""
-    missing = [name for name in files if not (folder / name).is_file()]
+    missing = [name for name in files if not _holds_bytes(folder / name)]
     if not missing:
         return
     import pooch
@@ -30,6 +31,8 @@ def fetch(repository: str, commit: str, files: Mapping[str, tuple[str, str]], fo
             # pooch writes beside the target and renames once the checksum is right.
             pooch.retrieve(url, f"sha256:{checksum}", fname=target.name, path=target.parent)
         except (OSError, ValueError) as error:
+            if full := no_room(error):
+                raise OSError(full.errno, full.strerror, str(folder)) from None
             raise InputError(
                 f"cannot download {url}: {error}. Fetch it by other means and save it under this "
                 "name, or set COREFGRID_DATA to a folder that holds the corpus",
@@ -39,3 +42,7 @@ def fetch(repository: str, commit: str, files: Mapping[str, tuple[str, str]], fo
     download(missing[0])  # alone, so that a machine with no network fails once
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(download, missing[1:]))
+
+
+def _holds_bytes(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size > 0

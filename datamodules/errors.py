@@ -1,8 +1,12 @@
 """The errors that a user can cause and can fix."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
+
+# All but the tab and the newline; also what reorders a line, and what UTF-8 cannot spell.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class InputError(Exception):
@@ -30,7 +34,7 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
 
 def listed(names: Iterable[object], most: int = 10) -> str:
     """Names for a message: the first few, and a count of the rest."""
-    items = [str(name) for name in names]
+    items = [printable(str(name)).replace("\n", r"\n") for name in names]
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
 
@@ -39,3 +43,8 @@ def quoted(value: object, most: int = 60) -> str:
     """A user's value for a message, cut short and with its control characters spelt out."""
     text = repr(value)
     return text if len(text) <= most else f"{text[:most]}..."
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a terminal shows them and obeys none."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -12,6 +12,7 @@ from datamodules.errors import InputError
 from datamodules.formats import gap_table as table
 from datamodules.formats.gap import read_examples
 from datamodules.gap_example import GapExample, Label
+from datamodules.overlap import check_apart
 from datamodules.storage import data_folder
 from datamodules.text import read_lines, read_text
 
@@ -52,6 +53,7 @@ def load_gap(source: str, options: GapOptions) -> Corpus[GapExample]:
         raise InputError(f"not a file or folder, and the only named GAP corpus is {NAME!r}", source)
     files = _split_files(path) if path.is_dir() else {"test": path}
     splits = {split: read_examples(file) for split, file in files.items()}
+    check_apart(splits, path)
     if options.corrections:
         own = (path if path.is_dir() else path.parent) / "corrections.tsv"
         labels = _published_corrections(path) if named and not own.exists() else _corrections(own)

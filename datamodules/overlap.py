@@ -1,10 +1,13 @@
-"""Tells one text from another, whatever its name and format."""
+"""Finds a text that comes twice, whatever its names and formats."""
 
 import hashlib
 import re
 import unicodedata
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
 
-from datamodules.document import Document
+from datamodules.document import Document, Span
+from datamodules.errors import InputError, listed
 from datamodules.gap_example import GapExample
 
 MIN_WORDS = 20
@@ -24,3 +27,39 @@ def text_digest(example: Document | GapExample) -> str | None:
     text = " ".join(example.words) if isinstance(example, Document) else example.text
     letters = _NOT_LETTERS.sub("", unicodedata.normalize("NFKD", text).casefold())
     return hashlib.sha256(letters.encode()).hexdigest()[:16] if letters else None
+
+
+def check_apart(splits: Mapping[str, Sequence[Document | GapExample]], where: Path) -> None:
+    """Refuse a text that is in two splits, or twice in one with different chains."""
+    first: dict[Hashable, tuple[str, Document | GapExample]] = {}
+    shared, disputed = [], []
+    for split, examples in splits.items():
+        for example in examples:
+            digest = text_digest(example)
+            text = digest or (example.words if isinstance(example, Document) else None)
+            other_split, other = first.setdefault(text, (split, example))
+            if not text or (other_split, other) == (split, example):
+                continue
+            pair = f"{_name(other)} ({other_split}) and {_name(example)} ({split})"
+            unnamed = sum(isinstance(one, Document) and not one.named for one in (other, example))
+            if other_split != split:
+                if digest or unnamed:
+                    shared.append(pair)
+            # Predictions have names, so a short text with a name and without one is no chance.
+            elif (digest or unnamed == 1) and _chains(other) != _chains(example):
+                disputed.append(pair)
+    if shared:
+        cause = f"{len(shared)} text(s) are in two splits: {listed(shared, 3)}"
+        raise InputError(f"{cause}; keep each in one", where)
+    if disputed:
+        cause = f"{len(disputed)} text(s) come twice with different chains: {listed(disputed, 3)}"
+        raise InputError(f"{cause}; keep the gold one, and move any predictions out", where)
+
+
+def _name(example: Document | GapExample) -> str:
+    return example.key if isinstance(example, Document) else example.id
+
+
+def _chains(example: Document | GapExample) -> list[list[Span]]:
+    """Empty for GAP, which may ask about one text's other pronouns."""
+    return example.spans if isinstance(example, Document) else []

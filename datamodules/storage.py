@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from datamodules.errors import InputError
+from datamodules.full_disk import no_room
 
 COPIES: dict[str, str] = {}
 """On a cluster's worker: where its copy of each of the launching node's paths lies."""
@@ -24,9 +25,17 @@ def data_folder() -> Path:
     return Path(os.environ.get("COREFGRID_DATA") or cache_folder() / "data").expanduser().absolute()
 
 
+def expanded(path: Path | str) -> Path:
+    """With the `~` that a shell leaves in quotes and after `=`. A name such as `~$a` stays."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib's raises for such a name
+
+
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
-    """Yield a temporary file or folder path, which replaces `target` if the block succeeds."""
+    """Yield a temporary file or folder path, which replaces `target` if the block succeeds.
+
+    A full disk raises an OSError that names the folder, whichever library was writing.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".draft-{secrets.token_hex(6)}")
     try:
@@ -38,6 +47,13 @@ def staged(target: Path) -> Iterator[Path]:
             shutil.rmtree(previous)
         else:
             draft.replace(target)
+    except Exception as error:
+        full = None if isinstance(error, InputError) else no_room(error)
+        if full is None:
+            raise
+        if full.filename is None or str(full.filename).startswith(str(draft)):
+            full.filename = str(target.absolute().parent)
+        raise full from None
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -47,7 +63,40 @@ def staged(target: Path) -> Iterator[Path]:
 
 def refuse_to_replace_input(source: Path, target: Path) -> None:
     """No format keeps all of another's columns, and predictions would replace gold labels."""
-    if not (source.exists() and target.exists()):
-        return
-    if source.samefile(target) or target.resolve().is_relative_to(source.resolve()):
+    if expanded(target).exists() and _lies_in(source, target):
         raise InputError("this is also the input, or part of it: name another output", target)
+
+
+def refuse_to_write_into_corpus(folder: Path, target: Path) -> None:
+    """Nor may a file or folder be added: the next command would read its chains as gold."""
+    refuse_to_replace_input(folder, target)
+    if expanded(folder).is_dir() and _lies_in(folder, target):
+        cause = f"it would be read as part of {folder}: name an output outside that folder"
+        raise InputError(cause, target)
+
+
+def _lies_in(source: Path, target: Path) -> bool:
+    """Whether reading `source` reaches `target`, by any spelling and through any links."""
+    target = expanded(target)
+    # A write replaces a link itself, while a reader sees what it points to.
+    ends = Path(os.path.realpath(target.parent), target.name), Path(os.path.realpath(target))
+    places = {_identity(place) for end in ends for place in (end, *end.parents)} - {None}
+    return any(_identity(place) in places for place in _with_links(expanded(source)))
+
+
+def _with_links(source: Path) -> Iterator[Path]:
+    """`source`, and each link that a reader of it follows."""
+    yield source
+    seen = set()
+    for parent, folders, files in os.walk(source, followlinks=True):
+        seen.add(_identity(Path(parent)))
+        folders[:] = [f for f in folders if f[0] != "." and _identity(Path(parent, f)) not in seen]
+        yield from filter(Path.is_symlink, (Path(parent, name) for name in folders + files))
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

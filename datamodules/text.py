@@ -19,6 +19,10 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+INNER_MARK = (
+    "a byte-order mark (U+FEFF) stands here, as when files that each begin with one are joined; "
+    "remove it, or give the files' folder"
+)
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
@@ -49,6 +53,15 @@ def read_lines(path: Path) -> list[str]:
     text = read_text(path)
     # Not `splitlines`, which also breaks at characters that a word may hold, such as U+2028.
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def read_rows(path: Path) -> list[str]:
+    """The lines of a format, of which none may begin with a byte-order mark, as prose might."""
+    lines = read_lines(path)
+    for number, line in enumerate(lines, start=1):
+        if line[:1] == "\ufeff":
+            raise InputError(INNER_MARK, path, number)
+    return lines
 
 
 def stream_lines(path: Path) -> Iterator[str]:

@@ -13,7 +13,7 @@ from datamodules.formats import read_documents
 from datamodules.formats.files import MentionSpans
 from datamodules.pairing import pair_documents
 from jobs.gap_scores import read_pair
-from jobs.score import TITLES
+from jobs.score import TITLES, SingletonChoice, SingletonRule, read_key
 from lightning_modules.metrics.significance import (
     MAX_BOOTSTRAP,
     Estimate,
@@ -55,21 +55,24 @@ class Tallies:
     second: Array
     metrics: Metrics
     unit: str
+    note: str = ""
+    """Of how singletons were counted."""
 
 
 def read_chains(
-    key: Path, responses: Sequence[Path], singletons: bool, mention_spans: MentionSpans
+    key: Path, responses: Sequence[Path], singletons: SingletonChoice, mention_spans: MentionSpans
 ) -> Tallies:
     """As `read_pairs` for each response, but the key is read, and warned about, once."""
-    keys = drop_repeats(read_documents(key, role="key", mention_spans=mention_spans), "the key")
+    keys = read_key(key, mention_spans)
+    rule = SingletonRule.choose(singletons, keys)
 
     def tally(path: Path) -> Array:
         documents = drop_repeats(read_documents(path, role="response"), f"the response {path}")
         golds, answers = zip(*pair_documents(keys, documents, path), strict=True)
-        return chain_tally(golds, answers, singletons)
+        return chain_tally(golds, rule.answers(answers), rule.in_key)
 
     first, second = map(tally, responses)
-    return Tallies(first, second, chain_metrics, "document")
+    return Tallies(first, second, chain_metrics, "document", rule.note)
 
 
 def read_gap(key: Path, responses: Sequence[Path]) -> Tallies:

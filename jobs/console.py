@@ -1,29 +1,56 @@
 """What people see. Progress and messages go to standard error, results to standard output."""
 
+import argparse
 import logging
+import shutil
 import signal
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from rich import progress
 from rich.console import Console
+from rich.text import Text
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, printable
+from datamodules.full_disk import no_room
+from datamodules.storage import cache_folder, expanded
 from jobs.events import Event, Progress, Report
 from jobs.redaction import redacted
 
-# Without markup, so that a user's text stays text.
-results = Console(markup=False, highlight=False, emoji=False)
-messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+class PlainConsole(Console):
+    """A user's text stays text: it holds no markup, and its escape codes are spelt out."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, **options)
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(printable(text), **options)
+
+
+class _WarningFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(f"warning: {super().format(record)}")
+
+
+results = PlainConsole()
+messages = PlainConsole(stderr=True, soft_wrap=True)
+
+
+def say(text: str, *, aside: bool = False) -> None:
+    """Print a line unwrapped. `aside` sends it to standard error, as `--json` needs."""
+    (messages if aside else results).print(text, soft_wrap=True)
 
 
 def run_command(command: Callable[[], None]) -> None:
     """Run a command line, turning bad input into one message and exit status 2."""
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    handler.setFormatter(_WarningFormatter())
     logger = logging.getLogger("corefgrid")
     logger.handlers, logger.propagate = [handler], False
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that runs are ended either way
@@ -32,19 +59,42 @@ def run_command(command: Callable[[], None]) -> None:
             command()
         finally:
             sys.excepthook = _print_crash  # afterwards, as typer sets its own
-    except InputError as error:
-        messages.print(redacted(f"error: {error}"))
-        sys.exit(2)
-    except OSError as error:
-        if error.filename is None:
+    except Exception as error:
+        if (message := _explain(error)) is None:
             raise
-        messages.print(f"error: {error.filename}: {error.strerror}")
+        messages.print(redacted(f"error: {message}"))
         sys.exit(2)
+
+
+def _explain(error: Exception) -> str | None:
+    """None for an error that is no user's to mend."""
+    if isinstance(error, InputError):
+        return str(error)
+    if full := no_room(error):
+        place = Path(full.filename or _fullest_folder()).absolute()
+        folder = place if place.is_dir() else place.parent
+        return f"{folder}: {full.strerror}; make room there, and run the same command again"
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}"
+    return None
+
+
+def _fullest_folder() -> Path:
+    """Of those that a command writes in, for an error that names none."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--out", default=".")
+    parser.add_argument("--storage", default=".")
+    flags = parser.parse_known_args()[0]
+    places = map(expanded, (flags.out, flags.storage, cache_folder(), tempfile.gettempdir()))
+    by_disk: dict[int, Path] = {}
+    for place in filter(Path.is_dir, places):
+        by_disk.setdefault(place.stat().st_dev, place)
+    return min(by_disk.values(), key=lambda place: shutil.disk_usage(place).free)
 
 
 def _print_crash(*error: Any) -> None:
     """A library's message may hold an address with its password."""
-    sys.stderr.write(redacted("".join(traceback.format_exception(*error))))
+    sys.stderr.write(printable(redacted("".join(traceback.format_exception(*error)))))
 
 
 def progress_bar() -> progress.Progress:
@@ -67,10 +117,17 @@ def showing_progress(headline: Sequence[str] = ()) -> Iterator[Report]:
 
         def show(event: Event) -> None:
             if isinstance(event, Progress):
-                bar.update(task, description=event.label, completed=event.done, total=event.total)
+                bar.update(
+                    task,
+                    description=printable(event.label),
+                    completed=event.done,
+                    total=event.total,
+                )
             else:
                 line = f"epoch {event.number}  {summary(event.metrics, headline)}"
                 messages.print(line + ("  (best)" if event.best else ""))
+                if event.remark:
+                    messages.print(event.remark)
 
         yield show
 

@@ -8,7 +8,10 @@ from datamodules.formats import write_lines
 from datamodules.formats.base import Losses
 from datamodules.formats.inputs import Inputs
 from datamodules.formats.outputs import passage_writer
-from datamodules.storage import refuse_to_replace_input
+from datamodules.layouts.guard import refuse_to_join_input
+from datamodules.pages import SUFFIXES
+from datamodules.storage import expanded, refuse_to_replace_input
+from jobs.analysis.subject import model_name
 from jobs.evaluate import evaluate
 from jobs.models import Model
 from jobs.resolving import Job, Parts, resolved
@@ -19,6 +22,7 @@ from lightning_modules.windowing import Windowing
 def predict(
     model: Model, source: Path, target: Path, workers: int = 1, windowing: Windowing | None = None
 ) -> None:
+    source, target = expanded(source), expanded(target)
     for given in filter(None, (source, model.folder)):
         refuse_to_replace_input(given, target)
     if model.recipe.system.task_name == "chains" or windowing:
@@ -32,8 +36,10 @@ def predict(
 
 
 def _write_chains(job: Job, source: Path, target: Path, workers: int) -> None:
-    losses = Losses()
-    write, inputs = passage_writer(target, losses), Inputs(source)
+    if target.suffix.lower() not in SUFFIXES:  # no reader takes a page for chains
+        refuse_to_join_input(source, target)
+    losses, subject = Losses(), f"{model_name(job.model.recipe)} on {source}"
+    write, inputs = passage_writer(target, losses, subject), Inputs(source)
     with (
         folder_beside(target) as folder,
         closing(resolved(inputs, Parts(job, folder), workers)) as passages,

@@ -1,12 +1,15 @@
 """Score a response's chains against a key's."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, Self
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 
-from datamodules.chains import drop_repeats
+from datamodules.chains import annotates_singletons, drop_repeats, without_singletons
 from datamodules.document import Document
 from datamodules.formats import read_documents
 from datamodules.formats.files import MentionSpans
@@ -15,6 +18,8 @@ from datamodules.pairing import pair_documents
 from jobs.winobias_scores import WinoBiasScores, contrast_halves, contrast_table
 from lightning_modules.metrics.chains import MEASURES, ChainScores, score_documents
 
+log = logging.getLogger("corefgrid")
+SingletonChoice = Literal["auto", "keep", "drop"]
 TITLES = {
     "muc": "MUC",
     "b_cubed": "B-cubed",
@@ -26,13 +31,43 @@ TITLES = {
 }
 
 
+@dataclass(frozen=True)
+class SingletonRule:
+    """On which sides chains of one mention count."""
+
+    in_key: bool
+    in_response: bool
+    note: str = ""
+    """What `auto` chose, and why."""
+
+    @classmethod
+    def choose(cls, choice: SingletonChoice, keys: Sequence[Document]) -> Self:
+        """`auto` scores as training and `evaluate` do, which never filter the key."""
+        if choice != "auto":
+            return cls(choice == "keep", choice == "keep")
+        if annotates_singletons(keys):
+            return cls(True, True, "Singletons count, as the key annotates them.")
+        note = "The response's singletons are left out, as the key does not annotate them"
+        return cls(True, False, f"{note}; --singletons keep counts them.")
+
+    def answers(self, responses: Sequence[Document]) -> list[Document]:
+        return list(responses if self.in_response else map(without_singletons, responses))
+
+
+def read_key(path: Path, mention_spans: MentionSpans) -> list[Document]:
+    keys = read_documents(path, role="key", mention_spans=mention_spans)
+    if not any(key.chains for key in keys):
+        log.warning("%s: the key has no mention, so every score is 0", path)
+    return drop_repeats(keys, "the key")
+
+
 def read_both(
     key: Path, response: Path, mention_spans: MentionSpans
 ) -> tuple[list[Document], list[Document]]:
     """The key's documents and the response's, not yet paired, with each span once."""
-    keys = read_documents(key, role="key", mention_spans=mention_spans)
+    keys = read_key(key, mention_spans)
     responses = read_documents(response, role="response")
-    return drop_repeats(keys, "the key"), drop_repeats(responses, "the response")
+    return keys, drop_repeats(responses, "the response")
 
 
 def read_pairs(
@@ -43,10 +78,18 @@ def read_pairs(
 
 
 def score_files(
-    key: Path, response: Path, singletons: bool = True, mention_spans: MentionSpans = "extents"
+    key: Path,
+    response: Path,
+    singletons: SingletonChoice = "auto",
+    mention_spans: MentionSpans = "extents",
+    tell: Callable[[str], None] = log.info,
 ) -> ChainScores:
+    """`tell` is given what `auto` chose."""
     keys, responses = zip(*read_pairs(key, response, mention_spans), strict=True)
-    return score_chains(keys, responses, singletons)
+    rule = SingletonRule.choose(singletons, keys)
+    if rule.note:
+        tell(rule.note)
+    return score_chains(keys, rule.answers(responses), rule.in_key)
 
 
 def score_chains(

@@ -10,13 +10,14 @@ from datamodules.document import Document
 from datamodules.errors import InputError, unknown_name
 from datamodules.formats import read_documents
 from datamodules.layouts.recognise import recognise
+from datamodules.storage import expanded
 
 ALL = "all"
 
 
 def read_columns(source: str, options: CorpusOptions) -> dict[str, Sequence[Document]]:
     """The documents of each split, if `source` is a corpus that has splits, and all of them."""
-    path = Path(source).expanduser()
+    path = expanded(source)
     if source in CORPORA or options.split_lists or (path.is_dir() and _is_corpus(path)):
         splits = load_corpus(source, options).splits
         return {**splits, ALL: [document for split in splits.values() for document in split]}

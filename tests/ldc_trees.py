@@ -200,7 +200,18 @@ def write_ace(folder):
     return folder
 
 
-def write_kbp(folder):
+TASK_RELEASES = {
+    2016: ("LDC2016E64/data", "LDC2017E02/data/2016/eval"),
+    2017: ("LDC2017E51/data", "LDC2017E54/data"),
+}
+_SOURCES, _EVENTS = "tac_kbp_eval_src_2016-2017", "tac_kbp_event_arg_comp_train_eval_2016-2017"
+CATALOGUE_RELEASES = {
+    2016: (f"{_SOURCES}/data/2016", f"{_EVENTS}/data/2016/eval/gold_standard"),
+    2017: (f"{_SOURCES}/data/2017", f"{_EVENTS}/data/2017/eval"),
+}
+
+
+def write_kbp(folder, releases=TASK_RELEASES):
     """10 documents for training and development in three releases, and 3 for test."""
     annotated = "{c PER NOM|The ^$job} left."
     for number in range(4):
@@ -214,14 +225,12 @@ def write_kbp(folder):
         source = data / "source" / f"e68_{number}.cmp.txt"
         marked = fill(FORUM_SOURCE, number + 4, quoted=annotated)
         write_ere(data / "ere" / f"e68_{number}.rich_ere.xml", source, marked)
-    for cast, sources, annotations in (
-        (10, "LDC2016E64/data", "LDC2017E02/data/2016/eval"),
-        (0, "LDC2017E51/data", "LDC2017E54/data"),
-    ):
+    for cast, year in ((10, 2016), (0, 2017)):
+        sources, annotations = releases[year]
         for number, (language, genre) in enumerate(
             (("eng", "df"), ("eng", "nw"), ("eng", "nw"), ("spa", "nw"))
         ):
-            name = f"{language.upper()}_{genre.upper()}_{sources[3:7]}_{number}"
+            name = f"{language.upper()}_{genre.upper()}_{year}_{number}"
             template = FORUM_SOURCE if genre == "df" else NEWS_SOURCE
             write_ere(
                 folder / annotations / language / genre / "ere" / f"{name}.rich_ere.xml",

@@ -8,6 +8,7 @@ from datamodules.errors import InputError
 from datamodules.formats.base import Format, Losses, Role
 from datamodules.formats.files import Collection, MentionSpans
 from datamodules.formats.table import FORMATS, by_suffix
+from datamodules.full_disk import no_room
 from datamodules.storage import staged
 
 __all__ = [
@@ -65,6 +66,9 @@ def write_documents(documents: Iterable[Document], path: Path) -> None:
 
 
 def unwritable(path: Path, error: OSError) -> InputError:
+    if full := no_room(error):
+        folder = full.filename or path.absolute().parent
+        return InputError(f"cannot write it: {full.strerror}; make room in {folder}", path)
     return InputError(f"cannot write it: {error.strerror}", path)
 
 

@@ -21,9 +21,10 @@ from datamodules.formats.conll_table import (
     WORD,
     Table,
     read_table,
+    split_row,
 )
 from datamodules.formats.escapes import TREEBANK, escape, unescape
-from datamodules.text import read_lines
+from datamodules.text import read_rows
 
 SKELETON = (
     "this is a CoNLL-2012 skeleton, with [WORD] in place of each word. Fill in the words with "
@@ -39,13 +40,13 @@ _ENTITY_BRACKET = re.compile(r"\(([^()*]+)|\)")
 
 
 def read(path: Path, reading: Reading) -> Iterator[Document]:
-    lines = read_lines(path)
+    lines = read_rows(path)
     markers = [
         (at, marker)
         for at, line in enumerate(lines)
         if "#" in line and (marker := _MARKER.match(line.lstrip()))
     ]
-    done = 0
+    done, annotated = 0, False
     for earlier, ((begin, header), closing) in enumerate(zip_longest(markers[::2], markers[1::2])):
         _check_outside(lines, range(done, begin), path)
         if header[1].lower() == "end":
@@ -55,9 +56,35 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
                 "the document that begins here has no '#end document'", path, begin + 1
             )
         table = read_table(lines[begin + 1 : closing[0]], begin + 2, path)
-        yield _document(header[2].strip(), table, made_name(path, earlier), reading)
+        document = _document(header[2].strip(), table, made_name(path, earlier), reading)
+        annotated = annotated or bool(document.chains)
+        yield document
         done = closing[0] + 1
     _check_outside(lines, range(done, len(lines)), path)
+    if not annotated:
+        _check_other_columns(lines, path, reading)
+
+
+def _check_other_columns(lines: list[str], path: Path, reading: Reading) -> None:
+    """For a file whose last column is blank, as it is if one was added after the chains."""
+    for number, line in enumerate(lines, start=1):
+        cells = [] if line.lstrip().startswith("#") else split_row(line)
+        first = NAMED_ENTITY if len(cells) > NAMED_ENTITY + 1 else TAG  # a speaker may be anything
+        for column, cell in enumerate(cells[first:-1], start=first + 1):
+            if not _brackets(cell):
+                continue
+            found = f"column {len(cells)}, the last, which is blank"
+            if reading.role == "key":
+                raise InputError(
+                    f"the file has no mention: chains are read from {found}, but column {column} "
+                    f"holds {quoted(cell)}; remove the columns after it",
+                    path,
+                    number,
+                )
+            # A system that found nothing may have kept the key's column before its own.
+            cause = f"file(s) have brackets in column {column}, but chains are read from {found}"
+            reading.losses.add(cause, path, number)
+            return
 
 
 def _check_outside(lines: list[str], outside: range, path: Path) -> None:

@@ -63,7 +63,7 @@ def _rows(body: list[str], first: int, path: Path) -> tuple[list[list[str]], lis
     rows: list[list[str]] = []
     lines, short = [], False
     for number, line in enumerate(body, first):
-        cells = _cells(line)
+        cells = split_row(line)
         if not cells or (cells[0][0] == "#" and not (len(cells) > 4 and cells[NUMBER].isdecimal())):
             continue
         if line[-1] == "\t" and (len(cells) in (2, 4) or cells[-1] == "*"):
@@ -78,7 +78,7 @@ def _rows(body: list[str], first: int, path: Path) -> tuple[list[list[str]], lis
     return rows, lines
 
 
-def _cells(line: str) -> list[str]:
+def split_row(line: str) -> list[str]:
     """Between single tabs a cell may hold spaces. Otherwise any blanks part the cells."""
     if "\t" in line:
         cells = [cell.strip(" ") for cell in line.strip("\t ").split("\t")]

@@ -14,7 +14,7 @@ from datamodules.errors import InputError, quoted
 from datamodules.formats.base import Format, Losses, Reading, cut, genre_of, made_name
 from datamodules.formats.brackets import OpenBrackets, bracket_cells
 from datamodules.formats.escapes import escape, unescape
-from datamodules.text import read_lines
+from datamodules.text import read_rows
 
 FIELDS = "eid-etype-head-other"
 _NEWDOC = re.compile(r"newdoc(?:[ \t]+id)?")
@@ -28,7 +28,7 @@ _LOOSE_SPACE = r"^\s|\s$|(?<=\s)\s|[^\S ]"  # a value may hold single spaces
 def read(path: Path, reading: Reading) -> Iterator[Document]:
     fields, earlier = FIELDS.split("-"), 0
     draft = _Draft(path, reading)
-    lines = read_lines(path)
+    lines = read_rows(path)
     if reading.role and any(lines) and not any("entity" in line.lower() for line in lines):
         raise InputError("this CoNLL-U has no coreference: no global.Entity and no Entity", path)
     for number, line in enumerate(lines, 1):

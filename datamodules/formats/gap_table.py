@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from datamodules.errors import InputError
+from datamodules.text import INNER_MARK
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
@@ -55,6 +56,8 @@ def rows(text: str, path: Path, delimiter: str, *, skip: int = 0, quoted: bool) 
     line = skip + 1
     try:
         for cells in reader:
+            if cells and cells[0].startswith("\ufeff"):
+                raise InputError(INNER_MARK, path, line)
             if any(cell.strip() for cell in cells):
                 yield line, cells
             line = skip + reader.line_num + 1

@@ -10,7 +10,7 @@ from datamodules.chains import in_order
 from datamodules.document import Document, Mention, MentionType
 from datamodules.errors import InputError, quoted
 from datamodules.formats.base import Format, Reading, source_beside
-from datamodules.text import read_lines
+from datamodules.text import read_lines, read_rows
 
 MENTION_TYPES: dict[str, MentionType] = {"PROP": "NAM", "NOM": "NOM", "PRON": "PRO"}
 _ROWS = "MENTION (id, 4 offsets, text, entity type, mention type), COREF (id, chain), COP or APPOS"
@@ -23,7 +23,7 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
     starts = [0, *accumulate(map(len, sentences))]
     mentions: dict[str, Mention] = {}
     labels: dict[tuple[str, str], int] = {}
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_rows(path), 1):
         cells = _cells(line)
         kind = cells[0].upper() if cells else None
         try:

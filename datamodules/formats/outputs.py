@@ -1,6 +1,7 @@
 """Resolved passages as a file's lines, one passage in memory at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from datamodules.formats import jsonl, output_format, page, refuse_folder
@@ -10,11 +11,11 @@ from datamodules.passage import Passage
 Writer = Callable[[Iterable[Passage]], Iterator[str]]
 
 
-def passage_writer(path: Path, losses: Losses) -> Writer:
-    """The writer that a path's suffix names."""
+def passage_writer(path: Path, losses: Losses, subject: str) -> Writer:
+    """The writer that a path's suffix names. A page says that it shows `subject`."""
     if path.suffix.lower() in page.SUFFIXES:
         refuse_folder(path)
-        return page.write
+        return partial(page.write, subject=subject)
     form = output_format(path, page.SUFFIXES[0])
     if form is jsonl.FORMAT:
         return jsonl.write_passages

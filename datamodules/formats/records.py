@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError, quoted
-from datamodules.text import MAX_FILE_BYTES, read_text, stream_lines
+from datamodules.text import INNER_MARK, MAX_FILE_BYTES, read_text, stream_lines
 
 _BLANKS = re.compile(r"\s*")
 _KINDS = {str: "strings", int: "whole numbers", list: "lists"}
@@ -76,6 +76,8 @@ def _records(text: str, path: Path, first_line: int) -> Iterator[Record]:
         if start == len(text):
             return
         line += text.count("\n", previous, start)
+        if text[start] == "\ufeff":
+            raise InputError(INNER_MARK, path, line)
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from datamodules.errors import InputError
-from datamodules.storage import refuse_to_replace_input
-from jobs.cli.corpus_tools import MentionSpans, Singletons, SingletonsFlag, Spans
+from datamodules.storage import expanded, refuse_to_replace_input
+from jobs.cli.corpus_tools import MentionSpans, ScoredSingletons, SingletonsFlag, Spans
 from jobs.cli.keys import is_gap
 from jobs.cli.lean import without_torch
-from jobs.console import messages, results
+from jobs.console import results, say
 from jobs.options import JsonFlag
 
 app = Typer()
@@ -24,7 +24,7 @@ def analyze(
     page: Annotated[
         Path, Option("--output", "-o", dir_okay=False, help="The page to write.")
     ] = Path("analysis.html"),
-    singletons: SingletonsFlag = Singletons.keep,
+    singletons: SingletonsFlag = ScoredSingletons.auto,
     mention_spans: MentionSpans = Spans.extents,
     as_json: JsonFlag = False,
 ) -> None:
@@ -32,6 +32,7 @@ def analyze(
     from datamodules.formats.folders import holds_chains
     from datamodules.pages import SUFFIXES
 
+    key, response, page = map(expanded, (key, response, page))
     if page.suffix.lower() not in SUFFIXES:
         raise InputError("the analysis is a web page, so its name must end in .html", page)
     for source in (key, response):
@@ -43,20 +44,22 @@ def analyze(
         from jobs.analysis.chain_analysis import Analysis
         from jobs.analysis.chain_files import read_sides
         from jobs.analysis.chain_page import write_page
+        from jobs.score import SingletonRule
 
         with without_torch():
-            sides = read_sides(key, response, mention_spans.value)
-            analysis = Analysis.of(*sides, singletons=singletons == "keep")
-        dropped = "" if singletons == "keep" else ", without singletons"
-        write_page(analysis, page, f"{response.name} against {key.name}{dropped}")
+            keys, responses, own_words = read_sides(key, response, mention_spans.value)
+            rule = SingletonRule.choose(singletons.value, keys)
+            analysis = Analysis.of(keys, rule.answers(responses), own_words, singletons=rule.in_key)
+        dropped = "" if rule.in_response else ", without singletons"
+        write_page(analysis, page, f"{response} against {key}{dropped}")
         summary = analysis.summary
         if not as_json:
             results.print(analysis.table())
+        if rule.note:
+            say(rule.note, aside=as_json)
     if as_json:
         print(json.dumps(summary))
-        messages.print(f"Wrote {page}")
-    else:
-        print(f"Wrote {page}")
+    say(f"Wrote {page}", aside=as_json)
 
 
 def _analyze_gap(key: Path, response: Path, page: Path) -> dict[str, Any]:
@@ -65,5 +68,5 @@ def _analyze_gap(key: Path, response: Path, page: Path) -> dict[str, Any]:
     from jobs.gap_scores import read_pair
 
     examples, answers = read_pair(key, response)
-    write_page(examples, [Analysed(response.name, answers)], page)
+    write_page(examples, [Analysed(response.name, answers)], page, f"{response} against {key}")
     return summary(examples, answers)

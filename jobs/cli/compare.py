@@ -7,10 +7,11 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from datamodules.errors import InputError
-from jobs.cli.corpus_tools import MentionSpans, Singletons, SingletonsFlag, Spans
+from datamodules.storage import expanded
+from jobs.cli.corpus_tools import MentionSpans, ScoredSingletons, SingletonsFlag, Spans
 from jobs.cli.keys import is_gap
 from jobs.cli.lean import without_cycle_collection, without_torch
-from jobs.console import results
+from jobs.console import results, say
 from jobs.options import JsonFlag
 
 app = Typer()
@@ -26,7 +27,7 @@ def compare(
     ] = 10_000,
     confidence: Annotated[float, Option(help="Of the intervals, as a fraction.")] = 0.95,
     seed: Annotated[int, Option(min=0, help="Draws the resamples.")] = 0,
-    singletons: SingletonsFlag = Singletons.keep,
+    singletons: SingletonsFlag = ScoredSingletons.auto,
     mention_spans: MentionSpans = Spans.extents,
     as_json: JsonFlag = False,
 ) -> None:
@@ -35,15 +36,17 @@ def compare(
 
     if not 0.5 <= confidence < 1:
         raise InputError(f"--confidence is from 0.5 to below 1, such as 0.95, not {confidence:g}")
-    responses = first, second
+    key, *responses = map(expanded, (key, first, second))
     with without_torch(), without_cycle_collection():
         if is_gap(key, *responses):
             tallies = read_gap(key, responses)
         else:
-            tallies = read_chains(key, responses, singletons == "keep", mention_spans.value)
+            tallies = read_chains(key, responses, singletons.value, mention_spans.value)
     comparison = Comparison(tallies, resamples, confidence, seed)
     if as_json:
         print(json.dumps(comparison.as_json()))
     else:
-        print(f"first:  {first}\nsecond: {second}")
+        say(f"first:  {first}\nsecond: {second}")
         results.print(comparison.table())
+    if tallies.note:
+        say(tallies.note, aside=as_json)

@@ -2,22 +2,29 @@
 
 import json
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from datamodules.errors import InputError, unknown_name
-from datamodules.storage import data_folder, refuse_to_replace_input
+from datamodules.storage import expanded, refuse_to_write_into_corpus
 from jobs.cli.keys import is_gap
 from jobs.cli.lean import without_cycle_collection, without_torch
-from jobs.console import results
+from jobs.console import results, say
 from jobs.options import JsonFlag
 
 app = typer.Typer()
 
 
 class Singletons(StrEnum):
+    keep = "keep"
+    drop = "drop"
+
+
+class ScoredSingletons(StrEnum):
+    auto = "auto"
     keep = "keep"
     drop = "drop"
 
@@ -32,7 +39,11 @@ SkipBad = Annotated[
 ]
 MentionSpans = Annotated[Spans, typer.Option(help="What a mention of ACE or Rich ERE covers.")]
 SingletonsFlag = Annotated[
-    Singletons, typer.Option(help="Whether chains of one mention count, on both sides.")
+    ScoredSingletons,
+    typer.Option(
+        help="Whether chains of one mention count. auto: a response's do if the key annotates "
+        "them, as in training. keep: always, as in the official scorer. drop: on neither side."
+    ),
 ]
 Fold = Annotated[int, typer.Option(help="Which of LitBank's folds.")]
 SplitLists = Annotated[str, typer.Option(help="A folder of lists of document names.")]
@@ -43,20 +54,22 @@ SplitSeed = Annotated[int, typer.Option(help="Draws the split of ACE or KBP.")]
 def score(
     key: Annotated[Path, typer.Argument(help="The gold file or folder, in any format.")],
     response: Annotated[Path, typer.Argument(help="A system's output for the same documents.")],
-    singletons: SingletonsFlag = Singletons.keep,
+    singletons: SingletonsFlag = ScoredSingletons.auto,
     mention_spans: MentionSpans = Spans.extents,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score a response against a key, as the official scorers do."""
+    """Score a response against a key."""
     from jobs.score import score_files, score_tables
 
+    key, response = expanded(key), expanded(response)
     if is_gap(key, response):
         from jobs.gap_scores import print_gap_score
 
         print_gap_score(key, response, as_json)
         return
+    tell = partial(say, aside=as_json)
     with without_torch(), without_cycle_collection():
-        scores = score_files(key, response, singletons == "keep", mention_spans.value)
+        scores = score_files(key, response, singletons.value, mention_spans.value, tell)
     if as_json:
         print(json.dumps(scores.as_json()))
     else:
@@ -114,12 +127,16 @@ def convert(
     split_seed: SplitSeed = 0,
 ) -> None:
     """Write documents as one file, in the format of its suffix."""
-    from datamodules.corpora import CORPORA, CorpusOptions, load_corpus
+    from datamodules.corpora import CORPORA, CorpusOptions, corpus_folder, load_corpus
     from datamodules.formats import output_format, read_documents, write_documents
+    from datamodules.layouts.guard import refuse_to_join_input
 
+    path, target = expanded(source), expanded(target)
     output_format(target)
-    named = source in CORPORA and (split is not None or not Path(source).exists())
-    refuse_to_replace_input(data_folder() / source if named else Path(source), target)
+    named = source in CORPORA and (split is not None or not path.exists())
+    # Gold chains may go beside their file in another format.
+    refuse = refuse_to_join_input if predictions else refuse_to_write_into_corpus
+    refuse(corpus_folder(source) if named else path, target)
     reading: dict[str, Any] = {"mention_spans": mention_spans.value, "skip_bad": skip_bad}
     dividing: dict[str, Any] = {"fold": fold, "split_lists": split_lists, "split_seed": split_seed}
     if split is None and (named or any(dividing.values())):
@@ -128,10 +145,8 @@ def convert(
         raise InputError("a corpus's split is a key, so --split takes no --predictions")
     with without_torch():
         if split is None:
-            documents = read_documents(
-                Path(source), role="response" if predictions else None, **reading
-            )
+            documents = read_documents(path, role="response" if predictions else None, **reading)
         else:
             documents = list(load_corpus(source, CorpusOptions(**reading, **dividing)).split(split))
     write_documents(documents, target)
-    typer.echo(f"wrote {len(documents):,} document(s) to {target}", err=True)
+    say(f"wrote {len(documents):,} document(s) to {target}", aside=True)

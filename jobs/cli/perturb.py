@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from datamodules import perturbations
 from datamodules.errors import InputError
-from datamodules.storage import refuse_to_replace_input
+from datamodules.storage import expanded
 from jobs.cli.corpus_tools import MentionSpans, SkipBad, Spans
 from jobs.cli.lean import without_torch
 from jobs.console import results
@@ -31,10 +31,12 @@ def perturb(
 ) -> None:
     """Replace names, nominals, verbs or modifiers as Lu and Ng do, and keep every chain."""
     from datamodules.formats import output_format, read_documents, write_documents
+    from datamodules.layouts.guard import refuse_to_join_input
 
+    source, target = expanded(source), expanded(target)
     kind = perturbations.kind_named(kind)
     output_format(target)
-    refuse_to_replace_input(source, target)
+    refuse_to_join_input(source, target)
     with without_torch():
         documents = read_documents(source, mention_spans=mention_spans.value, skip_bad=skip_bad)
         try:

@@ -1,6 +1,5 @@
 """Each finished batch's results, kept on disk so that an interrupted prediction can go on."""
 
-import errno
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from datamodules.cache import digest
 from datamodules.document import Mention
 from datamodules.errors import InputError
 from datamodules.formats import unwritable
+from datamodules.full_disk import no_room
 from datamodules.passage import Passage
 from datamodules.storage import staged
 from jobs.interventions import refuse_to_leave_gold_mentions
@@ -23,8 +23,6 @@ from jobs.models import Model
 from jobs.predictor import refuse_gap_model
 from jobs.shipping import content_digest
 from lightning_modules.windowing import Windowing
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ def folder_beside(target: Path) -> Iterator[Path]:
         except BaseException as error:
             if not any(folder.glob("*.json")):
                 shutil.rmtree(folder, ignore_errors=True)
-            if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            if isinstance(error, OSError) and no_room(error):
                 raise unwritable(target, error) from None
             raise
         shutil.rmtree(folder, ignore_errors=True)

@@ -9,7 +9,14 @@ from datamodules.formats import read_documents, write_documents
 from datamodules.layouts.recognise import ACE_SIZES
 from datamodules.layouts.splits import by_seed
 from tests.documents import chain_texts, document
-from tests.ldc_trees import put, write_ace, write_kbp, write_ontonotes
+from tests.ldc_trees import (
+    CATALOGUE_RELEASES,
+    TASK_RELEASES,
+    put,
+    write_ace,
+    write_kbp,
+    write_ontonotes,
+)
 
 PAIR, ALONE = [(0, 0), (1, 1)], [(2, 2)]
 
@@ -104,8 +111,9 @@ def test_lists_may_give_paths_and_must_be_right(ace, tmp_path, caplog):
             load(ace, split_lists=str(tmp_path))
 
 
-def test_kbp_tests_on_the_2017_release(tmp_path):
-    corpus = load(write_kbp(tmp_path))
+@pytest.mark.parametrize("releases", [TASK_RELEASES, CATALOGUE_RELEASES], ids=["task", "catalogue"])
+def test_kbp_tests_on_the_2017_release(tmp_path, releases):
+    corpus = load(write_kbp(tmp_path, releases))
     assert sizes(corpus) == {"train": 8, "dev": 2, "test": 3}
     assert names(corpus)["test"] == ["ENG_DF_2017_0", "ENG_NW_2017_1", "ENG_NW_2017_2"]
     assert [d.genre for d in corpus.split("test")] == ["df", "nw", "nw"]
@@ -157,15 +165,25 @@ def test_a_document_in_two_splits_is_an_error(tmp_path):
         load(tmp_path)
 
 
-def test_one_text_in_two_splits_is_an_error_unless_it_has_two_names(tmp_path, caplog):
+def test_a_short_text_in_two_splits_is_an_error_unless_it_has_two_names(tmp_path):
     for split in ("train", "test"):
         put(tmp_path / "unnamed" / split / "a.jsonl", '{"tokens": ["a"], "clusters": []}')
-        write_documents([document([], name=split)], tmp_path / "named" / f"{split}.jsonl")
-    with pytest.raises(InputError, match="one document is in two splits"):
+        write_documents([document([PAIR], 19, split)], tmp_path / "named" / f"{split}.jsonl")
+    with pytest.raises(InputError, match="in two splits"):
         load(tmp_path / "unnamed")
     assert len({d.key for d in read_documents(tmp_path / "unnamed")}) == 2
-    load(tmp_path / "named")
-    assert "train_0 (train) and test_0 (test)" in caplog.text
+    assert sizes(load(tmp_path / "named")) == {"train": 1, "test": 1}
+
+
+@pytest.mark.parametrize("split", ["train", "dev"])
+def test_a_split_to_train_or_choose_on_needs_a_mention(tmp_path, split):
+    own(tmp_path, "train.jsonl", "dev.jsonl")
+    write_documents([document([], 9, "blind")], tmp_path / "test.jsonl")
+    assert sizes(load(tmp_path)) == {"train": 1, "dev": 1, "test": 1}
+    for chains, policy in (([], "auto"), ([ALONE], "drop")):
+        write_documents([document(chains, 8, "bare")], tmp_path / f"{split}.jsonl")
+        with pytest.raises(InputError, match=f"the {split} split has no mention"):
+            load(tmp_path, singletons=policy)
 
 
 def test_skipped_files_are_tagged(tmp_path):

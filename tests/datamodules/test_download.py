@@ -33,6 +33,13 @@ def test_a_file_is_downloaded_once(served, tmp_path):
     assert (tmp_path / "local/sub/a.txt").read_text() == "right"
 
 
+def test_an_empty_file_is_downloaded_again(served, tmp_path):
+    put(served / "o/r/abc/data/a.txt", "right")
+    local = put(tmp_path / "local/sub/a.txt", "")
+    download.fetch("o/r", "abc", FILES, tmp_path / "local")
+    assert local.read_text() == "right"
+
+
 @pytest.mark.parametrize(("name", "message"), [("a.txt", "SHA256"), ("other.txt", "404")])
 def test_a_wrong_or_absent_file_leaves_nothing(served, tmp_path, name, message):
     put(served / "o/r/abc/data" / name, "wrong")

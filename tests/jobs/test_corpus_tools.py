@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from datamodules.errors import InputError
 from datamodules.formats import read_documents, write_documents
-from jobs.cli.corpus_tools import app
+from jobs.cli import app
 from tests.documents import document
 from tests.ldc_trees import put, write_ace
 
@@ -67,6 +67,57 @@ def test_json_and_table_give_a_worked_example():
     assert "MUC 100.00 50.00 66.67" in " ".join(run("score", "key.conll", "response.jsonl").split())
 
 
+@pytest.mark.parametrize(
+    ("name", "figure", "punished"),
+    [
+        ("score", lambda found: found["mentions"]["precision"], 2 / 3),
+        ("compare", lambda found: found["scores"]["mentions_precision"]["first"]["value"], 2 / 3),
+    ],
+)
+def test_singletons_count_by_default_only_if_the_key_has_them(name, figure, punished):
+    write("key.conll", document([[A, C]], TEXT))
+    write("full.conll", document([[A, C], [B]], TEXT))
+    write("out.conll", document([[A, C], [D]], TEXT))
+    responses = ["out.conll"] * (2 if name == "compare" else 1)
+    for key, options, expected, note in (
+        ("key.conll", [], 1, "singletons are left out"),
+        ("full.conll", [], punished, "Singletons count"),
+        ("key.conll", ["--singletons=keep"], punished, ""),
+    ):
+        done = CliRunner().invoke(app, [name, key, *responses, "--json", *options])
+        assert figure(json.loads(done.stdout)) == pytest.approx(expected)
+        assert note in done.stderr if note else not done.stderr
+        assert note in run(name, key, *responses, *options)
+
+
+def test_analyze_leaves_out_singletons_that_the_key_lacks():
+    write("key.conll", document([[A, C]], TEXT))
+    write("out.conll", document([[A, C], [D]], TEXT))
+    found = {
+        choice: run("analyze", "key.conll", "out.conll", "--json", *choice.split())
+        for choice in ("", "--singletons=keep", "--singletons=drop")
+    }
+    assert found[""] == found["--singletons=drop"] != found["--singletons=keep"]
+    assert "singletons are left out" in run("analyze", "key.conll", "out.conll")
+
+
+def test_a_stray_singleton_stays_in_the_key_as_in_evaluate():
+    pairs = [[(at, at), (at + 1, at + 1)] for at in range(0, 40, 2)]
+    write("key.conll", document([*pairs, [(50, 50)]]))
+    write("response.jsonl", document([*pairs, [(55, 55)]]))
+    mentions = scores()["mentions"]
+    assert (mentions["precision"], mentions["recall"]) == pytest.approx((1, 40 / 41))
+
+
+def test_escape_codes_in_names_and_paths_do_not_reach_the_terminal():
+    code = "\x1b[2J"
+    write("key.jsonl", document([[A, C, C]], TEXT, f"a{code}\nerror: forged"))
+    write(f"{code}.jsonl", document([[A, C]], TEXT, "b"))
+    done = command("score", "key.jsonl", f"{code}.jsonl")
+    assert (done.returncode, done.stderr.count("\n"), done.stderr.count(r"\x1b[2J")) == (2, 2, 3)
+    assert r"first:  \x1b[2J.jsonl" in run("compare", *[f"{code}.jsonl"] * 3)
+
+
 @pytest.mark.parametrize("response", [[[A, *[C] * 13]], [[A, C], [C] * 12]])
 def test_a_dozen_repeats_are_counted_and_scored_once(response, caplog):
     write("key.conll", document([[A, C]], TEXT))
@@ -106,7 +157,8 @@ def test_other_tokens_of_the_same_text_match_by_character(caplog):
         {"text": "Jean-Luc can't see himself", "clusters": [[[0, 8], [19, 26]], [[0, 4]]]},
     ]
     put(Path("response.jsonl"), "\n".join(map(json.dumps, records)))
-    assert scores()["mentions"] == pytest.approx({"precision": 2 / 3, "recall": 1, "f1": 0.8})
+    found = scores("key.conll", "response.jsonl", "--singletons=keep")
+    assert found["mentions"] == pytest.approx({"precision": 2 / 3, "recall": 1, "f1": 0.8})
     assert "tokenised differently in a_0" in caplog.text
 
 
