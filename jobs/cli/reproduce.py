@@ -1,6 +1,8 @@
 """The commands that reproduce a paper's table and its analysis."""
 
 import json
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
@@ -64,6 +66,7 @@ def reproduce(
             only = only or analysed_systems(corpus, paper_settings)
         cells = plan_cells(only or [], corpus, assignments("--set", changes), paper_settings)
         means = Means(out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours)
+        _refuse_to_write_into((cell.recipe.corpus for cell in cells), means.out, storage)
         if table.lower() == "table2":
             shown = reproduce_settings(cells, means.out)
         else:
@@ -78,6 +81,7 @@ def reproduce(
     if paper_settings or max_concurrent or max_hours or storage or trials_per_gpu:
         raise InputError(f"{paper.name} runs its rows in turn: it takes no flag for a cluster")
     rows = plan(paper, only or [], assignments("--set", changes), corpus)
+    _refuse_to_write_into((recipe.corpus for _, recipe in rows), out or DEFAULT_OUT)
     done = reproduce(paper, rows, seeds or 3, out or DEFAULT_OUT, workers)
     if as_json:
         print(json.dumps(done.as_json()))
@@ -92,3 +96,14 @@ def install_spacy_model() -> None:
     from jobs.spacy_model import install
 
     install()
+
+
+def _refuse_to_write_into(corpora: Iterable[str], out: Path, storage: str | None = None) -> None:
+    from datamodules.corpora import corpus_folder
+    from datamodules.storage import refuse_to_write_into_corpus
+    from jobs.storage import Storage
+
+    state = Storage.at(storage or out)
+    for folder in map(corpus_folder, set(corpora)):
+        for place in {out, Path(state.uri)} if state.is_folder else {out}:
+            refuse_to_write_into_corpus(folder, place)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rich.console import Console
 from rich.table import Table
 
 from datamodules.formats.gap_table import as_text
 from datamodules.storage import staged
+from jobs.console import PlainConsole
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -40,8 +40,7 @@ class Sheet:
             column.justify = "right"
         for row in self.rows:
             table.add_row(*row)
-        console = Console(width=10_000, markup=False, highlight=False, emoji=False)
-        console.print(self.title, table, *self.notes, sep="\n")
+        PlainConsole(width=10_000).print(self.title, table, *self.notes, sep="\n")
 
     def write(self, folder: Path, name: str) -> None:
         for suffix, text in ((".md", self.markdown), (".csv", self.csv), (".tex", self.latex)):

@@ -40,6 +40,8 @@ class HighwayBiLstm(nn.Module):
 
     def forward(self, words: Tensor, lengths: list[int]) -> Tensor:
         """[words, input size] -> [words, 2 * size]. `lengths` are the sentences'."""
+        if len(words) == 1:  # on CUDA its gradients would go to Triton, which needs a C compiler
+            return self(words.expand(2, -1), [1, 1])[:1]
         packing = Packing(lengths, words.device)
         first, *rest = self.layers
         words = self.dropout(first(words, packing))

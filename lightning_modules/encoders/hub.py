@@ -23,7 +23,9 @@ _ANSWER_SECONDS = 10
 def commit_of(name: str) -> str:
     """The Hub's latest when this is first asked or, if the Hub does not answer, the cached one."""
     if name not in COMMITS:
-        config = hub.hf_hub_download(name, _CONFIG, local_files_only=not _answers(name))
+        ask = hub.hf_hub_download if _answers(name) else hub.try_to_load_from_cache
+        if not isinstance(config := ask(name, _CONFIG), str):
+            raise OSError("it is not in the cache, and the Hub is offline or does not answer")
         COMMITS.setdefault(name, Path(config).parent.name)
     return COMMITS[name]
 

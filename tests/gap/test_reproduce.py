@@ -1,9 +1,13 @@
+# ruff: noqa: F811
 import json
 import runpy
+import shutil
 import statistics
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from safetensors.torch import load_file, save_file
 from typer.testing import CliRunner
 
 from datamodules.errors import InputError
@@ -11,10 +15,13 @@ from jobs.cli import app
 from jobs.gap_scores import read_pair
 from jobs.presets import PRESETS
 from jobs.reproduce import find_table
-from jobs.reproduce.run import plan
+from jobs.reproduce.run import plan, reproduce
 from jobs.sweep.grid import Grid
 from jobs.tracking import client, store_uri
+from jobs.train_state import TrainState
 from lightning_modules.metrics.gap import score_gap
+from tests.hub import FIRST, NAME, SECOND, publish  # noqa: F401
+from tests.trials.test_leading import out  # noqa: F401
 
 SCRIPTS = sorted((Path(__file__).parents[2] / "tune").glob("gap_*.py"))
 
@@ -82,3 +89,54 @@ def test_a_sweeps_grid_is_valid_and_holds_its_preset(script, monkeypatch):
     assert preset == script.stem.replace("_", "-")
     grid = Grid.build(PRESETS[preset], axes)
     assert all(grid.base.flat()[key] in values for key, values in grid.axes.items())
+
+
+def runs_of(out, corpus, seeds=1, **changes):
+    """Of one row, without the analysis."""
+    table = replace(find_table("gap-table3"), report=None)
+    rows = plan(table, ["gap-weighted-bert"], {"epochs": 1} | changes, str(corpus))
+    return [repeat.run for repeat in reproduce(table, rows, seeds, out).results[0].repeats]
+
+
+def test_a_row_is_known_by_its_encoders_files_and_not_their_place(gap_folder, tiny_bert, out):
+    encoder = shutil.copytree(tiny_bert, out / "encoder")
+    first = runs_of(out, gap_folder, encoder=encoder)
+    weights = load_file(encoder / "model.safetensors")
+    save_file({name: -w for name, w in weights.items()}, encoder / "model.safetensors")
+    assert runs_of(out, gap_folder, encoder=encoder) != first
+    assert runs_of(out, gap_folder, encoder=tiny_bert) == first
+
+    conditions = out / "gap-table3" / "conditions.json"
+    conditions.write_text(json.dumps({"lightning_modules/gap/mlp.py": "older"}))
+    assert runs_of(out, gap_folder, encoder=tiny_bert) == first
+    with pytest.raises(InputError, match="code has changed in lightning_modules/gap/mlp"):
+        runs_of(out, gap_folder, seeds=2, encoder=tiny_bert)
+
+
+def test_a_row_of_the_first_release_is_kept_until_its_encoder_has_a_new_commit(
+    gap_folder, tiny_bert, out, publish
+):
+    """ec5abd3 wrote the row, of which only the JSON files are stored."""
+    shutil.copytree(Path(__file__).with_name("finished_row"), out / "gap-table3")
+    (record,) = out.glob("gap-table3/*/*/finished.json")
+    stored = [json.loads(record.read_text())["run"]]
+    publish(tiny_bert, FIRST)
+    assert runs_of(out, gap_folder, encoder=NAME) == stored
+    publish(tiny_bert, SECOND)
+    assert runs_of(out, gap_folder, encoder=NAME) != stored
+
+
+def test_an_interrupted_row_goes_on_from_its_last_epoch(gap_folder, tiny_bert, out, monkeypatch):
+    trained, add = [], TrainState.add
+
+    def interrupt_once(state, epoch, files):
+        add(state, epoch, files)
+        trained.append(epoch.number)
+        if len(trained) == 1:
+            raise InputError("interrupted")
+
+    monkeypatch.setattr(TrainState, "add", interrupt_once)
+    with pytest.raises(InputError, match="interrupted"):
+        runs_of(out, gap_folder, encoder=tiny_bert, epochs=2)
+    runs_of(out, gap_folder, encoder=tiny_bert, epochs=2)
+    assert trained == [1, 2]

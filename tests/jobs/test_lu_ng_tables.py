@@ -14,7 +14,7 @@ from datamodules.perturbations import KINDS
 from jobs.analysis.classes import CLASSES
 from jobs.cli import app
 from jobs.reproduce import lu_ng_published as published
-from jobs.reproduce.cells import plan_cells
+from jobs.reproduce.cells import Cells, plan_cells
 from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
 from jobs.reproduce.sheet import Sheet
 from jobs.trials.campaign import Means
@@ -74,11 +74,46 @@ def test_on_litbank_every_cell_is_marked_as_a_stand_in():
     assert {c.recipe.stand_in for c in plan_cells([], "litbank", {}, True)} == {"corpus=litbank"}
 
 
+@pytest.mark.parametrize(
+    ("corpus", "workers", "stand_in"),
+    [
+        ("ontonotes", 1, ""),
+        ("ontonotes", 4, "workers=4"),
+        ("ace", 1, "split=drawn"),
+        ("kbp", 1, "split=drawn"),
+    ],
+)
+def test_a_drawn_split_and_several_workers_are_stand_ins(
+    corpus, workers, stand_in, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("COREFGRID_DATA", str(tmp_path))
+    getattr(ldc_trees, f"write_{corpus}")(tmp_path / corpus)
+    for name in ("glove.840B.300d.txt", "glove_50_300_2.txt"):
+        (tmp_path / "vectors").mkdir(exist_ok=True)
+        (tmp_path / "vectors" / name).write_text("the 0.1 0.2\n")
+    cells = plan_cells([f"glove-{corpus}"], None, {}, False)
+    study = Cells(cells, 1, workers)
+    assert study.recipe(study.trials[0]).stand_in == stand_in  # what its run is tagged with
+    shown = reproduce_settings(cells, tmp_path)
+    assert shown.sheet.rows[0][1] == "glove" + "*" * bool(stand_in)
+    assert shown.json["cells"][0]["stand_in"] == (stand_in or None)
+
+
 def test_a_table_with_nothing_to_run_says_what_is_missing(tmp_path, monkeypatch):
     monkeypatch.setenv("COREFGRID_DATA", str(tmp_path))
     done = reproduce_scores("table9", plan_cells([], None, {}, False), 1, 1, Means(tmp_path))
     assert not done.complete
     assert ["LDC2006T06" in note for note in done.sheet.notes[1:]] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("table", "flag"), [("table2", "--out"), ("table3", "--storage"), ("gap-table3", "--out")]
+)
+def test_no_table_writes_into_its_corpus(table, flag, tmp_path):
+    arguments = ["reproduce", table, f"--corpus={tmp_path}", f"{flag}={tmp_path / 'runs'}"]
+    with pytest.raises(InputError, match="would be read as part of"):
+        CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert not list(tmp_path.iterdir())
 
 
 def test_text_stays_text_in_every_format():
@@ -168,6 +203,10 @@ def test_cells_run_where_they_can_and_no_table_trains_one_again(tables):
         (repeat,) = cells[system, "ace"]["runs"]
         conll = logged[repeat["run"]].data.metrics["test/conll"]
         assert logged[parent].data.metrics[f"test/{system}-ace/conll"] == conll
+        tags = logged[repeat["run"]].data.tags
+        assert tags["stand_in"] == cells[system, "ace"]["stand_in"]
+        assert tags["stand_in"].endswith("split=drawn")
+        assert (tags["device"], "en_core_web_sm" in tags) == ("cpu", system == "stanford")
         row = ["ace", f"{system}*", "ours", f"{100 * conll:.1f}"]
         starts = [line.split()[:4] for line in done.stdout.splitlines()]
         assert starts[starts.index(row) + 1] == ["ace", system, "paper", TABLE_3[system][:4]]

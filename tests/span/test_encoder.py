@@ -18,10 +18,10 @@ TEXT = document(
 )
 
 
-def write_model(folder, tiny_encoder, kind="bert"):
+def write_model(folder, tiny_encoder, kind="bert", **more):
     shape = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 32}
     ids = {"vocab_size": 200, "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
-    config = transformers.AutoConfig.for_model(kind, num_hidden_layers=3, **shape, **ids)
+    config = transformers.AutoConfig.for_model(kind, num_hidden_layers=3, **shape, **ids, **more)
     torch.manual_seed(0)
     model = transformers.AutoModel.from_config(config).eval()
     model.save_pretrained(folder)
@@ -107,3 +107,38 @@ def test_a_tokenizer_is_loaded_again_once_its_folder_has_changed(tiny_encoder, t
     with (folder / "vocab.txt").open("a") as vocabulary:
         vocabulary.write("zebra\n")
     assert "zebra" in load_tokenizer(str(folder)).get_vocab()
+
+
+def test_no_model_is_set_to_download_kernels(tiny_encoder):
+    name = str(tiny_encoder)
+    encoders = TransformerEncoder.pretrained(name), TransformerEncoder.restore(tiny_encoder)
+    models = [*(encoder.model for encoder in encoders), EncoderSource.find(name).model()]
+    assert [model.use_kernels for model in models] == [False] * 3
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta", "mpnet", "longformer"])
+@torch.inference_mode()
+def test_the_longest_input_is_what_the_encoder_can_read(tiny_encoder, tmp_path, kind):
+    window = {"attention_window": 4} if kind == "longformer" else {}
+    model = write_model(tmp_path, tiny_encoder, kind, max_position_embeddings=34, **window)
+    draws, limit = torch.get_rng_state(), transformer.max_length(str(tmp_path))
+    assert torch.equal(torch.get_rng_state(), draws)
+    model(torch.full((1, limit), 7))
+    with pytest.raises((IndexError, RuntimeError)):
+        model(torch.full((1, limit + 1), 7))
+    assert EncoderSource.find(str(tmp_path)).max_length() == limit
+
+
+def test_a_tokenizer_that_is_only_a_sentencepiece_file_loads(tmp_path):
+    import sentencepiece
+
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(map(" ".join, TEXT.sentences)),
+        model_prefix=tmp_path / "spiece",
+        vocab_size=30,
+        hard_vocab_limit=False,
+        minloglevel=2,
+    )
+    transformers.T5Config().save_pretrained(tmp_path)
+    own = sentencepiece.SentencePieceProcessor(str(tmp_path / "spiece.model"))
+    assert load_tokenizer(str(tmp_path)).tokenize("Eva left") == own.encode_as_pieces("Eva left")

@@ -6,6 +6,7 @@ import shutil
 import time
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import create_autospec
@@ -13,6 +14,7 @@ from unittest.mock import create_autospec
 import pytest
 from lxml import html
 from mlflow import MlflowClient
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from rich.console import Console
 
 from datamodules.corpus import SPLITS, Corpus
@@ -31,10 +33,10 @@ from jobs.sweep.study import Sweep
 from jobs.tasks.chains import ChainTask
 from jobs.tracking import Run
 from jobs.trials import campaign
-from jobs.trials.attempt import Stored
 from jobs.trials.ledger import Ledger
 from jobs.trials.mirror import Mirror
 from jobs.trials.progress import MAX_ATTEMPTS, Progress
+from jobs.trials.uploads import Stored
 from tests.commands import ROOT, runs, store
 from tests.tiny import SETTINGS, STORIES, write_corpus
 
@@ -46,18 +48,18 @@ def make_sweep(axes=RATES, corpus=None, workers=1, fixed=None, **design):
     return Sweep(Design(grid, **design), workers)
 
 
-@pytest.fixture(scope="module")
-def empty_store(tmp_path_factory):
+@cache
+def empty_store(root):
     """Making MLflow's tables takes seconds, so each test gets a copy of them."""
-    folder = tmp_path_factory.mktemp("store")
+    (folder := root / "empty-store").mkdir()
     store(folder).search_experiments()
     return folder / "mlflow.db"
 
 
 @pytest.fixture
-def out(empty_store, tmp_path, monkeypatch):
+def out(tmp_path_factory, tmp_path, monkeypatch):
     monkeypatch.setattr("jobs.courier._PAUSE", 0.01)
-    shutil.copy(empty_store, tmp_path)
+    shutil.copy(empty_store(tmp_path_factory.getbasetemp()), tmp_path)
     return tmp_path
 
 
@@ -84,7 +86,7 @@ def train(progress, trial, *scores, last=True):
             (folder / name / "file").write_text(name)
         metrics = {"dev/conll": score, "dev/best_conll": score, "dev/best_epoch": number}
         names = {"files": f"best-{number}", "checkpoint": "" if ends else f"checkpoint-{number}"}
-        progress.advanced(trial, Stored(number, metrics, True, ends, **names))
+        progress.advanced(trial, Stored(number, metrics, True, ends, device="cpu", **names))
         if trial.ended:
             return
 
@@ -123,7 +125,8 @@ def test_lost_replies_and_outages_leave_one_whole_run_a_trial(out, monkeypatch):
     sweep = make_sweep()
     with leading(sweep, out) as progress:
         for name in ("create_run", "log_batch", "log_artifacts", "set_terminated"):
-            monkeypatch.setattr(MlflowClient, name, unreliable(getattr(MlflowClient, name)))
+            owner = LocalArtifactRepository if name == "log_artifacts" else MlflowClient
+            monkeypatch.setattr(owner, name, unreliable(getattr(owner, name)))
         for trial in sweep.trials:
             train(progress, trial, 0.1, 0.2, 0.3)
     assert [run.info.status for run in runs(out).values()] == ["FINISHED"] * 5
@@ -190,6 +193,20 @@ def test_a_cluster_on_which_nothing_runs_ends_the_launch_and_keeps_the_checkpoin
             for _ in range(MAX_ATTEMPTS):
                 progress.broke(trial, OSError("no credentials"), "")
     assert len(files(out / again.name, "files/*/checkpoint-1/**/*")) == 13
+
+
+def test_every_failed_trial_is_tried_again_and_anew_if_its_checkpoint_was_not_kept(out):
+    first, again = (make_sweep({"ffnn_size": range(1, 12)}) for _ in range(2))
+    with leading(first, out) as progress:
+        for trial in first.trials:
+            train(progress, trial, 0.1, last=False)
+            progress.broke(trial, InputError("the disk is full"), "")
+    with leading(again, out) as progress:
+        waiting = [(trial.epochs, trial.checkpoint) for trial in progress.waiting]
+        assert waiting == [(1, "checkpoint-1")] * 10 + [(0, "")]
+        train(progress, again.trials[-1], 0.2, 0.3)
+    record = out / again.name / "records" / f"{again.trials[-1].key}.json"
+    assert [epoch["device"] for epoch in json.loads(record.read_text())["history"]] == ["cpu"] * 2
 
 
 def test_a_moved_corpus_goes_on_in_the_same_parent_run(out):
@@ -331,7 +348,7 @@ def test_a_sweeps_end_does_each_thing_once_and_a_stored_trial_gets_its_counts(
 
 
 def test_a_failed_analysis_costs_a_run_nothing_else(out, stored_grid, monkeypatch):
-    def fail(self, examples, predictions, model, folder):
+    def fail(self, examples, predictions, model, folder, title):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "analysis.html").write_text("an earlier winner's")
         raise MemoryError("too long to parse")
@@ -380,7 +397,7 @@ def test_a_users_text_stays_text_in_the_report(out):
     assert ",'=1+1," in (out / "leaderboard.csv").read_text()
 
 
-def test_a_corpuss_types_name_the_state_of_a_sweep_that_reads_them():
+def test_a_corpuss_types_name_the_state_of_a_sweep_that_reads_them(monkeypatch):
     def names(entity_type):
         typed = [replace(STORIES[0], chains=((Mention(0, 0, entity_type),),))]
         corpus = Corpus("c", dict.fromkeys(SPLITS, typed), "the same words and chains")
@@ -388,7 +405,8 @@ def test_a_corpuss_types_name_the_state_of_a_sweep_that_reads_them():
             Grid.build(find_preset("small-sample"), axes)
             for axes in (RATES, {"perturb": ["none", "nam-diff-type"]})
         )
-        return [Sweep(Design(grid), 1, corpus).name for grid in grids]
+        monkeypatch.setattr("jobs.sweep.study.checked_corpus", lambda *_, **__: corpus)
+        return [Sweep(Design(grid), 1).name for grid in grids]
 
     assert [a == b for a, b in zip(names("PER"), names("ORG"), strict=True)] == [True, False]
 
