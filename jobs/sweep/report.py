@@ -38,7 +38,7 @@ def write_report(sweep: "Sweep", outcome: Outcome, folder: Path) -> None:
         stand_in=recipe.stand_in,
         source="Table 2" if preset.corpus in _IN_TABLE2 else "the preset",
         settings=[(key, winner.point[key], preset.flat()[key]) for key in grid.axes],
-        command=rerun_command(recipe, preset, sweep.workers),
+        command=rerun_command(recipe, preset, sweep.workers, test=not outcome.folds),
         effects=effects(sweep, points),
         curves=_curves(sweep, outcome),
         legend=_legend(sweep, points),
@@ -56,7 +56,7 @@ def write_leaderboard(sweep: "Sweep", outcome: Outcome, folder: Path) -> None:
         csv.writer(f).writerows(rows)
 
 
-def rerun_command(recipe: Recipe, preset: Recipe, workers: int) -> str:
+def rerun_command(recipe: Recipe, preset: Recipe, workers: int, *, test: bool) -> str:
     words = ["corefgrid", "train", recipe.preset]
     if recipe.corpus != preset.corpus:
         words += ["--corpus", recipe.corpus]
@@ -65,7 +65,7 @@ def rerun_command(recipe: Recipe, preset: Recipe, workers: int) -> str:
             words += ["--set", f"{key}={value}"]
     if workers > 1:
         words += ["--workers", str(workers)]
-    return shlex.join([*words, "--test"])
+    return shlex.join(words + ["--test"] * test)
 
 
 def effects(sweep: "Sweep", points: Sequence[Point]) -> list[dict[str, Any]]:

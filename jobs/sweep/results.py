@@ -51,6 +51,14 @@ class Point:
     def tested(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.test]
 
+    @property
+    def stopped_early(self) -> bool:
+        return any(trial.stopped_early for trial in self.succeeded)
+
+    @property
+    def lacks_a_repeat(self) -> bool:
+        return len(self.succeeded) < len(self.trials)
+
     def on(self, fold: int) -> "Point":
         return Point(self.settings, [t for t in self.trials if t.point["fold"] == fold])
 
@@ -98,7 +106,7 @@ def ranked_points(points: Iterable[Point], system: System) -> list[Point]:
     """By their mean on dev. One that lacks a repeat comes after those that have them all."""
 
     def place(point: Point) -> tuple[bool, float]:
-        return len(point.succeeded) < len(point.trials), -point.merit(system)
+        return point.lacks_a_repeat, -point.merit(system)
 
     return sorted((point for point in points if point.succeeded), key=place)
 
@@ -199,10 +207,9 @@ class Outcome:
         """The best points. Scores are on dev, at each trial's best epoch."""
         names = self.headline(grid.base.system)
         shown = self.points[:_ROWS_SHOWN]
-        stopped = [any(trial.stopped_early for trial in point.succeeded) for point in shown]
         notes = (
             self.verdicts(),
-            "* Stopped early, and tested as it was then." * any(stopped),
+            "* Stopped early, and tested as it was then." * any(p.stopped_early for p in shown),
             self.stand_in and f"Stand-in: {self.stand_in}",
         )
         table = Table(
@@ -215,14 +222,14 @@ class Outcome:
             collapse_padding=True,
             pad_edge=False,
         )
-        for point, early in zip(shown, stopped, strict=True):
+        for point in shown:
             dev = point.summary("dev")
             table.add_row(
                 point.numbers(),
                 *(str(point.settings[key]) for key in grid.varying),
                 f"{dev['best_epoch'][0]:.3g}",
                 *(figure(*dev[name]) if name in dev else "" for name in names),
-                _IN_SHORT[self.standing(point).verdict] + "*" * early,
+                _IN_SHORT[self.standing(point).verdict] + "*" * point.stopped_early,
             )
         return table
 

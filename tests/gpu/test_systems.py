@@ -58,7 +58,7 @@ def test_a_system_learns_in_half_precision(name, precision, stored_inputs, tmp_p
 
 
 def test_an_encoder_fetches_no_kernel_and_trains_after_an_evaluation(gpu):
-    encoder = load_model("tests/tiny-bert").cuda().eval()
+    encoder = load_model("tests/tiny-bert").cuda().train().eval()
     encoder(torch.arange(8, device="cuda")[None]).pooler_output.sum().backward()
     assert [name for name, weight in encoder.named_parameters() if weight.grad is None] == []
 

@@ -186,17 +186,24 @@ def test_the_report_reads_well_on_disk_and_in_mlflows_frame(launch, tmp_path, br
             train(progress, trial, *(top / 10 * (1 - 0.5**epoch) for epoch in (1, 2, 3, 4)))
         progress.broke(trials[10], InputError("no such file: " + "long/" * 5 + "x" * 150), "")
 
-    axes = {"task_lr": [1e-4, 5e-4], "max_training_segments": [2, 3], "max_top_antecedents": [5, 9]}
+    axes = {  # as many as the paper's grid has
+        "encoder_lr": [1e-5, 2e-5],
+        "task_lr": [1e-4, 5e-4],
+        "max_span_width": [10, 30],
+        "top_span_ratio": [0.3, 0.35],
+        "max_segment_length": [128, 384],
+        "max_training_segments": [2, 3],
+        "max_top_antecedents": [50, 90],
+    }
     corpus = str(write_corpus(tmp_path / "corpus"))
     outcome = launch(design(axes, corpus=corpus, seeds=2, asha=True), work)
     report = artifacts(tmp_path, outcome.run) / "report.html"
     tab = browser.new_page(offline=True, viewport={"width": 781, "height": 800})
     tab.goto(report.as_uri())
     expect(tab.locator("#subject")).to_contain_text(f"small-sample on {corpus}")
-    expect(tab.locator("#legend li").first).to_have_text(
-        "task_lr=0.0001 max_training_segments=2 max_top_antecedents=9 (trials 3,4)"
-    )
-    expect(tab.locator("#leaderboard")).to_contain_text("stopped early")
+    settings = " ".join(f"{key}={outcome.ranking[0].point[key]}" for key in axes)
+    expect(tab.locator("#legend li").first).to_have_text(f"{settings} (trials 3,4)")
+    expect(tab.locator("#leaderboard td:last-child")).to_have_text(["", "*", "", "*", "*"])
     expect(tab.locator("#failed")).to_contain_text("trial-11 ")
     too_wide = "elements => elements.filter(e => e.scrollWidth > e.clientWidth).length"
     assert tab.locator("html, .wide").evaluate_all(too_wide) == 0

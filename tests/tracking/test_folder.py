@@ -95,7 +95,8 @@ def test_a_moved_folders_models_load_by_their_runs(out, tmp_path, monkeypatch):
     moved.rename(tmp_path / "runs")
     monkeypatch.chdir(tmp_path)
     text = "Ann met Bob. She left."
-    assert corefgrid.load(run)(text).as_json() == corefgrid.load(MODEL)(text).as_json()
+    by_run, by_folder = (corefgrid.load(name).resolve([text]) for name in (run, MODEL))
+    assert by_run == by_folder
     assert not out.exists()
     assert not moved.exists()
 

@@ -23,6 +23,7 @@ def test_two_trials_share_a_gpu_in_bfloat16(tiny_encoder, tmp_path):
     assert "Up to 2 at once, with 0.5 GPU a worker" in messages
 
 
+@needs_gpu
 @needs_two_gpus
 def test_workers_train_over_nccl_and_count_each_document_once(tiny_encoder, tmp_path):
     result, messages = swept(tmp_path, tiny_encoder, "--workers", 2)
