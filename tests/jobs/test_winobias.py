@@ -20,6 +20,7 @@ from lightning_modules.metrics.chains import ChainScores, score_documents
 from tests.commands import run, runs
 from tests.documents import document
 from tests.predict.samples import STORED
+from tests.tiny import STORIES
 
 PILOT, FLORIST, PRONOUN, OWN = (0, 1), (3, 4), (6, 6), (8, 8)
 STEREOTYPE = {"he": PILOT, "she": FLORIST}
