@@ -1,6 +1,7 @@
 """The one representation of a text and its chains that every model, metric and format shares."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -65,3 +66,9 @@ class Document:
     def spans(self) -> list[list[Span]]:
         """The chains as bare offsets, which is all that a metric reads."""
         return [[mention.span for mention in chain] for chain in self.chains]
+
+
+def cut(words: Sequence[str], starts: Sequence[int]) -> tuple[tuple[str, ...], ...]:
+    """The sentences that begin at the first word and at `starts`, none of them empty."""
+    edges = zip([0, *starts], [*starts, len(words)], strict=True)
+    return tuple(tuple(words[start:end]) for start, end in edges if start < end)

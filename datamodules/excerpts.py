@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 
-from datamodules.document import Chain, Document, Mention
-from datamodules.formats.base import cut
+from datamodules.document import Chain, Document, Mention, cut
 
 
 def excerpts(document: Document, size: int) -> Iterator[tuple[int, Document]]:

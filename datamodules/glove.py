@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from datamodules.errors import InputError, quoted
-from datamodules.text import MAX_LINE_CHARACTERS
+from datamodules.text import stream_lines
 
 
 def read_vectors(path: Path) -> Iterator[tuple[str, np.ndarray]]:
@@ -54,23 +54,11 @@ def _entry(line: str, size: int) -> tuple[str, np.ndarray]:
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, one at a time: the released files run to gigabytes."""
     try:
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
-                if "\0" in line or not _is_utf8(line):
-                    cause = "this is not UTF-8 text; unpack the file, or save it as UTF-8"
-                    raise InputError(cause, path, number)
-                if text := line.replace("\t", " ").rstrip(" \n"):
-                    yield number, text
+        for number, line in enumerate(stream_lines(path), start=1):
+            if text := line.replace("\t", " ").rstrip(" \n"):
+                yield number, text
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", path) from None
-
-
-def _is_utf8(line: str) -> bool:
-    try:
-        line.encode()
-    except UnicodeEncodeError:
-        return False
-    return True
 
 
 def _is_number(text: str) -> bool:

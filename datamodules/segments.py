@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from datamodules.document import Document
 from datamodules.errors import InputError
-from datamodules.formats.escapes import TREEBANK
+from datamodules.spelling import TREEBANK
 from datamodules.text import encodable
 
 NO_WORD = -1

@@ -2,8 +2,18 @@
 
 import re
 
-from datamodules.formats.escapes import TREEBANK
-
+TREEBANK = {
+    "/.": ".",
+    "/?": "?",
+    "/-": "-",
+    "-LRB-": "(",
+    "-RRB-": ")",
+    "-LSB-": "[",
+    "-RSB-": "]",
+    "-LCB-": "{",
+    "-RCB-": "}",
+}
+"""How a treebank spells the words that its own notation needs."""
 _DIGIT = re.compile(r"\d")
 
 

@@ -1,6 +1,6 @@
 """Bytes to text, the same way for every format."""
 
-import codecs
+import json
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -12,37 +12,26 @@ MAX_FILE_BYTES = 2**30
 MAX_LINE_CHARACTERS = 2**26
 OPENING_BYTES = 2**16
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 INNER_MARK = (
     "a byte-order mark (U+FEFF) stands here, as when files that each begin with one are joined; "
     "remove it, or give the files' folder"
 )
-_BAD_BYTE = re.compile("[\udc80-\udcff]")
+_NOT_TEXT = "this is not text in UTF-8; unpack the file, or save it as UTF-8"
+_BAD_BYTE = re.compile("[\0\udc80-\udcff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
 def read_text(path: Path, *, keep_newlines: bool = False) -> str:
     """A file's text, with no byte-order mark and, unless they are kept, every newline as LF."""
     data = _read_bytes(path, MAX_FILE_BYTES)
-    if data.startswith(_ARCHIVES):
-        raise InputError("this is a compressed file or a workbook, not text; unpack it first", path)
-    encoding = _encoding(data)
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        cause = f"byte {data[error.start]:#04x} is not {encoding.upper()}; save the file as UTF-8"
-        raise InputError(cause, path, line) from None
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise InputError(_NOT_TEXT, path, line) from None
     if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError("this is not a text file: it holds a NUL byte", path, line)
+        raise InputError(_NOT_TEXT, path, text.count("\n", 0, text.index("\0")) + 1)
     plain = _plain_newlines(text)
     _check_line_lengths(plain, path)
     return text if keep_newlines else plain
@@ -73,14 +62,14 @@ def stream_lines(path: Path) -> Iterator[str]:
             if len(line.removesuffix("\n")) > MAX_LINE_CHARACTERS:
                 raise InputError(_long_line(), path, number)
             if _BAD_BYTE.search(line):
-                raise InputError("this line is not UTF-8; save the file as UTF-8", path, number)
+                raise InputError(_NOT_TEXT, path, number)
             yield line
 
 
 def read_opening(path: Path) -> str:
     """Enough of a file to tell its format by, whatever its size and even if it is not text."""
     data = _read_bytes(path, OPENING_BYTES, whole=False)
-    return _plain_newlines(data.decode(_encoding(data), "replace").removeprefix("\ufeff"))
+    return _plain_newlines(data.decode(json.detect_encoding(data), "replace").lstrip("\ufeff"))
 
 
 def encodable(text: str) -> str:
@@ -99,19 +88,6 @@ def _read_bytes(path: Path, limit: int, *, whole: bool = True) -> bytes:
             return file.read(-1 if whole else limit)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", path) from None
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Every format opens in ASCII, so UTF-16 with no mark shows as a NUL in every other byte.
-    even, odd = data[0:8:2], data[1:8:2]
-    if odd and all(even) and not any(odd):
-        return "utf-16-le"
-    if odd and all(odd) and not any(even):
-        return "utf-16-be"
-    return "utf-8"
 
 
 def _plain_newlines(text: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 from datamodules.errors import InputError
+from jobs.ray_internals import node_groups
 
 BOOTSTRAP = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home folder
 _CPU_WORKER_BYTES = 6e9  # about what training at base size takes
@@ -30,11 +31,6 @@ class Share:
     @property
     def per_worker(self) -> dict[str, float]:
         return {"CPU": self.cpus, "GPU": self.gpus}
-
-
-def plan(resources: Node, workers: int, jobs: int) -> Share:
-    """`divide`, for one node."""
-    return divide([resources], workers, jobs)
 
 
 def divide(
@@ -88,13 +84,11 @@ def live_nodes() -> list[Node]:
 
 def possible_nodes() -> list[Node]:
     """The most that an autoscaler may start. A machine that it has yet to meet has no resources."""
-    from ray._private.state import state
-
-    if (config := state.get_cluster_config()) and config.node_group_configs:
+    if groups := node_groups():
         return [
-            dict(group.resources)
-            for group in config.node_group_configs
-            for _ in range(_UNLIMITED_NODES if group.max_count < 0 else min(group.max_count, 10**4))
+            resources
+            for resources, most in groups
+            for _ in range(_UNLIMITED_NODES if most < 0 else min(most, 10**4))
         ]
     return launcher_nodes(Path.home() / BOOTSTRAP)
 

@@ -12,24 +12,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import current_thread, main_thread
 from typing import Any
-from unittest.mock import patch
 
 from datamodules.errors import InputError
 from datamodules.storage import cache_folder, data_folder
-from jobs.capacity import BOOTSTRAP, Share, live_nodes, plan, possible_nodes, share
+from jobs.capacity import BOOTSTRAP, live_nodes, possible_nodes
 from jobs.console import messages
-
-__all__ = [
-    "Share",
-    "can_have_other_nodes",
-    "connected",
-    "environment",
-    "free_abandoned_places",
-    "has_other_nodes",
-    "plan",
-    "share",
-    "this_node",
-]
+from jobs.ray_internals import on_loopback
 
 _TOKEN = secrets.token_hex(32)  # Ray reads it once a process, so all private clusters share it
 _STARTS = 5
@@ -92,36 +80,12 @@ def this_node() -> str:
     return str(ray.get_runtime_context().get_node_id())
 
 
-def free_abandoned_places() -> None:
-    """Give back what this job's dead actors had reserved. Ray keeps it until the job ends."""
-    import ray
-    from ray._private.state import state
-    from ray.core.generated import gcs_pb2
-    from ray.util.placement_group import PlacementGroup
-
-    Group = gcs_pb2.PlacementGroupTableData  # type: ignore[attr-defined]
-    job = bytes.fromhex(ray.get_runtime_context().get_job_id())
-    for group in map(
-        Group.FromString, state._connect_and_get_accessor().get_placement_group_table()
-    ):
-        by_actor = not ray.ActorID(group.creator_actor_id).is_nil()
-        ours = group.creator_job_id == job and group.state != Group.REMOVED
-        if ours and by_actor and group.creator_actor_dead:
-            ray.util.remove_placement_group(
-                PlacementGroup(ray.PlacementGroupID(group.placement_group_id))
-            )
-
-
 def _start(home: Path, options: Mapping[str, Any]) -> None:
     """Ray gives its agents 15 seconds and a node 30, with no setting. So a slow start is redone."""
     import ray
-    from ray._private import ray_constants
 
     for_workers = {"env_vars": {"HOME": str(Path.home())}}  # with the user's credentials
-    with (
-        environment(_private_environment(home)),
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # fixed as Ray was imported
-    ):
+    with environment(_private_environment(home)), on_loopback():
         for _ in range(_STARTS):
             try:
                 ray.init("local", include_dashboard=False, runtime_env=for_workers, **options)

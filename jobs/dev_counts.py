@@ -9,18 +9,12 @@ from typing import Any
 import numpy as np
 
 from jobs.systems import System
-from lightning_modules.metrics import tallies
 from lightning_modules.metrics.tallies import Array
 
 
 def packed_counts(system: System, examples: Sequence[Any], predictions: Sequence[Any]) -> str:
     """`COLUMNS:DATA`, where the data is little-endian doubles by column, deflated, in base 64."""
-    if system.task_name == "gap":
-        tally = tallies.gap_tally(examples, predictions)
-    else:
-        tally = tallies.chain_tally(examples, predictions)
-        if system.objective == "conll":
-            tally = tally[:, : tallies.CONLL_COUNTS]
+    tally = system.task.counts(examples, predictions, system.objective)
     data = base64.b64encode(zlib.compress(tally.T.astype("<f8").tobytes()))
     return f"{tally.shape[1]}:{data.decode()}"
 
@@ -34,11 +28,3 @@ def unpacked_counts(text: str) -> Array | None:
         return numbers.reshape(int(columns), -1).T
     except (ValueError, zlib.error):
         return None
-
-
-def objective(system: System, totals: Array) -> Any:
-    """The system's objective, [resamples], from sums of those counts, [counts, resamples]."""
-    if system.task_name == "gap":
-        return tallies.gap_totals(totals).flat()[system.objective]
-    scores = tallies.chain_totals(totals)
-    return scores.conll if system.objective == "conll" else scores.flat()[system.objective]

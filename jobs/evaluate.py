@@ -1,9 +1,8 @@
 """Scores a model on a split of a corpus."""
 
 import logging
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,11 +19,10 @@ from jobs.analysis.subject import model_name
 from jobs.console import showing_progress
 from jobs.interventions import check_oracle, oracle_of, refuse_to_leave_gold_mentions
 from jobs.luggage import model_paths
-from jobs.models import CARD, Model
-from jobs.presets import PRESETS, find_preset
+from jobs.models import Model
 from jobs.resolving import Job, Parts, resolved
-from jobs.tasks import Scores
-from jobs.tracking import Run, describe_error, download_model
+from jobs.systems import Scores
+from jobs.tracking import Run, describe_error
 from lightning_modules.windowing import Windowing
 
 _INFERENCE_SETTINGS = {
@@ -36,7 +34,6 @@ _INFERENCE_SETTINGS = {
     "max_top_antecedents",
     "max_segment_length",
 }
-_RUN = re.compile(r"(?:runs:/)?([0-9a-f]{32})(?:/model)?/?")
 
 
 @dataclass(frozen=True)
@@ -120,24 +117,6 @@ def refuse_training_texts(model: Model, corpus: Corpus[Any], split: str) -> None
             " Score it on other texts, or on its training data with --split train",
             corpus.name,
         )
-
-
-@contextmanager
-def find_model(name: str, out: Path | None = None) -> Iterator[Model]:
-    """The model in a folder, in an MLflow run (a sweep's run gives its winner), or a baseline."""
-    path = Path(name).expanduser()
-    if path.is_dir():
-        yield Model.open(path / "model" if (path / "model" / CARD).is_file() else path)
-    elif match := _RUN.fullmatch(name):
-        with TemporaryDirectory(prefix="corefgrid-") as folder:
-            yield Model.open(download_model(match[1], out, Path(folder)))
-    elif name.lower() in PRESETS:
-        recipe = find_preset(name)
-        if recipe.system.trained:
-            raise InputError(f"{name} is a preset, not a model: run `corefgrid train {name}` first")
-        yield Model(recipe)
-    else:
-        raise InputError("not a model's folder, an MLflow run's id or a baseline's name", name)
 
 
 def pointed_at(model: Model, source: str, changes: Mapping[str, Any]) -> tuple[Model, Corpus[Any]]:

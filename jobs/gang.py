@@ -10,11 +10,11 @@ import psutil
 import ray
 from ray.train import RunConfig, ScalingConfig
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
-from ray.train.torch.config import _set_torch_distributed_env_vars
 from torch import distributed
 
 from jobs.capacity import Share
 from jobs.devices import require_gpu
+from jobs.ray_internals import WithoutCleaner, set_torch_variables
 
 # The others wait in a collective while the first worker waits for storage. Train itself notices
 # a worker that has died, so this limit only ends a group that hangs.
@@ -37,7 +37,7 @@ class _Config(TorchConfig):
         return _Backend
 
 
-class Gang(TorchTrainer):
+class Gang(WithoutCleaner, TorchTrainer):
     def __init__(self, work: Callable[[], None], share: Share, run_config: RunConfig) -> None:
         scaling = ScalingConfig(
             num_workers=share.workers,
@@ -48,18 +48,11 @@ class Gang(TorchTrainer):
         config = _Config("nccl" if share.gpus else "gloo")
         super().__init__(work, torch_config=config, scaling_config=scaling, run_config=run_config)
 
-    def _create_default_callbacks(self) -> list[Any]:
-        """Train's cleaner is a process on the head for each run, and where there is no dashboard
-        it neither cleans nor exits. `cluster.free_abandoned_places` does its work.
-        """
-        callbacks = super()._create_default_callbacks()  # type: ignore[misc]
-        return [c for c in callbacks if type(c).__name__ != "PlacementGroupCleanerCallback"]
-
 
 def _prepare(backend: str) -> None:
     if backend == "nccl":
         require_gpu(get_device().index or 0)
-    _set_torch_distributed_env_vars()
+    set_torch_variables()
     # Gloo goes by the host's name, which Debian and Ubuntu resolve to loopback.
     own = ray.util.get_node_ip_address()
     for name, addresses in psutil.net_if_addrs().items():

@@ -20,9 +20,9 @@ def local_paths(settings: Settings) -> dict[str, str]:
 
 
 def model_paths(model: Model) -> list[str]:
-    """All that a trained model reads. Only GAP's frozen encoders lie outside its folder."""
-    outside = model.recipe.system.task_name == "gap" and local_paths(model.recipe.settings)
-    return [*([str(model.folder)] if model.folder else []), *(outside or {}).values()]
+    """All that a trained model reads."""
+    outside = {} if model.recipe.system.task.saves_encoder else local_paths(model.recipe.settings)
+    return [*([str(model.folder)] if model.folder else []), *outside.values()]
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def predict(
     source, target = expanded(source), expanded(target)
     for given in filter(None, (source, model.folder)):
         refuse_to_replace_input(given, target)
-    if model.recipe.system.task_name == "chains" or windowing:
+    if model.recipe.system.task.finds_chains or windowing:
         _write_chains(Job(model, windowing or Windowing()), source, target, workers)
         return
     task = model.recipe.system.task

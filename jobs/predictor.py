@@ -41,7 +41,7 @@ class Predictor:
     @classmethod
     def find(cls, name: str, windowing: Windowing, singletons: bool, device: str | None) -> Self:
         """The model that the command line would take by that name."""
-        from jobs.evaluate import find_model
+        from jobs.find_model import find_model
 
         if singletons not in (True, False):  # the command line's "drop" would count as true
             raise InputError(f"singletons must be True or False, not {quoted(singletons)}")
@@ -105,7 +105,7 @@ class Predictor:
 
 
 def refuse_gap_model(model: "Model") -> None:
-    if model.recipe.system.task_name != "chains":
+    if not model.recipe.system.task.finds_chains:
         raise InputError(
             "this is a GAP model: it chooses between two given names for a given pronoun, and finds"
             " no chains. Run `corefgrid predict` on a GAP file, with no window",

@@ -71,4 +71,4 @@ class _Gap:
 def _load_pyfunc(folder: str) -> _Chains | _Gap:
     """MLflow calls this, and logged models name it: it must keep its name and its module."""
     model = Model.open(Path(folder))
-    return _Gap(model) if model.recipe.system.task_name == "gap" else _Chains(model)
+    return _Chains(model) if model.recipe.system.task.finds_chains else _Gap(model)

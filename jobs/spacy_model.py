@@ -1,4 +1,4 @@
-"""Install spaCy's English model, which is not on PyPI: `python -m jobs.spacy_model`."""
+"""Install spaCy's English model, which is not on PyPI."""
 
 import shutil
 import subprocess
@@ -67,11 +67,3 @@ def _run(*command: str) -> None:
         text=True,
         timeout=_SECONDS,
     )
-
-
-if __name__ == "__main__":
-    try:
-        install()
-    except InputError as failure:
-        print(f"error: {failure}", file=sys.stderr)
-        sys.exit(2)

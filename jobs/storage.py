@@ -106,13 +106,11 @@ class Storage:
     def download(self, folder: Path) -> None:
         system, path = self._open()
         entries = system.get_file_info(fs.FileSelector(path, True, recursive=True))
-        if not (files := [entry for entry in entries if entry.is_file]):
+        if not (files := [PurePosixPath(entry.path) for entry in entries if entry.is_file]):
             raise InputError("these files are no longer in storage", self.uri)
-        for entry in files:
-            target = folder / PurePosixPath(entry.path).relative_to(path)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with system.open_input_stream(entry.path, None) as original, target.open("wb") as copy:
-                shutil.copyfileobj(original, copy, 2**23)
+        for file in files:  # one by one, as a store need not list its folders
+            (target := folder / file.relative_to(path)).parent.mkdir(parents=True, exist_ok=True)
+            fs.copy_files(str(file), str(target.absolute()), system, fs.LocalFileSystem())
 
     def names(self) -> list[str]:
         system, path = self._open()

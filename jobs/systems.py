@@ -1,19 +1,98 @@
 """A system is a kind of model. A recipe adds settings and a corpus: all that a run needs."""
 
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+
+from rich.console import RenderableType
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, unknown_name
-from jobs.tasks import Task, find_task
 from lightning_modules.settings import Settings, checked
 from lightning_modules.span.limits import fitting_ratio, fitting_width
 
 if TYPE_CHECKING:
     from lightning_modules.resolver import Resolver
+
+_TASKS = {"chains": "jobs.tasks.chains:ChainTask", "gap": "jobs.tasks.gap:GapTask"}
+
+
+class Scores(Protocol):
+    def as_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+
+    def flat(self) -> dict[str, float]:
+        """What MLflow logs, under the names that the task's torchmetric gives."""
+
+
+class Task(ABC):
+    """A task's module imports no torch, so that settings are checked at once."""
+
+    options: ClassVar[Any]
+    """The defaults, as a frozen dataclass, of the `--set` keys that say how a corpus is read."""
+    suffix: ClassVar[str]
+    """Of the predictions that a run keeps."""
+    headline: ClassVar[tuple[str, ...]]
+    """The flat scores that progress lines and rankings show."""
+    finds_chains: ClassVar[bool]
+    """Only such a model takes raw text, windows, oracles and perturbations."""
+    saves_encoder: ClassVar[bool]
+    """Otherwise a saved model reads its frozen encoder from where its settings say."""
+
+    @abstractmethod
+    def load_corpus(self, source: str, options: Any) -> Corpus[Any]:
+        """The corpus with that name, or in that folder."""
+
+    @abstractmethod
+    def read(self, path: Path) -> Sequence[Any]:
+        """Examples to predict on."""
+
+    @abstractmethod
+    def check_output(self, path: Path) -> None:
+        """Refuse, before any long work, a path that `write` would refuse."""
+
+    @abstractmethod
+    def write(self, examples: Sequence[Any], predictions: Sequence[Any], path: Path) -> None:
+        """Predictions in the format that the suffix names."""
+
+    @abstractmethod
+    def score(self, examples: Sequence[Any], predictions: Sequence[Any]) -> Scores:
+        """Exact scores."""
+
+    @abstractmethod
+    def read_predictions(
+        self, examples: Sequence[Any], path: Path, scored: Collection[str]
+    ) -> list[Any]:
+        """What `write` wrote, in the examples' order. `scored` names the scores that it had."""
+
+    @abstractmethod
+    def counts(self, examples: Sequence[Any], predictions: Sequence[Any], objective: str) -> Any:
+        """[examples, counts], whose sums give the objective."""
+
+    @abstractmethod
+    def objective(self, totals: Any, name: str) -> Any:
+        """[resamples], from sums of `counts`, [counts, resamples]."""
+
+    @abstractmethod
+    def table(self, scores: Any) -> RenderableType:
+        """Those scores for people."""
+
+    def report(
+        self,
+        examples: Sequence[Any],
+        predictions: Sequence[Any],
+        model: Path,
+        folder: Path,
+        title: str,
+    ) -> None:
+        """Write whatever else a scored run keeps as artifacts, such as an analysis, in `folder`.
+
+        `title` names the model, the corpus and the split.
+        """
+        return
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +113,8 @@ class System:
 
     @property
     def task(self) -> Task:
-        return find_task(self.task_name)
+        task: Task = resolve_name(_TASKS[self.task_name])()
+        return task
 
     @property
     def resolver_class(self) -> "type[Resolver[Any, Any]]":

@@ -8,7 +8,7 @@ from threading import Thread
 from typing import Any, TypeVar
 
 from datamodules.errors import InputError
-from jobs import cluster
+from jobs import capacity, cluster
 from jobs.events import Epoch, Event, Report
 from jobs.luggage import Luggage
 
@@ -29,11 +29,11 @@ def run(
     if workers == 1:
         return work(report)
     with cluster.connected():
-        return run_distributed(work, cluster.share(workers), report, Luggage.pack(paths))
+        return run_distributed(work, capacity.share(workers), report, Luggage.pack(paths))
 
 
 def run_distributed(
-    work: Work[Result], share: cluster.Share, report: Report, luggage: Luggage | None = None
+    work: Work[Result], share: capacity.Share, report: Report, luggage: Luggage
 ) -> Result:
     """The first worker's events and result come back here, and so does any worker's error."""
     import ray
@@ -52,8 +52,7 @@ def run_distributed(
             receipts.get()  # a trial that is stopped here must not save a later epoch
 
     def on_worker() -> None:
-        if luggage:
-            luggage.unpack()
+        luggage.unpack()
         result = ray.get(stored_work)(send)
         if ray.train.get_context().get_world_rank() == 0:
             messages.put(_Outcome(result))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from datamodules.perturbations import Kind
+from datamodules.perturbations.kinds import Kind
 from lightning_modules.settings import Settings
 
 Oracle = Literal["gold-mentions", "anaphoricity", "entity-types"]

@@ -11,7 +11,7 @@ COPY lightning_modules lightning_modules
 COPY jobs jobs
 COPY tune tune
 RUN pip install --no-cache-dir --constraint constraints.txt '.[cluster]' \
-    && python -P -m jobs.spacy_model
+    && corefgrid install-spacy-model
 
 # Where GKE mounts the GPU's driver.
 ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib:/usr/local/nvidia/lib64

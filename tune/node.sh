@@ -22,7 +22,7 @@ install() {
     # Not editable: a folder named `jobs` beside the submitted script would hide that kind.
     venv/bin/python -m pip install --quiet --constraint constraints.txt '.[cluster]'
     rm -rf build corefgrid.egg-info
-    venv/bin/python -P -m jobs.spacy_model
+    venv/bin/corefgrid install-spacy-model
 
     local hook=". ${root@Q}/tune/environment.sh"
     grep -qsxF "$hook" ~/.bashrc || printf '\n%s\n' "$hook" >>~/.bashrc

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -75,9 +75,3 @@ def source_beside(path: Path, stem: str, suffix: str) -> Path:
         if source.is_file():
             return source
     raise InputError(f"its source text, {stem}{suffix}, is not beside it", path)
-
-
-def cut(words: Sequence[str], starts: Sequence[int]) -> tuple[tuple[str, ...], ...]:
-    """The sentences that begin at the first word and at `starts`, none of them empty."""
-    edges = zip([0, *starts], [*starts, len(words)], strict=True)
-    return tuple(tuple(words[start:end]) for start, end in edges if start < end)

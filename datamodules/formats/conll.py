@@ -8,9 +8,9 @@ from itertools import count, islice, zip_longest
 from pathlib import Path
 
 from datamodules.chains import in_order
-from datamodules.document import Chain, Document, Mention
+from datamodules.document import Chain, Document, Mention, cut
 from datamodules.errors import InputError, quoted
-from datamodules.formats.base import Format, Losses, Reading, cut, genre_of, made_name
+from datamodules.formats.base import Format, Losses, Reading, genre_of, made_name
 from datamodules.formats.brackets import OpenBrackets, bracket_cells
 from datamodules.formats.conll_table import (
     BLANK,
@@ -23,7 +23,8 @@ from datamodules.formats.conll_table import (
     read_table,
     split_row,
 )
-from datamodules.formats.escapes import TREEBANK, escape, unescape
+from datamodules.formats.escapes import escape, unescape
+from datamodules.spelling import TREEBANK
 from datamodules.text import read_rows
 
 SKELETON = (

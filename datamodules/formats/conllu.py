@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from datamodules.chains import in_order
-from datamodules.document import Document, Mention
+from datamodules.document import Document, Mention, cut
 from datamodules.errors import InputError, quoted
-from datamodules.formats.base import Format, Losses, Reading, cut, genre_of, made_name
+from datamodules.formats.base import Format, Losses, Reading, genre_of, made_name
 from datamodules.formats.brackets import OpenBrackets, bracket_cells
 from datamodules.formats.escapes import escape, unescape
 from datamodules.text import read_rows

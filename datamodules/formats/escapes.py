@@ -6,19 +6,6 @@ EMPTY = r"\u{}"
 _ALWAYS = r"[\x00-\x1f\ufeff\ud800-\udfff]|\\(?=u\{)"
 _ESCAPE = re.compile(r"\\u\{([0-9a-f]{0,4})\}")
 
-TREEBANK = {
-    "/.": ".",
-    "/?": "?",
-    "/-": "-",
-    "-LRB-": "(",
-    "-RRB-": ")",
-    "-LSB-": "[",
-    "-RSB-": "]",
-    "-LCB-": "{",
-    "-RCB-": "}",
-}
-"""How a treebank spells the words that its own notation needs."""
-
 
 def escape(text: str, unsafe: str = r"\s") -> str:
     """Spell out control characters, and each character that the pattern `unsafe` matches."""

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from datamodules.chains import in_order
-from datamodules.document import Document, Mention, MentionType, Span
+from datamodules.document import Document, Mention, MentionType, Span, cut
 from datamodules.errors import quoted
-from datamodules.formats.base import Format, Losses, Reading, cut, genre_of, made_name
+from datamodules.formats.base import Format, Losses, Reading, genre_of, made_name
 from datamodules.formats.offsets import Extent, tokenise
 from datamodules.formats.records import Record, read_records, stream_records
 from datamodules.formats.subtokens import is_segment, to_words

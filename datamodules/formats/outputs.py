@@ -6,6 +6,7 @@ from pathlib import Path
 
 from datamodules.formats import jsonl, output_format, page, refuse_folder
 from datamodules.formats.base import Losses
+from datamodules.pages import SUFFIXES
 from datamodules.passage import Passage
 
 Writer = Callable[[Iterable[Passage]], Iterator[str]]
@@ -13,10 +14,10 @@ Writer = Callable[[Iterable[Passage]], Iterator[str]]
 
 def passage_writer(path: Path, losses: Losses, subject: str) -> Writer:
     """The writer that a path's suffix names. A page says that it shows `subject`."""
-    if path.suffix.lower() in page.SUFFIXES:
+    if path.suffix.lower() in SUFFIXES:
         refuse_folder(path)
         return partial(page.write, subject=subject)
-    form = output_format(path, page.SUFFIXES[0])
+    form = output_format(path, SUFFIXES[0])
     if form is jsonl.FORMAT:
         return jsonl.write_passages
     write = form.write

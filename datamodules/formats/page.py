@@ -9,7 +9,6 @@ from datamodules import pages
 from datamodules.names import name_in
 from datamodules.passage import Passage, TextMention
 
-SUFFIXES = pages.SUFFIXES
 LISTED_CHAINS = 40
 
 

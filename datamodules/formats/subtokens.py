@@ -3,8 +3,7 @@
 from dataclasses import replace
 from itertools import chain, pairwise
 
-from datamodules.document import Document, Mention
-from datamodules.formats.base import cut
+from datamodules.document import Document, Mention, cut
 from datamodules.formats.records import Record
 
 SPECIAL = frozenset(("[CLS]", "[SEP]", "<s>", "</s>"))

@@ -2,25 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 from datamodules.document import Document
-from datamodules.errors import InputError, unknown_name
-
-Kind = Literal[
-    "nam-unseen",
-    "nam-diff-type",
-    "nom-unseen",
-    "nom-diff-type",
-    "nom-same-type",
-    "verb-unseen",
-    "verb-seen",
-    "adj-adv-unseen",
-    "adj-adv-seen",
-]
-KINDS: tuple[Kind, ...] = get_args(Kind)
-"""In the order of the paper's Table 7."""
-RANDOM_KINDS: tuple[Kind, ...] = tuple(kind for kind in KINDS if not kind.endswith("-unseen"))
+from datamodules.errors import InputError
+from datamodules.perturbations.kinds import kind_named
 
 
 @dataclass(frozen=True)
@@ -34,13 +19,6 @@ class Perturbed:
     @property
     def share(self) -> float:
         return self.changed / self.words
-
-
-def kind_named(name: str) -> Kind:
-    for kind in KINDS:
-        if kind == name.lower():
-            return kind
-    raise unknown_name("perturbation", name, KINDS)
 
 
 def perturb(documents: Sequence[Document], kind: str, seed: int = 0) -> Perturbed:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from datamodules.document import Document
-from datamodules.perturbations import Kind, seen, unseen
+from datamodules.perturbations import seen, unseen
 from datamodules.perturbations.edits import Edit
+from datamodules.perturbations.kinds import Kind
 from datamodules.perturbations.words import MODIFIERS, VERBS
 
 

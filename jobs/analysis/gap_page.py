@@ -11,14 +11,12 @@ from datamodules.errors import InputError
 from datamodules.formats import write_lines
 from datamodules.gap_example import GapAnswer, GapExample, Label, Span
 from datamodules.pages import template
-from jobs import analysis
 from jobs.analysis import gap_figures as figures
 from jobs.analysis import gap_slices as slices
 from jobs.analysis.gap_pairs import minimal_pairs
 from jobs.analysis.gap_probe import Analysed
 from lightning_modules.metrics.gap import GENDERS, score_gap
 
-PAGE = analysis.PAGE
 _WORST = 25
 log = logging.getLogger("corefgrid")
 

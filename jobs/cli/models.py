@@ -118,13 +118,8 @@ def evaluate(
 ) -> None:
     """Score a model on a split of a corpus."""
     from datamodules.corpora import corpus_folder
-    from jobs.evaluate import (
-        evaluate,
-        find_model,
-        log_evaluation,
-        pointed_at,
-        refuse_training_texts,
-    )
+    from jobs.evaluate import evaluate, log_evaluation, pointed_at, refuse_training_texts
+    from jobs.find_model import find_model
     from jobs.interventions import as_changes, oracle_of
     from jobs.tracking import Run, last_out
     from jobs.train import unique_name
@@ -179,7 +174,7 @@ def predict(
     ] = Singletons.keep,
 ) -> None:
     """Write a model's predictions. If it is interrupted, the same command goes on from there."""
-    from jobs.evaluate import find_model
+    from jobs.find_model import find_model
     from jobs.predict import predict
 
     with find_model(model) as found:

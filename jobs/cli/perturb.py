@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from datamodules import perturbations
 from datamodules.errors import InputError
+from datamodules.perturbations.kinds import KINDS, kind_named
 from datamodules.storage import expanded
 from jobs.cli.corpus_tools import MentionSpans, SkipBad, Spans
 from jobs.cli.lean import without_torch
@@ -19,7 +20,7 @@ app = Typer()
 
 @app.command()
 def perturb(
-    kind: Annotated[str, Argument(help=f"One of {', '.join(perturbations.KINDS)}.")],
+    kind: Annotated[str, Argument(help=f"One of {', '.join(KINDS)}.")],
     source: Annotated[
         Path, Argument(metavar="IN", help="A training set: a file or folder, in any format.")
     ],
@@ -34,7 +35,7 @@ def perturb(
     from datamodules.layouts.guard import refuse_to_join_input
 
     source, target = expanded(source), expanded(target)
-    kind = perturbations.kind_named(kind)
+    kind = kind_named(kind)
     output_format(target)
     refuse_to_join_input(source, target)
     with without_torch():

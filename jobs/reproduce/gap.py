@@ -25,7 +25,8 @@ def _row(
 
 
 def _report(results: Sequence[RowResult], folder: Path) -> None:
-    from jobs.analysis.gap_page import PAGE, write_page
+    from jobs.analysis import PAGE
+    from jobs.analysis.gap_page import write_page
     from jobs.analysis.gap_probe import probe
 
     by_preset = {result.row.preset: result for result in results}

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from datamodules.errors import InputError, quoted
 from datamodules.passage import Passage
-from jobs import cluster
+from jobs import capacity, cluster
 from jobs.devices import require_gpu
 from jobs.predictor import Predictor
 from jobs.resolving.parts import Job
@@ -57,7 +57,7 @@ def spread(job: Job, batches: Iterator[Batch], workers: int) -> Iterator[tuple[B
     with cluster.connected():
         import ray
 
-        share = cluster.share(workers)
+        share = capacity.share(workers)
         kind: Any = ray.remote(num_cpus=share.cpus, num_gpus=share.gpus)(Worker)
         parcel = Parcel.pack(job.model.folder) if job.model.folder else None
         start = partial(kind.remote, job, parcel, share.gpus)

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -119,15 +119,15 @@ class Outcome:
     failed: Sequence[Trial]
     evaluation: Evaluation | None
     """The saved model's: on test, or on dev if several folds chose it."""
-    points: Sequence[Point] = ()
-    unfinished: int = 0
-    standings: Mapping[int, Standing] = field(default_factory=dict)
+    points: Sequence[Point]
+    unfinished: int
+    standings: Mapping[int, Standing]
     """By trial number."""
-    dev_size: int = 0
+    dev_size: int
     """In documents or examples, over all folds."""
-    folds: Mapping[int, Point] = field(default_factory=dict)
+    folds: Mapping[int, Point]
     """With several folds, the best point on each one's dev, with its trials of that fold."""
-    stand_in: str = ""
+    stand_in: str
 
     @property
     def model(self) -> Path | None:

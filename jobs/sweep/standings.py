@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jobs.dev_counts import objective, unpacked_counts
+from jobs.dev_counts import unpacked_counts
 from jobs.sweep.results import LEVEL, Point, Standing
 from jobs.systems import System
 from jobs.trials.study import Trial
@@ -77,7 +77,8 @@ class Judge:
         return counts if math.isclose(merit, self.system.merit(trial.scores)) else None
 
     def _merit(self, totals: Array) -> Any:
-        return self.system.merit({self.system.objective: objective(self.system, totals)})
+        name = self.system.objective
+        return self.system.merit({name: self.system.task.objective(totals, name)})
 
 
 def _fold(trial: Trial) -> Any:

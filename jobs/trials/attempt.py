@@ -12,7 +12,7 @@ from ray import tune
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from jobs.cluster import Share
+from jobs.capacity import Share
 from jobs.devices import UnfitNode, require_gpu
 from jobs.events import Event, Report
 from jobs.luggage import Luggage

@@ -14,14 +14,16 @@ from datamodules.cache import digest
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.storage import staged
-from jobs import cluster
+from jobs import capacity, cluster
 from jobs.console import messages
 from jobs.devices import UnfitNode, holding
 from jobs.evaluate import Evaluation
 from jobs.luggage import Luggage, model_paths
 from jobs.models import Model
+from jobs.ray_internals import free_abandoned_places
 from jobs.storage import Storage, scratch
 from jobs.tracking import describe_error, is_server, open_experiment, store_uri
+from jobs.trials.identity import stable_repr
 from jobs.trials.ledger import Ledger
 from jobs.trials.mirror import Mirror
 from jobs.trials.study import Study, Trial
@@ -60,7 +62,7 @@ class Means:
 @dataclass(frozen=True)
 class Campaign:
     progress: "Progress"
-    share: cluster.Share
+    share: capacity.Share
 
     @property
     def mirror(self) -> Mirror:
@@ -128,7 +130,7 @@ class Campaign:
 
         corpora = [self.progress.study.corpus(trial) for trial, _ in jobs]
         stored = [
-            self.files(trial) / "measured" / f"{name}-{digest(repr(corpus.split('test')))[:8]}.json"
+            self.files(trial) / "measured" / f"{name}-{_test_digest(corpus)}.json"
             for (trial, name), corpus in zip(jobs, corpora, strict=True)
         ]
         results = [place.read() for place in stored]
@@ -168,7 +170,7 @@ def conducted(study: Study, means: Means) -> Iterator[Campaign]:
     storage = Storage.at(means.storage or means.out) / study.name
     most = min(len(study.trials), means.max_concurrent or len(study.trials))
     usual = study.recipe(study.trials[0]).system.trials_per_gpu
-    plan = partial(cluster.share, study.workers, most, means.trials_per_gpu, usual)
+    plan = partial(capacity.share, study.workers, most, means.trials_per_gpu, usual)
     with cluster.connected():
         from jobs.trials.preflight import check_nodes, wait_for_machines
         from jobs.trials.progress import Progress
@@ -185,13 +187,17 @@ def conducted(study: Study, means: Means) -> Iterator[Campaign]:
                     run_attempts(progress, plan, Luggage.pack(study.paths()), deadline)
             finally:
                 progress.halt()
-            cluster.free_abandoned_places()  # the test split may need that GPU
+            free_abandoned_places()  # the test split may need that GPU
             campaign = Campaign(progress, share)
             yield campaign
             campaign.conclude()
 
 
-def _describe(share: cluster.Share, storage: Storage) -> str:
+def _test_digest(corpus: Corpus[Any]) -> str:
+    return digest(stable_repr(corpus.split("test")))[:8]
+
+
+def _describe(share: capacity.Share, storage: Storage) -> str:
     each = f"{share.gpus:g} GPU" if share.gpus else f"{share.cpus} core" + "s" * (share.cpus > 1)
     return f"Up to {share.concurrent} at once, with {each} a worker. State: {storage.uri}"
 

@@ -1,25 +1,31 @@
 """What makes two launches the same experiment, so that one may go on with the other's state."""
 
+import json
 from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from datamodules.cache import digest
 from datamodules.corpus import Corpus
-from datamodules.perturbations import KINDS
+from datamodules.document import Document, Mention
+from datamodules.perturbations.kinds import KINDS
 from jobs.luggage import local_paths
 from jobs.shipping import content_digest
 from jobs.systems import Recipe
 from lightning_modules.encoders.released import place_of
 from lightning_modules.settings import Settings
 
+# Each setting's default when it was released. A sweep's name leaves these values out.
+_FIRST_DEFAULTS = json.loads(Path(__file__).with_name("first_defaults.json").read_bytes())
+_FIRST_FIELDS = {Mention: 5, Document: 11}
+
 
 def identity(recipe: Recipe) -> list[Any]:
-    """Defaults are left out, so that a setting added by a later release changes nothing."""
-    defaults, values = recipe.system.settings().flat(), by_content(recipe.settings)
-    return [
-        recipe.system.name,
-        sorted(item for item in values.items() if item[1] != defaults[item[0]]),
-    ]
+    """A setting that a later release adds changes nothing. A default that it changes does."""
+    system, values = recipe.system, by_content(recipe.settings)
+    defaults = system.settings().flat() | _FIRST_DEFAULTS.get(system.name, {})
+    return [system.name, sorted(item for item in values.items() if item[1] != defaults[item[0]])]
 
 
 def annotation(corpus: Corpus[Any], values: Iterable[Any]) -> list[str]:
@@ -30,7 +36,23 @@ def annotation(corpus: Corpus[Any], values: Iterable[Any]) -> list[str]:
     if {"entity-types", *KINDS}.isdisjoint(values):
         return []
     documents = (*corpus.split("train"), *corpus.split("dev"))
-    return [digest(sorted(repr((d.chains, d.tags, d.parses, d.named_entities)) for d in documents))]
+    labels = ((d.chains, d.tags, d.parses, d.named_entities) for d in documents)
+    return [digest(sorted(map(stable_repr, labels)))]
+
+
+def stable_repr(value: Any) -> str:
+    """Stored work is named by digests of this, so a later field shows only where it is set."""
+    if count := _FIRST_FIELDS.get(type(value)):
+        shown = (
+            f"{spec.name}={stable_repr(getattr(value, spec.name))}"
+            for place, spec in enumerate(fields(value))
+            if place < count or getattr(value, spec.name) != spec.default
+        )
+        return f"{type(value).__name__}({', '.join(shown)})"
+    if not isinstance(value, list | tuple):
+        return repr(value)
+    items = ", ".join(map(stable_repr, value))
+    return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
 
 
 def by_content(settings: Settings) -> dict[str, Any]:

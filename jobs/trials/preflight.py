@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 import ray
 
 from datamodules.errors import InputError
-from jobs import cluster
+from jobs import capacity, cluster
 from jobs.capacity import live_nodes, possible_nodes
 from jobs.console import messages
 from jobs.storage import Storage
@@ -19,7 +19,7 @@ from jobs.tracking import describe_error, store_uri
 _ANSWER_SECONDS, _JOINING_SECONDS = 30, 600
 
 
-def wait_for_machines(plan: Callable[[], cluster.Share]) -> cluster.Share:
+def wait_for_machines(plan: Callable[[], capacity.Share]) -> capacity.Share:
     """`ray up` returns while a user's own machines, of unknown size, are still installing.
 
     Without them the plan could be the head's cores in place of their GPUs.

@@ -13,9 +13,11 @@ from ray import cloudpickle, tune
 from ray.tune.search import Searcher
 
 from datamodules.errors import InputError
-from jobs.cluster import Share, environment, free_abandoned_places
+from jobs.capacity import Share
+from jobs.cluster import environment
 from jobs.console import progress_bar
 from jobs.luggage import Luggage
+from jobs.ray_internals import free_abandoned_places
 from jobs.storage import scratch
 from jobs.trials.attempt import Attempt, attempt
 from jobs.trials.ledger import HEADER

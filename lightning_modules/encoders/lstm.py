@@ -7,7 +7,6 @@ from torch.nn import functional
 from datamodules.sentences import Sentences
 from lightning_modules.encoders.bilstm import HighwayBiLstm
 from lightning_modules.encoders.elmo_layers import ElmoLayers
-from lightning_modules.span.lstm_settings import GloveSettings
 
 _FILTER_WIDTHS = (3, 4, 5)
 
@@ -49,9 +48,15 @@ class LstmEncoder(nn.Module):
 
     def __init__(
         self,
-        settings: GloveSettings,
         *,
         alphabet_size: int,
+        character_size: int,
+        character_filters: int,
+        lstm_size: int,
+        lstm_layers: int,
+        lstm_dropout: float,
+        lexical_dropout: float,
+        vector_length: float,
         context_size: int,
         head_size: int,
         elmo: ElmoLayers | None = None,
@@ -59,18 +64,16 @@ class LstmEncoder(nn.Module):
         super().__init__()
         self.elmo = elmo
         layers, layer_size = elmo.shape if elmo else (0, 0)
-        self.characters = CharacterCnn(
-            alphabet_size, settings.character_size, settings.character_filters
-        )
+        self.characters = CharacterCnn(alphabet_size, character_size, character_filters)
         self.mix = ScalarMix(layers) if layers else None
         self.lstm = HighwayBiLstm(
             context_size + self.characters.size + layer_size,
-            settings.lstm_size,
-            settings.lstm_layers,
-            settings.lstm_dropout,
+            lstm_size,
+            lstm_layers,
+            lstm_dropout,
         )
-        self.dropout, self.length = nn.Dropout(settings.lexical_dropout), settings.vector_length
-        self.size, self.value_size = 2 * settings.lstm_size, head_size + self.characters.size
+        self.dropout, self.length = nn.Dropout(lexical_dropout), vector_length
+        self.size, self.value_size = 2 * lstm_size, head_size + self.characters.size
 
     def forward(self, sentences: Sentences) -> Tensor:
         """[words, size + value size]"""

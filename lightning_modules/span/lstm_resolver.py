@@ -50,7 +50,13 @@ class LstmResolver(SpanModel):
         head = vectors.get("head_vectors", context)
         self.segmenter = SentenceSegmenter(alphabet, context, head, settings.max_segment_length)
         self.encoder = LstmEncoder(
-            settings,
+            character_size=settings.character_size,
+            character_filters=settings.character_filters,
+            lstm_size=settings.lstm_size,
+            lstm_layers=settings.lstm_layers,
+            lstm_dropout=settings.lstm_dropout,
+            lexical_dropout=settings.lexical_dropout,
+            vector_length=settings.vector_length,
             alphabet_size=len(alphabet),
             context_size=context.size,
             head_size=head.size,

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from datamodules.errors import InputError
 from datamodules.formats import read_documents
-from datamodules.perturbations import KINDS
+from datamodules.perturbations.kinds import KINDS
 from jobs.analysis.classes import CLASSES
 from jobs.cli import app
 from jobs.reproduce import lu_ng_published as published

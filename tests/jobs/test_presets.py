@@ -1,7 +1,7 @@
 import pytest
 
 from datamodules.errors import InputError
-from jobs.cluster import Share, plan
+from jobs.capacity import Share, divide
 from jobs.presets import find_preset
 from jobs.sweep.grid import Grid
 from tests.commands import corefgrid, printed, run, sweep
@@ -147,9 +147,9 @@ def test_the_span_model_needs_only_a_bare_gpu_box():
     ],
 )
 def test_trials_never_ask_for_more_than_there_is(resources, workers, jobs, expected):
-    assert plan(resources, workers, jobs) == expected
+    assert divide([resources], workers, jobs) == expected
 
 
 def test_more_workers_than_gpus_are_refused():
     with pytest.raises(InputError, match="3 workers need a GPU each, and there are 2"):
-        plan({"CPU": 64, "GPU": 2}, 3, 1)
+        divide([{"CPU": 64, "GPU": 2}], 3, 1)

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from jobs.cluster import Share
+from jobs.capacity import Share
 from jobs.evaluate import evaluate
 from jobs.models import Model
 from jobs.presets import find_preset

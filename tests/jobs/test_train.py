@@ -8,7 +8,8 @@ from safetensors.torch import save_file
 
 from datamodules.errors import InputError
 from datamodules.formats import read_documents
-from jobs.evaluate import evaluate, find_model, pointed_at
+from jobs.evaluate import evaluate, pointed_at
+from jobs.find_model import find_model
 from jobs.models import Model
 from jobs.predict import predict
 from jobs.presets import find_preset

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from datamodules.errors import InputError
 from datamodules.formats import read_documents, write_documents
-from datamodules.perturbations import RANDOM_KINDS
+from datamodules.perturbations.kinds import RANDOM_KINDS
 from jobs.cli import app
 from tests import commands
 from tests.jobs.test_corpus_tools import GAP
@@ -16,7 +16,8 @@ from tests.perturbations.marked import marked, text_of
 
 EVERY_KIND = """
 import sys
-from datamodules.perturbations import KINDS, perturb
+from datamodules.perturbations import perturb
+from datamodules.perturbations.kinds import KINDS
 assert not {"numpy", "spacy"} & set(sys.modules)
 from pathlib import Path
 from datamodules.formats import read_documents

@@ -6,7 +6,8 @@ import pytest
 
 from datamodules.document import Mention
 from datamodules.errors import InputError
-from datamodules.perturbations import KINDS, RANDOM_KINDS, perturb
+from datamodules.perturbations import perturb
+from datamodules.perturbations.kinds import KINDS, RANDOM_KINDS
 from tests.documents import chain_texts
 from tests.gap.conftest import spacy_model  # noqa: F401
 from tests.perturbations.marked import marked, mentions_of, text_of

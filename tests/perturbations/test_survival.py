@@ -12,7 +12,8 @@ from datamodules.corpora import load_corpus
 from datamodules.document import Document, Mention
 from datamodules.excerpts import excerpts
 from datamodules.formats import read_documents, write_documents
-from datamodules.perturbations import KINDS, perturb
+from datamodules.perturbations import perturb
+from datamodules.perturbations.kinds import KINDS
 from tests import ldc_trees
 from tests.perturbations.marked import assert_chains_survive, marked, mentions_of
 

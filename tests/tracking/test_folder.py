@@ -13,7 +13,7 @@ from sqlalchemy import Engine, event
 
 import corefgrid
 from datamodules.errors import InputError
-from jobs.evaluate import find_model
+from jobs.find_model import find_model
 from jobs.presets import find_preset
 from jobs.tracking import Run, existing_store_uri
 from tests.commands import ROOT, runs, store

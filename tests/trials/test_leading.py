@@ -20,7 +20,7 @@ from rich.console import Console
 from datamodules.corpus import SPLITS, Corpus
 from datamodules.document import Mention
 from datamodules.errors import InputError
-from jobs.cluster import Share
+from jobs.capacity import Share
 from jobs.dev_counts import objective, packed_counts, unpacked_counts
 from jobs.evaluate import log_evaluation
 from jobs.presets import find_preset

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from datamodules.perturbations import KINDS, RANDOM_KINDS
+from datamodules.perturbations.kinds import KINDS, RANDOM_KINDS
 from jobs.interventions import WORDS_CHANGED
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
