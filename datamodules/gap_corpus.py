@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from datamodules.cache import digest
 from datamodules.corpus import Corpus
-from datamodules.download import fetch
 from datamodules.errors import InputError
+from datamodules.files.cache import digest
+from datamodules.files.download import fetch
+from datamodules.files.storage import data_folder
+from datamodules.files.text import read_lines, read_text
 from datamodules.formats import gap_table as table
 from datamodules.formats.gap import read_examples
 from datamodules.gap_example import GapExample, Label
 from datamodules.overlap import check_apart
-from datamodules.storage import data_folder
-from datamodules.text import read_lines, read_text
 
 NAME = "gap"
 _SOURCE = ("google-research-datasets/gap-coreference", "83135f26025cdd705c04f77e940d0c9201116b80")

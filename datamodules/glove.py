@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from datamodules.errors import InputError, quoted
-from datamodules.text import stream_lines
+from datamodules.files.text import stream_lines
 
 
 def read_vectors(path: Path) -> Iterator[tuple[str, np.ndarray]]:

@@ -11,8 +11,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from datamodules.document import Document
 from datamodules.errors import InputError
+from datamodules.files.text import encodable
 from datamodules.spelling import TREEBANK
-from datamodules.text import encodable
 
 NO_WORD = -1
 

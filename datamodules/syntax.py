@@ -8,9 +8,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from datamodules.cache import ArrayCache, digest
 from datamodules.errors import InputError
-from datamodules.text import encodable
+from datamodules.files.cache import ArrayCache, digest
+from datamodules.files.text import encodable
 
 MODEL = "en_core_web_sm"
 Sentences = Sequence[Sequence[str]]

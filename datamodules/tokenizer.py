@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from datamodules.document import cut
-from datamodules.text import encodable
+from datamodules.files.text import encodable
 
 PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*\n|\r[ \t]*\r(?![\r\n])")
 # spaCy's time is quadratic in a run with no space, and no word is this long.

@@ -9,7 +9,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from datamodules.cache import ArrayCache
+from datamodules.files.cache import ArrayCache
 from datamodules.glove import read_vectors
 from datamodules.spelling import folded
 

@@ -14,7 +14,7 @@ from threading import current_thread, main_thread
 from typing import Any
 
 from datamodules.errors import InputError
-from datamodules.storage import cache_folder, data_folder
+from datamodules.files.storage import cache_folder, data_folder
 from jobs.capacity import BOOTSTRAP, live_nodes, possible_nodes
 from jobs.console import messages
 from jobs.ray_internals import on_loopback

@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from datamodules.cache import digest
+from datamodules.files.cache import digest
 
 ROOT = Path(__file__).parents[1]
 _LOOP = ("jobs.loops", "jobs.epochs", "jobs.interventions")
 _FOLLOWED = ("lightning_modules.", "datamodules.")
-_INERT = ("datamodules.errors", "datamodules.storage", "lightning_modules.encoders.hub")
+_INERT = ("datamodules.errors", "datamodules.files.storage", "lightning_modules.encoders.hub")
 """They word messages and find files. What the files hold is compared by other means."""
 
 

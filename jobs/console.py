@@ -17,8 +17,8 @@ from rich.console import Console
 from rich.text import Text
 
 from datamodules.errors import InputError, printable
-from datamodules.full_disk import no_room
-from datamodules.storage import cache_folder, expanded
+from datamodules.files.full_disk import no_room
+from datamodules.files.storage import cache_folder, expanded
 from jobs.events import Event, Progress, Report
 from jobs.redaction import redacted
 

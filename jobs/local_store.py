@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote, urlsplit
 from filelock import FileLock
 
 from datamodules.errors import InputError
-from datamodules.storage import staged
+from datamodules.files.storage import staged
 
 DATABASE, ARTIFACTS = "mlflow.db", "artifacts"
 LOCK = ".lock"

@@ -14,7 +14,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from datamodules.corpus import Corpus
-from datamodules.storage import COPIES
+from datamodules.files.storage import COPIES
 from jobs.epochs import EpochKeeper
 from jobs.events import RECALL_LIMIT, Epoch, Event, Progress, Report
 from jobs.interventions import check_oracle, training_corpus

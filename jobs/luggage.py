@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Self
 
-from datamodules.storage import COPIES
+from datamodules.files.storage import COPIES
 from jobs.models import Model
 from jobs.shipping import Parcel
 from lightning_modules.encoders.hub import COMMITS

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
+from datamodules.files.storage import staged
+from datamodules.files.text import read_text
 from datamodules.overlap import text_digest
-from datamodules.storage import staged
-from datamodules.text import read_text
 from jobs.presets import SYSTEMS
 from jobs.systems import Recipe
 

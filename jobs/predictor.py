@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Self, overload
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError, quoted
+from datamodules.files.storage import staged
 from datamodules.passage import Passage
-from datamodules.storage import staged
 from lightning_modules.windowing import Windowing
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from datamodules import syntax
-from datamodules.cache import digest
 from datamodules.errors import InputError
+from datamodules.files.cache import digest
 from jobs.code_digest import code_digests
 from jobs.systems import Recipe
 from lightning_modules.encoders.hub import COMMITS, commit_of

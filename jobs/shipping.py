@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from filelock import FileLock
 
-from datamodules.cache import digest
-from datamodules.storage import cache_folder, staged
+from datamodules.files.cache import digest
+from datamodules.files.storage import cache_folder, staged
 
 _CHUNK = 64 * 2**20
 

@@ -9,7 +9,7 @@ from importlib import invalidate_caches, metadata
 from pathlib import Path
 
 from datamodules.errors import InputError
-from datamodules.storage import staged
+from datamodules.files.storage import staged
 from datamodules.syntax import MODEL
 
 _SECONDS = 300

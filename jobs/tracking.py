@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from datamodules.storage import cache_folder, staged
+from datamodules.files.storage import cache_folder, staged
 from jobs import local_store
 from jobs.courier import Courier, each
 from jobs.local_store import DATABASE

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from datamodules.corpora import corpus_folder
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from datamodules.storage import COPIES, refuse_to_write_into_corpus
+from datamodules.files.storage import COPIES, refuse_to_write_into_corpus
 from jobs import workers as distributed
 from jobs.console import messages, showing_progress
 from jobs.evaluate import Evaluation, evaluate, log_evaluation

@@ -18,8 +18,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from datamodules.errors import InputError, listed
-from datamodules.storage import staged
-from datamodules.text import read_text
+from datamodules.files.storage import staged
+from datamodules.files.text import read_text
 from jobs.events import Epoch
 from jobs.models import UNFINISHED
 

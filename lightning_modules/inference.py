@@ -12,8 +12,8 @@ from datamodules.coref import CorefDataModule
 from datamodules.corpus import Corpus
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts, shifted
+from datamodules.files.text import encodable
 from datamodules.names import name_in
-from datamodules.text import encodable
 from lightning_modules.precision import using_tf32
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.model import SpanModel

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from datamodules.document import Document
 from datamodules.errors import InputError
+from datamodules.files.full_disk import no_room
+from datamodules.files.storage import staged
 from datamodules.formats.base import Format, Losses, Role
 from datamodules.formats.files import Collection, MentionSpans
 from datamodules.formats.table import FORMATS, by_suffix
-from datamodules.full_disk import no_room
-from datamodules.storage import staged
 
 __all__ = [
     "output_format",

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from datamodules.document import Document
+from datamodules.files.text import read_text
 from datamodules.formats import markup
 from datamodules.formats.base import Format, Reading, source_beside
 from datamodules.formats.markup import Element, attribute, child
 from datamodules.formats.offsets import Extent
-from datamodules.text import read_text
 
 GENRES = ("bc", "bn", "cts", "nw", "un", "wl")
 _TAG = re.compile(r"<(/?\w*+)[^<>]*>")

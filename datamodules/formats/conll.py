@@ -10,6 +10,7 @@ from pathlib import Path
 from datamodules.chains import in_order
 from datamodules.document import Chain, Document, Mention, cut
 from datamodules.errors import InputError, quoted
+from datamodules.files.text import read_rows
 from datamodules.formats.base import Format, Losses, Reading, genre_of, made_name
 from datamodules.formats.brackets import OpenBrackets, bracket_cells
 from datamodules.formats.conll_table import (
@@ -25,7 +26,6 @@ from datamodules.formats.conll_table import (
 )
 from datamodules.formats.escapes import escape, unescape
 from datamodules.spelling import TREEBANK
-from datamodules.text import read_rows
 
 SKELETON = (
     "this is a CoNLL-2012 skeleton, with [WORD] in place of each word. Fill in the words with "

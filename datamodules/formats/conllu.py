@@ -11,10 +11,10 @@ from urllib.parse import quote, unquote
 from datamodules.chains import in_order
 from datamodules.document import Document, Mention, cut
 from datamodules.errors import InputError, quoted
+from datamodules.files.text import read_rows
 from datamodules.formats.base import Format, Losses, Reading, genre_of, made_name
 from datamodules.formats.brackets import OpenBrackets, bracket_cells
 from datamodules.formats.escapes import escape, unescape
-from datamodules.text import read_rows
 
 FIELDS = "eid-etype-head-other"
 _NEWDOC = re.compile(r"newdoc(?:[ \t]+id)?")

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from datamodules.document import Document
 from datamodules.errors import InputError
+from datamodules.files.text import read_text
 from datamodules.formats import markup
 from datamodules.formats.base import Format, Reading
 from datamodules.formats.markup import Element, attribute, child
 from datamodules.formats.offsets import Extent
-from datamodules.text import read_text
 
 SOURCE_SUFFIXES = (".cmp.txt", ".mp.txt", ".txt", ".xml")
 MAX_QUOTE_DEPTH = 256

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from datamodules.errors import InputError, listed
+from datamodules.files.text import read_opening
 from datamodules.formats.table import by_content, by_suffix
-from datamodules.text import read_opening
 
 log = logging.getLogger("corefgrid")
 COMPANIONS = (".txt", ".sgm", ".xml", ".md", ".dtd", ".html", ".pdf", ".ids", ".tab", ".score")

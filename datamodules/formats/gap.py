@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from datamodules.errors import InputError
+from datamodules.files.storage import staged
+from datamodules.files.text import read_opening, read_text
 from datamodules.formats import gap_table as table
 from datamodules.gap_example import FEMININE, MASCULINE, GapAnswer, GapExample, Label, Span
-from datamodules.storage import staged
-from datamodules.text import read_opening, read_text
 
 Value = TypeVar("Value")
 EXAMPLES, DECISIONS, PROBABILITIES = "GAP examples", "GAP system output", "GAP probabilities"

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from datamodules.errors import InputError
-from datamodules.text import INNER_MARK
+from datamodules.files.text import INNER_MARK
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""

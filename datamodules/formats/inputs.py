@@ -7,13 +7,13 @@ from pathlib import Path
 
 from datamodules.document import Document
 from datamodules.errors import InputError, listed
+from datamodules.files.text import read_text
 from datamodules.formats import ere, jsonl, litbank
 from datamodules.formats.base import Losses, Reading
 from datamodules.formats.files import NO_DOCUMENT, Collection, Keys, one_error
 from datamodules.formats.folders import MARKDOWN
 from datamodules.formats.table import by_content, by_suffix, format_of, refuse_gap
 from datamodules.passage import Passage
-from datamodules.text import read_text
 
 log = logging.getLogger("corefgrid")
 TEXT_SUFFIXES = (".txt", ".text", MARKDOWN, "")

@@ -9,8 +9,8 @@ from pathlib import Path
 from datamodules.chains import in_order
 from datamodules.document import Document, Mention, MentionType
 from datamodules.errors import InputError, quoted
+from datamodules.files.text import read_lines, read_rows
 from datamodules.formats.base import Format, Reading, source_beside
-from datamodules.text import read_lines, read_rows
 
 MENTION_TYPES: dict[str, MentionType] = {"PROP": "NAM", "NOM": "NOM", "PRON": "PRO"}
 _ROWS = "MENTION (id, 4 offsets, text, entity type, mention type), COREF (id, chain), COP or APPOS"

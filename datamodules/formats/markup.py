@@ -10,9 +10,9 @@ from typing import Any
 
 from datamodules.document import Document, MentionType
 from datamodules.errors import InputError, quoted
+from datamodules.files.text import read_text
 from datamodules.formats.base import Reading
 from datamodules.formats.offsets import Extent, tokenise
-from datamodules.text import read_text
 
 Element = Any  # lxml's, which has no type stubs
 MENTION_TYPES: dict[str, MentionType] = {"NAM": "NAM", "NOM": "NOM", "PRO": "PRO"}

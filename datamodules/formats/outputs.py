@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from datamodules.files.pages import SUFFIXES
 from datamodules.formats import jsonl, output_format, page, refuse_folder
 from datamodules.formats.base import Losses
-from datamodules.pages import SUFFIXES
 from datamodules.passage import Passage
 
 Writer = Callable[[Iterable[Passage]], Iterator[str]]

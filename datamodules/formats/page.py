@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from datamodules import pages
+from datamodules.files import pages
 from datamodules.names import name_in
 from datamodules.passage import Passage, TextMention
 

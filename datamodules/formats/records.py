@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError, quoted
-from datamodules.text import INNER_MARK, MAX_FILE_BYTES, read_text, stream_lines
+from datamodules.files.text import INNER_MARK, MAX_FILE_BYTES, read_text, stream_lines
 
 _BLANKS = re.compile(r"\s*")
 _KINDS = {str: "strings", int: "whole numbers", list: "lists"}

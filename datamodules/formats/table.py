@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from datamodules.errors import InputError, quoted
+from datamodules.files.text import read_opening, read_text
 from datamodules.formats import ace, conll, conllu, ere, jsonl, litbank
 from datamodules.formats.base import Format
 from datamodules.formats.gap import EXAMPLES, gap_file_kind
-from datamodules.text import read_opening, read_text
 
 FORMATS = (
     jsonl.FORMAT,

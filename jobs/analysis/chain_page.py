@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from datamodules.document import Document, Span
+from datamodules.files.pages import nested, template
 from datamodules.formats import unwritable, write_lines
-from datamodules.pages import nested, template
 from jobs.analysis.chain_analysis import Analysis, Review, percent
 from jobs.analysis.classes import MEANINGS
 from jobs.analysis.verdicts import ERRORS, Judged, Place, Verdict

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError
+from datamodules.files.pages import template
 from datamodules.formats import write_lines
 from datamodules.gap_example import GapAnswer, GapExample, Label, Span
-from datamodules.pages import template
 from jobs.analysis import gap_figures as figures
 from jobs.analysis import gap_slices as slices
 from jobs.analysis.gap_pairs import minimal_pairs

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from datamodules.errors import InputError
-from datamodules.storage import expanded, refuse_to_replace_input
+from datamodules.files.storage import expanded, refuse_to_replace_input
 from jobs.cli.corpus_tools import MentionSpans, ScoredSingletons, SingletonsFlag, Spans
 from jobs.cli.keys import is_gap
 from jobs.cli.lean import without_torch
@@ -29,8 +29,8 @@ def analyze(
     as_json: JsonFlag = False,
 ) -> None:
     """Score each resolution class, and write every error to one HTML page."""
+    from datamodules.files.pages import SUFFIXES
     from datamodules.formats.folders import holds_chains
-    from datamodules.pages import SUFFIXES
 
     key, response, page = map(expanded, (key, response, page))
     if page.suffix.lower() not in SUFFIXES:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from datamodules.errors import InputError
-from datamodules.storage import expanded
+from datamodules.files.storage import expanded
 from jobs.cli.corpus_tools import MentionSpans, ScoredSingletons, SingletonsFlag, Spans
 from jobs.cli.keys import is_gap
 from jobs.cli.lean import without_cycle_collection, without_torch

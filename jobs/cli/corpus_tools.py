@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from datamodules.errors import InputError, unknown_name
-from datamodules.storage import expanded, refuse_to_write_into_corpus
+from datamodules.files.storage import expanded, refuse_to_write_into_corpus
 from jobs.cli.keys import is_gap
 from jobs.cli.lean import without_cycle_collection, without_torch
 from jobs.console import results, say

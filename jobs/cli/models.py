@@ -9,7 +9,7 @@ from typing import Annotated
 from rich.table import Table
 from typer import Argument, Option, Typer
 
-from datamodules.storage import (
+from datamodules.files.storage import (
     data_folder,
     expanded,
     refuse_to_replace_input,

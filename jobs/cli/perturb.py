@@ -8,8 +8,8 @@ from typer import Argument, Option, Typer
 
 from datamodules import perturbations
 from datamodules.errors import InputError
+from datamodules.files.storage import expanded
 from datamodules.perturbations.kinds import KINDS, kind_named
-from datamodules.storage import expanded
 from jobs.cli.corpus_tools import MentionSpans, SkipBad, Spans
 from jobs.cli.lean import without_torch
 from jobs.console import results

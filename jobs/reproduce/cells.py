@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from datamodules.cache import digest
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, unknown_name
+from datamodules.files.cache import digest
 from jobs.luggage import local_paths
 from jobs.presets import find_preset
 from jobs.reproduce import lu_ng_published as published

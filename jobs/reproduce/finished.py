@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from datamodules.cache import digest
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
+from datamodules.files.cache import digest
 from jobs.models import CARD
 from jobs.reproduce.table import Repeat
 from jobs.storage import Storage

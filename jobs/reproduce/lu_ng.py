@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from datamodules.cache import digest
-from datamodules.storage import staged
+from datamodules.files.cache import digest
+from datamodules.files.storage import staged
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell, Cells, with_variants
 from jobs.reproduce.layouts import LAYOUTS

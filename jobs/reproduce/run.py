@@ -9,9 +9,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from datamodules.cache import digest
 from datamodules.errors import InputError, unknown_name
-from datamodules.storage import staged
+from datamodules.files.cache import digest
+from datamodules.files.storage import staged
 from jobs.console import messages
 from jobs.presets import find_preset
 from jobs.reproduce.finished import RECORD, Experiment

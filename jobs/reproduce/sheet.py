@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rich.table import Table
 
+from datamodules.files.storage import staged
 from datamodules.formats.gap_table import as_text
-from datamodules.storage import staged
 from jobs.console import PlainConsole
 
 _LATEX = {

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from datamodules.cache import digest
 from datamodules.document import Mention
 from datamodules.errors import InputError
+from datamodules.files.cache import digest
+from datamodules.files.full_disk import no_room
+from datamodules.files.storage import staged
 from datamodules.formats import unwritable
-from datamodules.full_disk import no_room
 from datamodules.passage import Passage
-from datamodules.storage import staged
 from jobs.interventions import refuse_to_leave_gold_mentions
 from jobs.models import Model
 from jobs.predictor import refuse_gap_model

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from datamodules.cache import digest
+from datamodules.files.cache import digest
 from jobs.courier import each
 from jobs.redaction import redacted
 from jobs.served import save_served

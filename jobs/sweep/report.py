@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from datamodules.files.pages import template
+from datamodules.files.storage import staged
 from datamodules.formats.gap_table import as_text
-from datamodules.pages import template
-from datamodules.storage import staged
 from jobs import analysis
 from jobs.presets import PRESETS
 from jobs.redaction import redacted

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from datamodules.corpora import corpus_folder
 from datamodules.errors import InputError
-from datamodules.storage import refuse_to_write_into_corpus, staged
+from datamodules.files.storage import refuse_to_write_into_corpus, staged
 from jobs.evaluate import Evaluation, evaluate, write_analysis
 from jobs.models import Model
 from jobs.sweep.announce import announce

@@ -8,8 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from datamodules.cache import digest
 from datamodules.corpus import Corpus
+from datamodules.files.cache import digest
 from jobs.evaluate import Evaluation
 from jobs.luggage import local_paths
 from jobs.stand_ins import with_stand_ins

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datamodules.cache import digest
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from datamodules.storage import staged
+from datamodules.files.cache import digest
+from datamodules.files.storage import staged
 from jobs import capacity, cluster
 from jobs.console import messages
 from jobs.devices import UnfitNode, holding

@@ -6,9 +6,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from datamodules.cache import digest
 from datamodules.corpus import Corpus
 from datamodules.document import Document, Mention
+from datamodules.files.cache import digest
 from datamodules.perturbations.kinds import KINDS
 from jobs.luggage import local_paths
 from jobs.shipping import content_digest

@@ -12,7 +12,7 @@ from typing import Any, Self
 import h5py
 
 from datamodules.errors import InputError, quoted
-from datamodules.text import read_text
+from datamodules.files.text import read_text
 
 
 @dataclass(frozen=True, kw_only=True)

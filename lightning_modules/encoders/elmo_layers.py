@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from datamodules.cache import ArrayCache, digest
+from datamodules.files.cache import ArrayCache, digest
 from datamodules.sentences import Sentence
 from lightning_modules.encoders.elmo import Elmo
 from lightning_modules.encoders.elmo_files import ElmoOptions, open_weights

@@ -23,7 +23,7 @@ from rich.console import Console
 from rich.progress import Progress
 from torch import Tensor
 
-from datamodules.cache import ArrayCache
+from datamodules.files.cache import ArrayCache
 from lightning_modules.encoders.frozen_inputs import MarkedTokens, Passage, mark
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.precision import using_tf32

@@ -4,8 +4,8 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from datamodules.cache import digest
 from datamodules.errors import InputError
+from datamodules.files.cache import digest
 
 
 @dataclass(frozen=True)

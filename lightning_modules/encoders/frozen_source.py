@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from transformers import AutoConfig
 
-from datamodules.cache import digest
 from datamodules.errors import InputError
-from datamodules.storage import COPIES
+from datamodules.files.cache import digest
+from datamodules.files.storage import COPIES
 from lightning_modules.encoders.hub import commit_of, pinned
 from lightning_modules.encoders.loading import input_limit, load_model, load_tokenizer, loading
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from datamodules.errors import InputError
-from datamodules.storage import data_folder
+from datamodules.files.storage import data_folder
 
 CONTEXT_VECTORS = "glove.840B.300d.txt"
 HEAD_VECTORS = "glove_50_300_2.txt"

@@ -14,10 +14,10 @@ from torch.nn.functional import cross_entropy
 from torch.optim.lr_scheduler import LinearLR
 
 from datamodules.corpus import Corpus
+from datamodules.files.text import read_text
 from datamodules.gap import Features, GapDataModule
 from datamodules.gap_example import GapAnswer, GapExample
 from datamodules.syntax import model_version
-from datamodules.text import read_text
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap.inputs import tag_entries
 from lightning_modules.gap.settings import NO_ENCODER

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from datamodules import text as decoding
 from datamodules.chains import in_order
 from datamodules.document import Document, Mention
 from datamodules.errors import InputError
+from datamodules.files import text as decoding
 from datamodules.formats import read_documents, write_documents
 from tests import ldc_trees
 from tests.datamodules.test_conllu import table

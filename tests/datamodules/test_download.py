@@ -5,9 +5,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from datamodules import download
 from datamodules.corpora import load_corpus
 from datamodules.errors import InputError
+from datamodules.files import download
 from tests.ldc_trees import put
 
 FILES = {"sub/a.txt": ("data/a.txt", hashlib.sha256(b"right").hexdigest())}

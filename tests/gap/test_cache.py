@@ -9,8 +9,8 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from datamodules import syntax
-from datamodules.cache import ArrayCache
 from datamodules.errors import InputError
+from datamodules.files.cache import ArrayCache
 from lightning_modules.encoders.elmo_layers import ElmoLayers
 from lightning_modules.encoders.frozen import FrozenEncoder
 from lightning_modules.encoders.frozen_inputs import Masking, Passage, mark
@@ -110,7 +110,7 @@ def test_mentions_too_far_apart_are_refused(tokenizer):
 
 STUCK_WRITER = """
 import numpy, sys
-from datamodules.cache import ArrayCache
+from datamodules.files.cache import ArrayCache
 
 def save_half(file, array):
     file.write(b"half")

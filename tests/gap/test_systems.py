@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from datamodules.errors import InputError
+from datamodules.files.storage import COPIES
 from datamodules.formats.gap import read_answers
 from datamodules.gap import collate
 from datamodules.gap_example import GapExample, Label
-from datamodules.storage import COPIES
 from datamodules.syntax import parse
 from jobs.evaluate import evaluate
 from jobs.loops import fit

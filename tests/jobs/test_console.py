@@ -17,8 +17,8 @@ from rich.table import Table
 from safetensors.torch import save_file
 
 from datamodules.errors import InputError
+from datamodules.files.storage import staged
 from datamodules.formats import write_documents
-from datamodules.storage import staged
 from jobs.console import results, run_command
 from tests.documents import document
 

@@ -7,8 +7,8 @@ import pytest
 from filelock import FileLock
 from typer.testing import CliRunner
 
-from datamodules import text
 from datamodules.errors import InputError
+from datamodules.files import text
 from datamodules.formats import page, read_documents, records, write_lines
 from datamodules.formats.inputs import Inputs
 from datamodules.passage import Passage

@@ -170,7 +170,11 @@ def test_the_codes_digest_follows_what_trains_and_nothing_else(edit):
     edit(LOSS, '"""', '# a comment\n\n\n"""Reworded. ')
     edit(LOSS, "import torch\n", "import \\\n    torch\n")
     edit("lightning_modules/settings.py", "    seed:", "    novelty: int = 3\n    seed:")
-    for name in ("jobs/cli/models.py", "datamodules/pages.py", "lightning_modules/gap/mlp.py"):
+    for name in (
+        "jobs/cli/models.py",
+        "datamodules/files/pages.py",
+        "lightning_modules/gap/mlp.py",
+    ):
         edit(name)
     assert code() == seen[0]
     for name in ("jobs/loops.py", "datamodules/segments.py", "lightning_modules/metrics/chains.py"):

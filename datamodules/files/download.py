@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from datamodules.errors import InputError
-from datamodules.full_disk import no_room
+from datamodules.files.full_disk import no_room
 
 HOST = "https://raw.githubusercontent.com"
 log = logging.getLogger("corefgrid")

@@ -16,7 +16,7 @@ Label = TypeVar("Label")
 @cache
 def template(package: str, name: str) -> Template:
     """A package's template, which can import `page_head.html` and `page_mentions.html`."""
-    loader = ChoiceLoader([PackageLoader(package, "."), PackageLoader("datamodules", ".")])
+    loader = ChoiceLoader([PackageLoader(package, "."), PackageLoader("datamodules.files", ".")])
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     templates.filters["sha256"] = _sha256
     return templates.get_template(name)

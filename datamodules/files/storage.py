@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from datamodules.errors import InputError
-from datamodules.full_disk import no_room
+from datamodules.files.full_disk import no_room
 
 COPIES: dict[str, str] = {}
 """On a cluster's worker: where its copy of each of the launching node's paths lies."""

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from filelock import FileLock, Timeout
 
-from datamodules.storage import cache_folder, staged
+from datamodules.files.storage import cache_folder, staged
 
 Job = TypeVar("Job", bound=Hashable)
 

@@ -1,0 +1,1 @@
+"""Reading, writing, caching and downloading files."""
