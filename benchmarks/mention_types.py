@@ -7,7 +7,7 @@ from typing import get_args
 
 from datamodules.corpora import CorpusOptions, load_corpus
 from datamodules.document import Document, Mention, MentionType
-from datamodules.mention_types import typed
+from datamodules.language.mention_types import typed
 
 TYPES = get_args(MentionType)
 

@@ -3,7 +3,7 @@
 import os
 
 from datamodules.errors import InputError
-from datamodules.passage import Passage, TextMention
+from datamodules.language.passage import Passage, TextMention
 from jobs.predictor import Predictor
 from lightning_modules.windowing import MEMORY, WINDOW, Windowing
 

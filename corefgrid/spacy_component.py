@@ -86,7 +86,7 @@ def make_component(
 
 def _document(doc: Doc, words: list[Token]) -> Document:
     """The Doc's own sentences or, where it has none, those of spaCy's rules."""
-    from datamodules.tokenizer import sentences_of
+    from datamodules.language.tokenizer import sentences_of
 
     if doc.has_annotation("SENT_START"):
         opens = [token.is_sent_start for token in doc]

@@ -11,8 +11,8 @@ from typing import Any
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, listed
+from datamodules.language.passage import Passage
 from datamodules.overlap import text_digest
-from datamodules.passage import Passage
 from jobs import workers as distributed
 from jobs.analysis import PAGE
 from jobs.analysis.subject import model_name

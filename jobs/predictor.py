@@ -13,7 +13,7 @@ from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError, quoted
 from datamodules.files.storage import staged
-from datamodules.passage import Passage
+from datamodules.language.passage import Passage
 from lightning_modules.windowing import Windowing
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from datamodules import syntax
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
+from datamodules.language import syntax
 from jobs.code_digest import code_digests
 from jobs.systems import Recipe
 from lightning_modules.encoders.hub import COMMITS, commit_of

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from datamodules.errors import InputError
 from datamodules.files.storage import staged
-from datamodules.syntax import MODEL
+from datamodules.language.syntax import MODEL
 
 _SECONDS = 300
 

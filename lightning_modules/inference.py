@@ -13,7 +13,7 @@ from datamodules.corpus import Corpus
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts, shifted
 from datamodules.files.text import encodable
-from datamodules.names import name_in
+from datamodules.language.names import name_in
 from lightning_modules.precision import using_tf32
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.model import SpanModel

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from datamodules.document import Document, Span
-from datamodules.mention_types import with_entity_types
+from datamodules.language.mention_types import with_entity_types
 
 Restriction = Callable[[Tensor, Tensor, Tensor], Tensor]
 """From choices, anaphors and antecedents to the choices, with -inf for those that are ruled out.

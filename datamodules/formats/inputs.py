@@ -13,7 +13,7 @@ from datamodules.formats.base import Losses, Reading
 from datamodules.formats.files import NO_DOCUMENT, Collection, Keys, one_error
 from datamodules.formats.folders import MARKDOWN
 from datamodules.formats.table import by_content, by_suffix, format_of, refuse_gap
-from datamodules.passage import Passage
+from datamodules.language.passage import Passage
 
 log = logging.getLogger("corefgrid")
 TEXT_SUFFIXES = (".txt", ".text", MARKDOWN, "")

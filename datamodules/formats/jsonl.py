@@ -15,7 +15,7 @@ from datamodules.formats.base import Format, Losses, Reading, genre_of, made_nam
 from datamodules.formats.offsets import Extent, tokenise
 from datamodules.formats.records import Record, read_records, stream_records
 from datamodules.formats.subtokens import is_segment, to_words
-from datamodules.passage import Passage
+from datamodules.language.passage import Passage
 
 GOLD = ("clusters", "clusters_token_offsets")
 PREDICTED = ("predicted_clusters",)

@@ -9,7 +9,7 @@ from pathlib import Path
 from datamodules.chains import in_order
 from datamodules.document import Document, Mention, MentionType, cut
 from datamodules.formats.base import Reading
-from datamodules.tokenizer import PARAGRAPH_BREAK, segment
+from datamodules.language.tokenizer import PARAGRAPH_BREAK, segment
 
 
 @dataclass(frozen=True)

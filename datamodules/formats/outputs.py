@@ -7,7 +7,7 @@ from pathlib import Path
 from datamodules.files.pages import SUFFIXES
 from datamodules.formats import jsonl, output_format, page, refuse_folder
 from datamodules.formats.base import Losses
-from datamodules.passage import Passage
+from datamodules.language.passage import Passage
 
 Writer = Callable[[Iterable[Passage]], Iterator[str]]
 

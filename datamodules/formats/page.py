@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from datamodules.files import pages
-from datamodules.names import name_in
-from datamodules.passage import Passage, TextMention
+from datamodules.language.names import name_in
+from datamodules.language.passage import Passage, TextMention
 
 LISTED_CHAINS = 40
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from random import Random
 
 from datamodules.document import Document
-from datamodules.mention_types import typed, with_entity_types
+from datamodules.language.mention_types import typed, with_entity_types
 from datamodules.perturbations.edits import Edit, Phrase
 from datamodules.perturbations.matching import Matching, Term, commonest, vocabulary
 from datamodules.perturbations.slots import Slot, name_slots, nominal_slots

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from datamodules.document import Document
-from datamodules.mention_types import typed
+from datamodules.language.mention_types import typed
 from datamodules.perturbations.affixes import affixes_in
 from datamodules.perturbations.edits import Edit, Phrase
 from datamodules.perturbations.words import Words, in_case_of, tagged

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 
-from datamodules import pronouns
 from datamodules.document import Document, Mention, MentionType, Span
-from datamodules.mention_types import parse_documents
+from datamodules.language import pronouns
+from datamodules.language.mention_types import parse_documents
 from datamodules.spelling import plain
 
 # The Penn Treebank's tags, then those of Universal Dependencies.

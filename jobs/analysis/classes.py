@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from datamodules import pronouns
 from datamodules.chains import in_order, without_repeats
 from datamodules.document import Chain, Document, Mention, Span
-from datamodules.mention_types import typed
+from datamodules.language import pronouns
+from datamodules.language.mention_types import typed
 from jobs.analysis.verdicts import Judged, Tally, judge, ratio
 from jobs.analysis.wording import wording
 

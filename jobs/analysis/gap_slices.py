@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from datamodules.gap_example import GapAnswer, GapExample, Label
-from datamodules.syntax import Parse, parse
+from datamodules.language.syntax import Parse, parse
 from lightning_modules.gap.rules import pick
 from lightning_modules.metrics.gap import GENDERS, gap_counts
 

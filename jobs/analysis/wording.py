@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from datamodules import pronouns
 from datamodules.document import Document, Span
+from datamodules.language import pronouns
 from datamodules.spelling import plain
 
 # Not `will`, `may` or `can`, which in a mention are more often names and nouns.

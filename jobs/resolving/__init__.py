@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from functools import cache
 from typing import Protocol
 
-from datamodules.passage import Passage
+from datamodules.language.passage import Passage
 from jobs.console import progress_bar
 from jobs.predictor import Predictor, batches
 from jobs.resolving.parts import Job, Parts

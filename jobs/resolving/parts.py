@@ -17,7 +17,7 @@ from datamodules.files.cache import digest
 from datamodules.files.full_disk import no_room
 from datamodules.files.storage import staged
 from datamodules.formats import unwritable
-from datamodules.passage import Passage
+from datamodules.language.passage import Passage
 from jobs.interventions import refuse_to_leave_gold_mentions
 from jobs.models import Model
 from jobs.predictor import refuse_gap_model

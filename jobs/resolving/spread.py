@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any, Self
 
 from datamodules.errors import InputError, quoted
-from datamodules.passage import Passage
+from datamodules.language.passage import Passage
 from jobs import capacity, cluster
 from jobs.devices import require_gpu
 from jobs.predictor import Predictor

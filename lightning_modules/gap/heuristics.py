@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from datamodules.gap import Features
 from datamodules.gap_example import GapAnswer, GapExample, Label
-from datamodules.syntax import model_version
+from datamodules.language.syntax import model_version
 from lightning_modules.gap.inputs import parses
 from lightning_modules.gap.rules import pick
 from lightning_modules.gap.settings import HeuristicSettings

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from datamodules.gap_example import GapExample, Span
-from datamodules.syntax import Parse, parse
+from datamodules.language.syntax import Parse, parse
 from lightning_modules.encoders.frozen import FrozenEncoder
 from lightning_modules.encoders.frozen_inputs import Masking, Passage
 from lightning_modules.encoders.frozen_source import EncoderSource

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from datamodules.corpus import Corpus
 from datamodules.gap import Features
 from datamodules.gap_example import GapExample
-from datamodules.syntax import Parse, model_version
+from datamodules.language.syntax import Parse, model_version
 from lightning_modules.gap import inputs
 from lightning_modules.gap.settings import NO_ENCODER, LstmSettings
 from lightning_modules.gap.system import Assets, GapNetwork

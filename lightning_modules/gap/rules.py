@@ -1,7 +1,7 @@
 """The rules of Webster et al. (2018) for choosing between two candidates."""
 
 from datamodules.gap_example import GapExample, Label, Span
-from datamodules.syntax import Parse
+from datamodules.language.syntax import Parse
 
 _ROLES = {"nsubj": "subject", "nsubjpass": "subject", "dobj": "object"}
 _BACKOFF = ("parallelism", "syntactic-distance", "token-distance")

@@ -17,7 +17,7 @@ from datamodules.corpus import Corpus
 from datamodules.files.text import read_text
 from datamodules.gap import Features, GapDataModule
 from datamodules.gap_example import GapAnswer, GapExample
-from datamodules.syntax import model_version
+from datamodules.language.syntax import model_version
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap.inputs import tag_entries
 from lightning_modules.gap.settings import NO_ENCODER

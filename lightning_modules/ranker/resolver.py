@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from datamodules.corpus import Corpus
 from datamodules.document import Document
-from datamodules.syntax import model_version
+from datamodules.language.syntax import model_version
 from lightning_modules.encoders.static import check_vectors
 from lightning_modules.metrics.distributed import ChainMetric
 from lightning_modules.oracles import Restriction, restriction

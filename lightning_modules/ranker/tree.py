@@ -5,10 +5,10 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 
 from datamodules.document import Document, Mention, Span
-from datamodules.heads import dependency_head
-from datamodules.mention_types import entities_of, parse_documents
+from datamodules.language.heads import dependency_head
+from datamodules.language.mention_types import entities_of, parse_documents
+from datamodules.language.syntax import TaggedParse
 from datamodules.spelling import plain
-from datamodules.syntax import TaggedParse
 
 
 class Tree:

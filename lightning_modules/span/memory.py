@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from datamodules.document import Span
-from datamodules.names import name_in
+from datamodules.language.names import name_in
 
 _NAMES_AN_ENTITY = 2
 _RECENT_SHARE = 0.25

@@ -5,10 +5,10 @@ import pytest
 from lxml import html
 from typer.testing import CliRunner
 
-from datamodules import syntax
 from datamodules.document import Document, Mention
 from datamodules.errors import InputError
 from datamodules.formats import write_documents
+from datamodules.language import syntax
 from jobs.analysis.chain_analysis import Analysis
 from jobs.analysis.chain_files import read_sides
 from jobs.analysis.chain_page import write_page

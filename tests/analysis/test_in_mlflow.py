@@ -2,8 +2,8 @@
 
 import socket
 
-from datamodules import syntax
 from datamodules.gap_example import GapAnswer, Label
+from datamodules.language import syntax
 from jobs.analysis import gap_page
 from jobs.analysis.gap_pairs import minimal_pairs
 from jobs.analysis.gap_probe import Analysed

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from datamodules import mention_types
 from datamodules.document import Document, Mention
-from datamodules.mention_types import typed, with_entity_types
+from datamodules.language import mention_types
+from datamodules.language.mention_types import typed, with_entity_types
 from tests.documents import document
 from tests.gap.conftest import spacy_model  # noqa: F401
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from datamodules import syntax
 from datamodules.gap_example import GapAnswer, GapExample, Label
+from datamodules.language import syntax
 from jobs.analysis import gap_page, gap_slices
 from jobs.analysis.gap_pairs import minimal_pairs
 from jobs.cli import app

@@ -8,9 +8,9 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from datamodules import syntax
 from datamodules.errors import InputError
 from datamodules.files.cache import ArrayCache
+from datamodules.language import syntax
 from lightning_modules.encoders.elmo_layers import ElmoLayers
 from lightning_modules.encoders.frozen import FrozenEncoder
 from lightning_modules.encoders.frozen_inputs import Masking, Passage, mark

@@ -11,7 +11,7 @@ from datamodules.files.storage import COPIES
 from datamodules.formats.gap import read_answers
 from datamodules.gap import collate
 from datamodules.gap_example import GapExample, Label
-from datamodules.syntax import parse
+from datamodules.language.syntax import parse
 from jobs.evaluate import evaluate
 from jobs.loops import fit
 from jobs.models import Model

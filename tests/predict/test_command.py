@@ -11,7 +11,7 @@ from datamodules.errors import InputError
 from datamodules.files import text
 from datamodules.formats import page, read_documents, records, write_lines
 from datamodules.formats.inputs import Inputs
-from datamodules.passage import Passage
+from datamodules.language.passage import Passage
 from jobs import predictor
 from jobs.cli import app
 from jobs.resolving import Parts

@@ -7,7 +7,7 @@ import pytest
 
 from datamodules.document import Document
 from datamodules.errors import InputError
-from datamodules.passage import Passage
+from datamodules.language.passage import Passage
 from jobs.resolving.spread import _dealt
 
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.detector import measure
-from datamodules import syntax
 from datamodules.document import Mention
+from datamodules.language import syntax
 from lightning_modules.ranker.detector import candidates, find_mentions
 from lightning_modules.ranker.settings import RankerSettings
 from lightning_modules.ranker.speakers import find_speakers, quotations

@@ -8,8 +8,8 @@ from dataclasses import field, make_dataclass, replace
 
 import pytest
 
-from datamodules import syntax
 from datamodules.errors import InputError
+from datamodules.language import syntax
 from jobs import code_digest
 from jobs.luggage import Luggage
 from jobs.presets import PRESETS, find_preset

@@ -31,7 +31,7 @@ class Passage:
         return cls(text, document)
 
     def tokenised(self) -> Self:
-        from datamodules.tokenizer import split_text
+        from datamodules.language.tokenizer import split_text
 
         return self if self.document.sentences else self.having(sentences=split_text(self.text))
 

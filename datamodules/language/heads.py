@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from datamodules.document import Mention
-from datamodules.syntax import Parse
+from datamodules.language.syntax import Parse
 
 _BRACKET = re.compile(r"\(([^()*]*)|\)")
 _FROM_LEFT, _FROM_RIGHT = 1, -1

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from datamodules import pronouns
 from datamodules.document import Chain, Document, Mention, MentionType
-from datamodules.heads import Phrases, dependency_head, stated_head
+from datamodules.language import pronouns
+from datamodules.language.heads import Phrases, dependency_head, stated_head
+from datamodules.language.syntax import Parse, TaggedParse, parse_sentences
 from datamodules.spelling import plain
-from datamodules.syntax import Parse, TaggedParse, parse_sentences
 
 _PRONOUN_TAGS = ("PRP", "WP", "WDT", "DT")
 _AMOUNTS = {"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL"}
