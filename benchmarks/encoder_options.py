@@ -12,7 +12,7 @@ from torch import Tensor
 
 from benchmarks.random_model import random_document, random_resolver, whole_window
 from benchmarks.timing import DEVICE, fastest, machine
-from datamodules.segments import Tokens
+from datamodules.batching.segments import Tokens
 from lightning_modules.encoders.transformer import TransformerEncoder
 from lightning_modules.span.settings import SpanSettings
 

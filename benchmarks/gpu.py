@@ -13,7 +13,7 @@ import torch
 from benchmarks.random_model import random_document, random_resolver, whole_window
 from benchmarks.span_head import one_pass
 from benchmarks.timing import machine, time_and_memory
-from datamodules.coref import Window
+from datamodules.batching.coref import Window
 from lightning_modules.precision import using_tf32
 from lightning_modules.span.resolver import SpanResolver
 from lightning_modules.span.settings import SpanSettings

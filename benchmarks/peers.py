@@ -17,9 +17,9 @@ from typing import Any
 from transformers import AutoModel
 
 from benchmarks.timing import DEVICE, fastest, machine
+from datamodules.batching.segments import subtokens
 from datamodules.document import Document
 from datamodules.excerpts import excerpts
-from datamodules.segments import subtokens
 from jobs.presets import find_preset
 from lightning_modules.encoders.loading import load_tokenizer
 from lightning_modules.encoders.transformer import TransformerEncoder, load_config

@@ -10,7 +10,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
-from datamodules.coref import Layout
+from datamodules.batching.coref import Layout
 from lightning_modules.span.head import Scores, SpanHead
 
 

@@ -7,7 +7,7 @@ from pytorch_lightning.utilities import move_data_to_device
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from benchmarks.timing import DEVICE
-from datamodules.coref import Window
+from datamodules.batching.coref import Window
 from datamodules.corpus import Corpus
 from datamodules.document import Document, Mention
 from lightning_modules.encoders.transformer import TransformerEncoder

@@ -16,7 +16,7 @@ from torch import Tensor
 from benchmarks.plain_head import plain_head
 from benchmarks.random_model import random_document, random_resolver, whole_window
 from benchmarks.timing import DEVICE, machine, time_and_memory
-from datamodules.coref import Window
+from datamodules.batching.coref import Window
 from lightning_modules.span.head import Scores, SpanHead
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
 from lightning_modules.span.resolver import SpanResolver

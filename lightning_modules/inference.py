@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 import torch
 
-from datamodules.coref import CorefDataModule
+from datamodules.batching.coref import CorefDataModule
 from datamodules.corpus import Corpus
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts, shifted

@@ -9,7 +9,7 @@ import torch
 from pytorch_lightning import LightningModule
 from torchmetrics import Metric
 
-from datamodules.base import Batch, CorpusDataModule
+from datamodules.batching.base import Batch, CorpusDataModule
 from datamodules.corpus import Corpus, Example
 
 Prediction = TypeVar("Prediction")

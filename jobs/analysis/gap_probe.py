@@ -25,7 +25,7 @@ class Analysed:
 def probe(model: "Model", examples: Sequence[GapExample], answers: Sequence[GapAnswer]) -> Analysed:
     import torch
 
-    from datamodules.gap import collate
+    from datamodules.batching.gap import collate
     from jobs.analysis.subject import model_name
     from lightning_modules.gap.inputs import encoded
     from lightning_modules.gap.system import GapSystem

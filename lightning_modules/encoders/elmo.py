@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from datamodules.batching.sentences import Sentence
 from datamodules.errors import InputError
-from datamodules.sentences import Sentence
 from lightning_modules.encoders.elmo_files import ElmoOptions, cell_group, open_weights
 from lightning_modules.encoders.packing import Packing
 

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 import torch
 
+from datamodules.batching.sentences import Sentence
 from datamodules.files.cache import ArrayCache, digest
-from datamodules.sentences import Sentence
 from lightning_modules.encoders.elmo import Elmo
 from lightning_modules.encoders.elmo_files import ElmoOptions, open_weights
 from lightning_modules.precision import using_tf32

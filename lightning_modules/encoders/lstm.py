@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from datamodules.sentences import Sentences
+from datamodules.batching.sentences import Sentences
 from lightning_modules.encoders.bilstm import HighwayBiLstm
 from lightning_modules.encoders.elmo_layers import ElmoLayers
 

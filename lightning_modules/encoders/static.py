@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from datamodules.glove import read_vectors
-from datamodules.segments import subtokens
-from datamodules.vectors import (
+from datamodules.batching.glove import read_vectors
+from datamodules.batching.segments import subtokens
+from datamodules.batching.vectors import (
     Arrays,
     Vectors,
     WordVectors,

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.ao import quantization
 from transformers import AutoConfig, AutoModel
 
+from datamodules.batching.segments import NO_WORD, Tokens
 from datamodules.errors import InputError
-from datamodules.segments import NO_WORD, Tokens
 from lightning_modules.encoders.hub import pinned
 from lightning_modules.encoders.loading import input_limit, load_model, load_tokenizer, loading
 

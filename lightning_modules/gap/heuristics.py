@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from datamodules.gap import Features
+from datamodules.batching.gap import Features
 from datamodules.gap_example import GapAnswer, GapExample, Label
 from datamodules.language.syntax import model_version
 from lightning_modules.gap.inputs import parses

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from datamodules.batching.gap import Features
 from datamodules.corpus import Corpus
-from datamodules.gap import Features
 from datamodules.gap_example import GapExample
 from datamodules.language.syntax import Parse, model_version
 from lightning_modules.gap import inputs

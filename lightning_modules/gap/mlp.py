@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from datamodules.batching.gap import Features, GapDataModule
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from datamodules.gap import Features, GapDataModule
 from datamodules.gap_example import GapExample
 from lightning_modules.encoders.frozen_inputs import Masking
 from lightning_modules.encoders.frozen_source import EncoderSource

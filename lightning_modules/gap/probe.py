@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from datamodules.batching.gap import Features
 from datamodules.errors import InputError
-from datamodules.gap import Features
 from datamodules.gap_example import GapExample
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap import inputs

@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.optim.lr_scheduler import LinearLR
 
+from datamodules.batching.gap import Features, GapDataModule
 from datamodules.corpus import Corpus
 from datamodules.files.text import read_text
-from datamodules.gap import Features, GapDataModule
 from datamodules.gap_example import GapAnswer, GapExample
 from datamodules.language.syntax import model_version
 from lightning_modules.encoders.frozen_source import EncoderSource

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
-from datamodules.gap import Features
+from datamodules.batching.gap import Features
 from datamodules.gap_example import GapAnswer, GapExample, Label
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap import inputs

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datamodules.base import CorpusDataModule
+from datamodules.batching.base import CorpusDataModule
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from lightning_modules.ranker.features import MentionInputs, Mentions, Pairs

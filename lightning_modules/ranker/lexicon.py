@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from datamodules.batching.vectors import Vectors, warn_if_foreign
 from datamodules.spelling import folded
-from datamodules.vectors import Vectors, warn_if_foreign
 from lightning_modules.encoders.static import load_vectors, restore_vectors
 from lightning_modules.ranker.settings import RankerSettings
 

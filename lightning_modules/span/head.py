@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from datamodules.coref import Layout
+from datamodules.batching.coref import Layout
 from lightning_modules.span.antecedents import CoarseScorer, FineScorer, SharedPart
 from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.layers import initialise, weighted_rows

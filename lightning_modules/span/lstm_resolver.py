@@ -11,12 +11,12 @@ from torch.nn.utils import clip_grad_norm_
 from torch.optim import Adam
 from torch.optim.lr_scheduler import LambdaLR
 
-from datamodules.coref import CorefDataModule
+from datamodules.batching.coref import CorefDataModule
+from datamodules.batching.sentences import SentenceSegmenter
+from datamodules.batching.vectors import Vectors, warn_if_foreign
 from datamodules.corpus import Corpus
 from datamodules.document import Document
-from datamodules.sentences import SentenceSegmenter
 from datamodules.spelling import plain
-from datamodules.vectors import Vectors, warn_if_foreign
 from lightning_modules.encoders.elmo_layers import ElmoLayers
 from lightning_modules.encoders.lstm import LstmEncoder
 from lightning_modules.encoders.released import find_file

@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from datamodules.coref import Window
+from datamodules.batching.coref import Window
 from datamodules.document import Document
 from lightning_modules.oracles import restriction
 from lightning_modules.resolver import Resolver

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from datamodules.coref import Layout
+from datamodules.batching.coref import Layout
 
 FEATURES = {
     "log of spans apart": -1.0,

@@ -9,7 +9,7 @@ import torch
 from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor
 
-from datamodules.coref import CorefDataModule, Window
+from datamodules.batching.coref import CorefDataModule, Window
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts
 from lightning_modules.span.decoding import NO_CHAIN, decode, first_spans

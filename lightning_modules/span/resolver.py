@@ -8,11 +8,11 @@ from typing import Any, Self
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch.nn.utils import clip_grad_norm_
 
-from datamodules.coref import CorefDataModule
+from datamodules.batching.coref import CorefDataModule
+from datamodules.batching.segments import Segmenter
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
-from datamodules.segments import Segmenter
 from lightning_modules.encoders.transformer import TransformerEncoder, load_config, max_length
 from lightning_modules.metrics.distributed import ChainMetric
 from lightning_modules.span.head import SpanHead

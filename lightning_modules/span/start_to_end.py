@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from datamodules.coref import Layout
+from datamodules.batching.coref import Layout
 from lightning_modules.span.head import Scores, proposed
 from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.limits import span_budget

@@ -6,10 +6,10 @@ from itertools import product
 import pytest
 import torch
 
+from datamodules.batching.gap import collate
 from datamodules.errors import InputError
 from datamodules.files.storage import COPIES
 from datamodules.formats.gap import read_answers
-from datamodules.gap import collate
 from datamodules.gap_example import GapExample, Label
 from datamodules.language.syntax import parse
 from jobs.evaluate import evaluate

@@ -209,7 +209,9 @@ def test_a_file_with_no_tokens_is_warned_of(recipe, tmp_path, caplog):
 @only_glove
 def test_threads_that_share_a_model_keep_their_own_words(recipe, monkeypatch):
     segmenter = create(recipe).segmenter
-    monkeypatch.setattr("datamodules.sentences.plain", lambda word: time.sleep(0.002) or word)
+    monkeypatch.setattr(
+        "datamodules.batching.sentences.plain", lambda word: time.sleep(0.002) or word
+    )
     with ThreadPoolExecutor(len(STORIES)) as pool:
         texts = list(map(segmenter.texts, pool.map(segmenter.segments, STORIES)))
     assert texts == [list(map(list, story.sentences)) for story in STORIES]

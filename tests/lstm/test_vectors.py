@@ -8,10 +8,10 @@ import pytest
 import torch
 from safetensors.numpy import load_file, save_file
 
-from datamodules import vectors
+from datamodules.batching import vectors
+from datamodules.batching.glove import read_vectors
+from datamodules.batching.vectors import WordVectors
 from datamodules.errors import InputError
-from datamodules.glove import read_vectors
-from datamodules.vectors import WordVectors
 from lightning_modules.encoders.static import load_vectors, restore_vectors
 
 CLEAN = "the 3 4\nThe 0 -2\n. . . 1e0 0\nat\xa0name@x.org -4 3\n1999 0 0\nna\x85n 0 5\n"

@@ -5,8 +5,8 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+from datamodules.batching.segments import Segmenter
 from datamodules.errors import InputError
-from datamodules.segments import Segmenter
 from lightning_modules.encoders import transformer
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.encoders.loading import load_tokenizer

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from benchmarks.plain_head import plain_head
-from datamodules.coref import Layout
+from datamodules.batching.coref import Layout
 from lightning_modules.span import antecedents
 from lightning_modules.span.decoding import decode
 from lightning_modules.span.head import Scores, SpanHead

@@ -4,11 +4,11 @@ import pytest
 from tokenizers import ByteLevelBPETokenizer
 from transformers import PreTrainedTokenizerFast
 
-from datamodules.coref import CorefDataModule
+from datamodules.batching.coref import CorefDataModule
+from datamodules.batching.segments import Segmenter
+from datamodules.batching.sharding import evaluation_batches, training_batches
 from datamodules.corpus import Corpus
 from datamodules.document import Document
-from datamodules.segments import Segmenter
-from datamodules.sharding import evaluation_batches, training_batches
 from lightning_modules.encoders.transformer import load_tokenizer
 from tests.tiny import WORDS, document
 

@@ -177,7 +177,11 @@ def test_the_codes_digest_follows_what_trains_and_nothing_else(edit):
     ):
         edit(name)
     assert code() == seen[0]
-    for name in ("jobs/loops.py", "datamodules/segments.py", "lightning_modules/metrics/chains.py"):
+    for name in (
+        "jobs/loops.py",
+        "datamodules/batching/segments.py",
+        "lightning_modules/metrics/chains.py",
+    ):
         edit(name)
         seen.append(code())
     edit(LOSS, new="SCALE = 1\n")

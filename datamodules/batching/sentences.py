@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from datamodules.batching.segments import Segment
+from datamodules.batching.vectors import Vectors
 from datamodules.document import Document
-from datamodules.segments import Segment
 from datamodules.spelling import plain
-from datamodules.vectors import Vectors
 
 Sentence = Sequence[str]
 _MAX_CHARACTERS = 50

@@ -9,11 +9,11 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from datamodules.base import CorpusDataModule
+from datamodules.batching.base import CorpusDataModule
+from datamodules.batching.segments import Segment, SegmentSource
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
-from datamodules.segments import Segment, SegmentSource
 
 
 @dataclass

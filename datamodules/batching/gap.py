@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from datamodules.base import CorpusDataModule
+from datamodules.batching.base import CorpusDataModule
 from datamodules.corpus import Corpus
 from datamodules.gap_example import GapExample
 

@@ -8,8 +8,8 @@ from typing import Any, Generic
 from pytorch_lightning import LightningDataModule
 from pytorch_lightning.utilities import move_data_to_device
 
+from datamodules.batching.sharding import evaluation_batches, training_batches
 from datamodules.corpus import Corpus, Example
-from datamodules.sharding import evaluation_batches, training_batches
 
 
 @dataclass

@@ -9,8 +9,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from datamodules.batching.glove import read_vectors
 from datamodules.files.cache import ArrayCache
-from datamodules.glove import read_vectors
 from datamodules.spelling import folded
 
 Arrays = dict[str, np.ndarray]
