@@ -12,7 +12,7 @@ import typer
 
 from benchmarks.simulated import Population, chain_population, gap_population, systems
 from datamodules.corpora import load_corpus
-from datamodules.gap_corpus import GapOptions, load_gap
+from datamodules.corpora.gap import GapOptions, load_gap
 from jobs.sweep.standings import SWAPS
 from lightning_modules.metrics.many_systems import behind_the_best, deficits
 from lightning_modules.metrics.significance import Metrics, bootstrap, randomise

@@ -16,9 +16,9 @@ from typing import Any
 from benchmarks.scoring import MEASURE
 from benchmarks.simulated import GAP_HEADER, flawed
 from datamodules.corpora import load_corpus
+from datamodules.corpora.gap import GapOptions, load_gap
 from datamodules.formats import write_documents
 from datamodules.formats.gap import write_answers
-from datamodules.gap_corpus import GapOptions, load_gap
 from datamodules.gap_example import GapAnswer, GapExample
 from jobs.compare import Comparison, Tallies
 from jobs.dev_counts import packed_counts

@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+from datamodules.corpora.guard import refuse_to_join_input
 from datamodules.corpus import Corpus
 from datamodules.files.pages import SUFFIXES
 from datamodules.files.storage import expanded, refuse_to_replace_input
@@ -10,7 +11,6 @@ from datamodules.formats import write_lines
 from datamodules.formats.base import Losses
 from datamodules.formats.inputs import Inputs
 from datamodules.formats.outputs import passage_writer
-from datamodules.layouts.guard import refuse_to_join_input
 from jobs.analysis.subject import model_name
 from jobs.evaluate import evaluate
 from jobs.models import Model

@@ -10,10 +10,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from datamodules.chains import annotates_singletons, drop_repeats, without_singletons
+from datamodules.corpora.winobias import find_halves
 from datamodules.document import Document
 from datamodules.formats import read_documents
 from datamodules.formats.files import MentionSpans
-from datamodules.layouts.winobias import find_halves
 from datamodules.pairing import pair_documents
 from jobs.winobias_scores import WinoBiasScores, contrast_halves, contrast_table
 from lightning_modules.metrics.chains import MEASURES, ChainScores, score_documents

@@ -6,11 +6,11 @@ from pathlib import Path
 from rich.table import Table
 
 from datamodules.corpora import CORPORA, CorpusOptions, load_corpus
+from datamodules.corpora.recognise import recognise
 from datamodules.document import Document
 from datamodules.errors import InputError, unknown_name
 from datamodules.files.storage import expanded
 from datamodules.formats import read_documents
-from datamodules.layouts.recognise import recognise
 
 ALL = "all"
 

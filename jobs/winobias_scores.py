@@ -7,8 +7,8 @@ from typing import Any
 from rich.table import Table
 
 from datamodules.chains import without_repeats
+from datamodules.corpora.winobias import Halves
 from datamodules.document import Document
-from datamodules.layouts.winobias import Halves
 from lightning_modules.metrics.chains import ChainScores
 
 TITLES = {"conll": "CoNLL", "accuracy": "accuracy"}

@@ -128,8 +128,8 @@ def convert(
 ) -> None:
     """Write documents as one file, in the format of its suffix."""
     from datamodules.corpora import CORPORA, CorpusOptions, corpus_folder, load_corpus
+    from datamodules.corpora.guard import refuse_to_join_input
     from datamodules.formats import output_format, read_documents, write_documents
-    from datamodules.layouts.guard import refuse_to_join_input
 
     path, target = expanded(source), expanded(target)
     output_format(target)

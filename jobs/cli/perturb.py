@@ -31,8 +31,8 @@ def perturb(
     as_json: JsonFlag = False,
 ) -> None:
     """Replace names, nominals, verbs or modifiers as Lu and Ng do, and keep every chain."""
+    from datamodules.corpora.guard import refuse_to_join_input
     from datamodules.formats import output_format, read_documents, write_documents
-    from datamodules.layouts.guard import refuse_to_join_input
 
     source, target = expanded(source), expanded(target)
     kind = kind_named(kind)

@@ -7,9 +7,9 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from datamodules.corpora.gap import GapOptions, load_gap
 from datamodules.corpus import Corpus
 from datamodules.formats.gap import check_answer_suffix, read_answers, read_examples, write_answers
-from datamodules.gap_corpus import GapOptions, load_gap
 from datamodules.gap_example import GapAnswer, GapExample
 from jobs.analysis import PAGE
 from jobs.gap_scores import gap_table

@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from datamodules.corpora import CorpusOptions, load_corpus
+from datamodules.corpora.recognise import ACE_SIZES
+from datamodules.corpora.splits import by_seed
 from datamodules.errors import InputError
 from datamodules.formats import read_documents, write_documents
-from datamodules.layouts.recognise import ACE_SIZES
-from datamodules.layouts.splits import by_seed
 from tests.documents import chain_texts, document
 from tests.ldc_trees import (
     CATALOGUE_RELEASES,

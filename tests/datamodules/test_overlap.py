@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from datamodules.corpora import load_corpus
+from datamodules.corpora.gap import GapOptions, load_gap
 from datamodules.errors import InputError
 from datamodules.formats import write_documents
-from datamodules.gap_corpus import GapOptions, load_gap
 from datamodules.gap_example import GapExample
 from tests.documents import document
 from tests.ldc_trees import put

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from datamodules.corpora.gap import GapOptions, load_gap
 from datamodules.errors import InputError
 from datamodules.formats import gap
-from datamodules.gap_corpus import GapOptions, load_gap
 from datamodules.gap_example import GapAnswer, GapExample, Label
 from jobs.cli.keys import is_gap
 

@@ -9,9 +9,9 @@ import pytest
 from typer.testing import CliRunner
 
 from datamodules.corpora import load_corpus
+from datamodules.corpora.winobias import find_halves
 from datamodules.errors import InputError
 from datamodules.formats import read_documents, write_documents
-from datamodules.layouts.winobias import find_halves
 from jobs.cli import app
 from jobs.score import score_chains
 from jobs.stats import count

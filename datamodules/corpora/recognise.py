@@ -6,15 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from datamodules.corpus import SPLITS
-from datamodules.document import Document
-from datamodules.errors import InputError, listed
-from datamodules.files.storage import data_folder
-from datamodules.files.text import read_lines
-from datamodules.formats.files import Collection
-from datamodules.layouts import pinned
-from datamodules.layouts.options import CorpusOptions
-from datamodules.layouts.splits import (
+from datamodules.corpora import pinned
+from datamodules.corpora.options import CorpusOptions
+from datamodules.corpora.splits import (
     SPLIT_WORDS,
     Splits,
     as_lists,
@@ -23,6 +17,12 @@ from datamodules.layouts.splits import (
     read_lists,
     split_of,
 )
+from datamodules.corpus import SPLITS
+from datamodules.document import Document
+from datamodules.errors import InputError, listed
+from datamodules.files.storage import data_folder
+from datamodules.files.text import read_lines
+from datamodules.formats.files import Collection
 
 log = logging.getLogger("corefgrid")
 Found = dict[Path, list[Document]]

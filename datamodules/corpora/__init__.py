@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from datamodules.chains import annotates_singletons, drop_repeats, without_singletons
+from datamodules.corpora import pinned
+from datamodules.corpora.gap import NAME as GAP
+from datamodules.corpora.options import CorpusOptions
+from datamodules.corpora.recognise import Layout, from_lists, pooled, recognise
+from datamodules.corpora.splits import Splits
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError, unknown_name
 from datamodules.files.storage import data_folder, expanded
 from datamodules.formats.files import Collection
-from datamodules.gap_corpus import NAME as GAP
-from datamodules.layouts import pinned
-from datamodules.layouts.options import CorpusOptions
-from datamodules.layouts.recognise import Layout, from_lists, pooled, recognise
-from datamodules.layouts.splits import Splits
 from datamodules.overlap import check_apart
 
 __all__ = ["CORPORA", "CorpusOptions", "corpus_folder", "load_corpus"]

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+from datamodules.corpora.splits import SPLIT_WORDS, split_of
 from datamodules.errors import InputError
 from datamodules.files.storage import refuse_to_write_into_corpus
 from datamodules.formats.folders import holds_chains
-from datamodules.layouts.splits import SPLIT_WORDS, split_of
 
 
 def refuse_to_join_input(source: Path, target: Path) -> None:
