@@ -7,7 +7,7 @@ from pathlib import Path
 from datamodules.document import Document
 from datamodules.formats.files import MentionSpans
 from datamodules.pairing import letters_of, pair_documents
-from jobs.score import read_both
+from jobs.scoring.chains import read_both
 
 
 def read_sides(

@@ -44,7 +44,7 @@ def analyze(
         from jobs.analysis.chain_analysis import Analysis
         from jobs.analysis.chain_files import read_sides
         from jobs.analysis.chain_page import write_page
-        from jobs.score import SingletonRule
+        from jobs.scoring.chains import SingletonRule
 
         with without_torch():
             keys, responses, own_words = read_sides(key, response, mention_spans.value)
@@ -65,7 +65,7 @@ def analyze(
 def _analyze_gap(key: Path, response: Path, page: Path) -> dict[str, Any]:
     from jobs.analysis.gap_page import summary, write_page
     from jobs.analysis.gap_probe import Analysed
-    from jobs.gap_scores import read_pair
+    from jobs.scoring.gap import read_pair
 
     examples, answers = read_pair(key, response)
     write_page(examples, [Analysed(response.name, answers)], page, f"{response} against {key}")

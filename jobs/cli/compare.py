@@ -32,7 +32,7 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Test whether two responses differ, and give intervals, on every metric."""
-    from jobs.compare import Comparison, read_chains, read_gap
+    from jobs.scoring.compare import Comparison, read_chains, read_gap
 
     if not 0.5 <= confidence < 1:
         raise InputError(f"--confidence is from 0.5 to below 1, such as 0.95, not {confidence:g}")

@@ -59,11 +59,11 @@ def score(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a response against a key."""
-    from jobs.score import score_files, score_tables
+    from jobs.scoring.chains import score_files, score_tables
 
     key, response = expanded(key), expanded(response)
     if is_gap(key, response):
-        from jobs.gap_scores import print_gap_score
+        from jobs.scoring.gap import print_gap_score
 
         print_gap_score(key, response, as_json)
         return
@@ -89,7 +89,7 @@ def stats(
 ) -> None:
     """Count documents, words, mentions and chains, by split where there are splits."""
     from datamodules.corpora import CorpusOptions
-    from jobs.stats import ALL, count, read_columns, stats_table
+    from jobs.scoring.stats import ALL, count, read_columns, stats_table
 
     options = CorpusOptions(
         fold=fold,

@@ -10,7 +10,7 @@ from datamodules.files.cache import digest
 from jobs.luggage import local_paths
 from jobs.presets import find_preset
 from jobs.reproduce import lu_ng_published as published
-from jobs.spread import Summary, summarised
+from jobs.scoring.repeats import Summary, summarised
 from jobs.stand_ins import with_stand_ins
 from jobs.systems import Recipe
 from jobs.tracking import Run

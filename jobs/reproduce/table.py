@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.table import Column, Table
 
-from jobs.spread import summarised
+from jobs.scoring.repeats import summarised
 from jobs.systems import Recipe
 
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from rich.table import Column, Table
 
-from jobs.compare import p_text
 from jobs.evaluate import Evaluation
-from jobs.spread import Summary, summarised
+from jobs.scoring.compare import p_text
+from jobs.scoring.repeats import Summary, summarised
 from jobs.sweep.grid import Grid
 from jobs.systems import System
 from jobs.tracking import Run

@@ -12,7 +12,7 @@ from datamodules.document import Document
 from datamodules.formats import output_format, read_documents, write_documents
 from datamodules.pairing import pair_documents
 from jobs.analysis import PAGE
-from jobs.score import score_chains, score_tables
+from jobs.scoring.chains import score_chains, score_tables
 from jobs.systems import Task
 from lightning_modules.metrics import tallies
 from lightning_modules.metrics.chains import ChainScores

@@ -12,7 +12,7 @@ from datamodules.corpus import Corpus
 from datamodules.formats.gap import check_answer_suffix, read_answers, read_examples, write_answers
 from datamodules.gap_example import GapAnswer, GapExample
 from jobs.analysis import PAGE
-from jobs.gap_scores import gap_table
+from jobs.scoring.gap import gap_table
 from jobs.systems import Task
 from lightning_modules.metrics import tallies
 from lightning_modules.metrics.gap import GapScores, score_gap

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 from datamodules.errors import InputError
 from jobs.cli import app
-from jobs.gap_scores import read_pair
 from jobs.presets import PRESETS
 from jobs.reproduce import find_table
 from jobs.reproduce.run import plan, reproduce
+from jobs.scoring.gap import read_pair
 from jobs.sweep.grid import Grid
 from jobs.tracking import client, store_uri
 from jobs.train_state import TrainState

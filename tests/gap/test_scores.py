@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score, log_loss
 
 from datamodules.gap_example import GapAnswer, GapExample, Label
-from jobs.gap_scores import read_pair
+from jobs.scoring.gap import read_pair
 from lightning_modules.metrics.gap import Decisions, score_gap
 from lightning_modules.metrics.gap_metric import GapMetric
 

@@ -13,9 +13,9 @@ from datamodules.corpora.winobias import find_halves
 from datamodules.errors import InputError
 from datamodules.formats import read_documents, write_documents
 from jobs.cli import app
-from jobs.score import score_chains
-from jobs.stats import count
-from jobs.winobias_scores import is_resolved
+from jobs.scoring.chains import score_chains
+from jobs.scoring.stats import count
+from jobs.scoring.winobias import is_resolved
 from lightning_modules.metrics.chains import ChainScores, score_documents
 from tests.commands import run, runs
 from tests.documents import document

@@ -15,7 +15,7 @@ from datamodules.language.passage import Passage
 from jobs import predictor
 from jobs.cli import app
 from jobs.resolving import Parts
-from jobs.score import score_files
+from jobs.scoring.chains import score_files
 from tests.commands import corefgrid
 from tests.predict.samples import OFFSETS, STORED, TEXTS, offsets, write_texts
 from tests.tiny import STORIES, document, write_corpus

@@ -9,7 +9,7 @@ from jobs.analysis.classes import CLASSES, class_scores
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, labels, percent
-from jobs.spread import Summary
+from jobs.scoring.repeats import Summary
 from jobs.storage import scratch
 from jobs.trials.campaign import Campaign
 from jobs.trials.study import Trial

@@ -10,7 +10,7 @@ from jobs.models import Model
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, both_labels, change, percent
-from jobs.spread import Summary
+from jobs.scoring.repeats import Summary
 from jobs.storage import Storage, scratch
 from jobs.tracking import describe_error
 from jobs.trials.campaign import Campaign

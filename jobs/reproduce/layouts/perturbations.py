@@ -7,7 +7,7 @@ from jobs.interventions import WORDS_CHANGED
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, change, labels, percent
-from jobs.spread import Summary
+from jobs.scoring.repeats import Summary
 from jobs.trials.campaign import Campaign
 
 _RANDOM_SEEDS = 3

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, both_labels, percent
-from jobs.spread import Summary
+from jobs.scoring.repeats import Summary
 
 
 class ScoreLayout(Layout):

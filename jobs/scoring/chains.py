@@ -15,7 +15,7 @@ from datamodules.document import Document
 from datamodules.formats import read_documents
 from datamodules.formats.files import MentionSpans
 from datamodules.pairing import pair_documents
-from jobs.winobias_scores import WinoBiasScores, contrast_halves, contrast_table
+from jobs.scoring.winobias import WinoBiasScores, contrast_halves, contrast_table
 from lightning_modules.metrics.chains import MEASURES, ChainScores, score_documents
 
 log = logging.getLogger("corefgrid")

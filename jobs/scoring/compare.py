@@ -12,8 +12,8 @@ from datamodules.chains import drop_repeats
 from datamodules.formats import read_documents
 from datamodules.formats.files import MentionSpans
 from datamodules.pairing import pair_documents
-from jobs.gap_scores import read_pair
-from jobs.score import TITLES, SingletonChoice, SingletonRule, read_key
+from jobs.scoring.chains import TITLES, SingletonChoice, SingletonRule, read_key
+from jobs.scoring.gap import read_pair
 from lightning_modules.metrics.significance import (
     MAX_BOOTSTRAP,
     Estimate,
