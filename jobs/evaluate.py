@@ -22,7 +22,7 @@ from jobs.luggage import model_paths
 from jobs.models import Model
 from jobs.resolving import Job, Parts, resolved
 from jobs.systems import Scores
-from jobs.tracking import Run, describe_error
+from jobs.tracking.run import Run, describe_error
 from lightning_modules.windowing import Windowing
 
 _INFERENCE_SETTINGS = {

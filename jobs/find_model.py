@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from datamodules.errors import InputError
 from jobs.models import CARD, Model
 from jobs.presets import PRESETS, find_preset
-from jobs.tracking import download_model
+from jobs.tracking.run import download_model
 
 _RUN = re.compile(r"(?:runs:/)?([0-9a-f]{32})(?:/model)?/?")
 

@@ -27,7 +27,7 @@ from jobs.shipping import Parcel
 from jobs.stand_ins import with_stand_ins
 from jobs.storage import scratch
 from jobs.systems import Recipe
-from jobs.tracking import DEFAULT_OUT, Run
+from jobs.tracking.run import DEFAULT_OUT, Run
 from jobs.train_state import CHECKPOINT, FOLDER, TrainState
 from jobs.trials.identity import annotation, by_content
 

@@ -78,9 +78,9 @@ def train(
     """Train one model. Its best epoch on dev is saved as OUT/model. Run it again to resume."""
     from jobs.interventions import WORDS_CHANGED, as_changes
     from jobs.presets import find_preset
-    from jobs.tracking import DEFAULT_OUT
+    from jobs.tracking.run import DEFAULT_OUT
+    from jobs.tracking.ui import ui_command
     from jobs.train import train
-    from jobs.ui import ui_command
 
     recipe = find_preset(preset)
     flags = as_changes(recipe, oracle=oracle, perturb=perturb)
@@ -121,7 +121,7 @@ def evaluate(
     from jobs.evaluate import evaluate, log_evaluation, pointed_at, refuse_training_texts
     from jobs.find_model import find_model
     from jobs.interventions import as_changes, oracle_of
-    from jobs.tracking import Run, last_out
+    from jobs.tracking.run import Run, last_out
     from jobs.train import unique_name
 
     with find_model(model, out) as found, TemporaryDirectory(prefix="corefgrid-") as scratch:
@@ -195,6 +195,6 @@ def ui(
     port: Annotated[int, Option(min=1, max=65535)] = 5000,
 ) -> None:
     """Open the MLflow UI on the store that the runs went to."""
-    from jobs.ui import serve
+    from jobs.tracking.ui import serve
 
     serve(out, host, port)

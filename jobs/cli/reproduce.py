@@ -54,7 +54,7 @@ def reproduce(
     """Run a paper's table and print it beside the published figures. Run it again to resume."""
     from jobs.reproduce import LU_AND_NG, find_table
     from jobs.reproduce.run import plan, reproduce
-    from jobs.tracking import DEFAULT_OUT
+    from jobs.tracking.run import DEFAULT_OUT
 
     if table.lower() in LU_AND_NG:
         from jobs.reproduce.cells import analysed_systems, plan_cells

@@ -13,7 +13,7 @@ from jobs.reproduce import lu_ng_published as published
 from jobs.scoring.repeats import Summary, summarised
 from jobs.stand_ins import with_stand_ins
 from jobs.systems import Recipe
-from jobs.tracking import Run
+from jobs.tracking.run import Run
 from jobs.train import checked_corpus
 from jobs.trials.identity import annotation, identity
 from jobs.trials.study import Study, Trial

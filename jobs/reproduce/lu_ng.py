@@ -15,7 +15,7 @@ from jobs.reproduce.layouts import LAYOUTS
 from jobs.reproduce.layouts.base import Layout, labels
 from jobs.reproduce.sheet import Sheet
 from jobs.scoring.repeats import Summary
-from jobs.tracking import Run
+from jobs.tracking.run import Run
 from jobs.trials.campaign import Means, conducted
 from jobs.trials.mirror import Mirror
 

@@ -19,7 +19,7 @@ from jobs.reproduce.table import PaperTable, Repeat, Row, RowResult
 from jobs.stand_ins import with_stand_ins
 from jobs.storage import Storage
 from jobs.systems import Recipe
-from jobs.tracking import Run
+from jobs.tracking.run import Run
 from jobs.train import checked_corpus, train, unique_name
 from jobs.train_state import TrainState
 from jobs.trials.conditions import Conditions

@@ -4,14 +4,14 @@ from functools import partial
 from pathlib import Path
 
 from datamodules.files.cache import digest
-from jobs.courier import each
 from jobs.redaction import redacted
 from jobs.served import save_served
 from jobs.storage import scratch
 from jobs.sweep.report import ANALYSIS, LEADERBOARD, PAGE
 from jobs.sweep.results import Outcome
 from jobs.sweep.study import Sweep
-from jobs.tracking import Run, client
+from jobs.tracking.retry_queue import each
+from jobs.tracking.run import Run, client
 from jobs.trials.mirror import Mirror
 from jobs.trials.study import Trial
 

@@ -25,8 +25,8 @@ from jobs.presets import find_preset
 from jobs.sweep.design import Design, parse_folds
 from jobs.sweep.grid import Axes, Grid
 from jobs.sweep.results import Outcome
-from jobs.tracking import DEFAULT_OUT
-from jobs.ui import ui_command
+from jobs.tracking.run import DEFAULT_OUT
+from jobs.tracking.ui import ui_command
 
 GridFlag = Annotated[
     list[str] | None,

@@ -13,7 +13,7 @@ from jobs.scoring.compare import p_text
 from jobs.scoring.repeats import Summary, summarised
 from jobs.sweep.grid import Grid
 from jobs.systems import System
-from jobs.tracking import Run
+from jobs.tracking.run import Run
 from jobs.trials.study import Trial
 from lightning_modules.metrics.chains import nested
 

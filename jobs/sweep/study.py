@@ -18,7 +18,7 @@ from jobs.sweep.design import Design
 from jobs.sweep.results import Outcome, Point, ranked, ranked_points
 from jobs.sweep.standings import Judge
 from jobs.systems import Recipe
-from jobs.tracking import Run
+from jobs.tracking.run import Run
 from jobs.train import checked_corpus
 from jobs.trials.identity import annotation, by_content, identity
 from jobs.trials.study import Study, Trial

@@ -22,7 +22,7 @@ from jobs.luggage import Luggage, model_paths
 from jobs.models import Model
 from jobs.ray_internals import free_abandoned_places
 from jobs.storage import Storage, scratch
-from jobs.tracking import describe_error, is_server, open_experiment, store_uri
+from jobs.tracking.run import describe_error, is_server, open_experiment, store_uri
 from jobs.trials.identity import stable_repr
 from jobs.trials.ledger import Ledger
 from jobs.trials.mirror import Mirror

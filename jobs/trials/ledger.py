@@ -21,7 +21,7 @@ from typing import Self
 from datamodules.errors import InputError
 from jobs.console import messages
 from jobs.storage import Storage
-from jobs.tracking import describe_error
+from jobs.tracking.run import describe_error
 from jobs.trials.lease import Lease
 from jobs.trials.study import Record, Trial
 

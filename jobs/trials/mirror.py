@@ -16,9 +16,9 @@ from typing import Any, Self
 from datamodules.errors import InputError
 from jobs.cluster import environment
 from jobs.console import messages
-from jobs.courier import Courier, Errand, each
 from jobs.storage import Storage, scratch
-from jobs.tracking import Run, client, create_run, describe_error, open_experiment, using_store
+from jobs.tracking.retry_queue import Courier, Errand, each
+from jobs.tracking.run import Run, client, create_run, describe_error, open_experiment, using_store
 from jobs.trials.ledger import Ledger
 from jobs.trials.study import Study, Trial
 

@@ -14,7 +14,7 @@ from jobs import capacity, cluster
 from jobs.capacity import live_nodes, possible_nodes
 from jobs.console import messages
 from jobs.storage import Storage
-from jobs.tracking import describe_error, store_uri
+from jobs.tracking.run import describe_error, store_uri
 
 _ANSWER_SECONDS, _JOINING_SECONDS = 30, 600
 

@@ -13,7 +13,7 @@ from jobs.memory import is_out_of_memory, memory_advice
 from jobs.provenance import commits, pin, provenance
 from jobs.redaction import redacted
 from jobs.storage import scratch
-from jobs.tracking import describe_error
+from jobs.tracking.run import describe_error
 from jobs.trials.conditions import COMMITS, Conditions, read_texts
 from jobs.trials.ledger import Ledger
 from jobs.trials.mirror import Mirror

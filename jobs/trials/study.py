@@ -8,7 +8,7 @@ from typing import Any
 from datamodules.corpus import Corpus
 from jobs.events import Epoch
 from jobs.systems import Recipe
-from jobs.tracking import Run
+from jobs.tracking.run import Run
 from jobs.trials.identity import by_content
 
 

@@ -17,7 +17,7 @@ from jobs.reproduce import find_table
 from jobs.reproduce.run import plan, reproduce
 from jobs.scoring.gap import read_pair
 from jobs.sweep.grid import Grid
-from jobs.tracking import client, store_uri
+from jobs.tracking.run import client, store_uri
 from jobs.train_state import TrainState
 from lightning_modules.metrics.gap import score_gap
 from tests.hub import FIRST, NAME, SECOND, publish  # noqa: F401

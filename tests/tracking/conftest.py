@@ -17,7 +17,7 @@ def empty_store(tmp_path_factory):
 
 @pytest.fixture
 def out(empty_store, tmp_path, monkeypatch):
-    monkeypatch.setattr("jobs.courier._PAUSE", 0.01)
+    monkeypatch.setattr("jobs.tracking.retry_queue._PAUSE", 0.01)
     monkeypatch.setenv("COREFGRID_TRACKING_PATIENCE", "5")
     monkeypatch.setenv("COREFGRID_CACHE", str(tmp_path / "cache"))
     (tmp_path / "out").mkdir()

@@ -15,7 +15,7 @@ import corefgrid
 from datamodules.errors import InputError
 from jobs.find_model import find_model
 from jobs.presets import find_preset
-from jobs.tracking import Run, existing_store_uri
+from jobs.tracking.run import Run, existing_store_uri
 from tests.commands import ROOT, runs, store
 from tests.jobs.test_sweep import started, wait_for
 from tests.trials.test_leading import leading, make_sweep, train

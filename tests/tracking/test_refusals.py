@@ -7,9 +7,9 @@ from unittest.mock import create_autospec
 
 import pytest
 
-from jobs.courier import Courier
 from jobs.storage import Storage
-from jobs.tracking import Run
+from jobs.tracking.retry_queue import Courier
+from jobs.tracking.run import Run
 from tests.commands import runs, store
 from tests.trials.test_leading import leading, make_sweep, train
 
@@ -50,7 +50,7 @@ def test_the_pauses_of_an_outage_grow_to_a_limit_and_start_afresh_after_it(monke
         if not answers.pop(0):
             raise ConnectionError("down")
 
-    monkeypatch.setattr("jobs.courier.Condition", Hurried)
+    monkeypatch.setattr("jobs.tracking.retry_queue.Condition", Hurried)
     courier = Courier()
     with courier.on_duty("advice"):
         courier.send(errand)

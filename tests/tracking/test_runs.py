@@ -7,7 +7,7 @@ from mlflow.store.tracking.dbmodels.models import SqlMetric, SqlParam, SqlRun, S
 
 from datamodules.errors import InputError
 from jobs.presets import find_preset
-from jobs.tracking import Run
+from jobs.tracking.run import Run
 from jobs.trials.uploads import Stored
 from tests.commands import runs, store
 from tests.trials.test_leading import leading, make_sweep, train

@@ -31,7 +31,7 @@ from jobs.sweep.grid import Grid
 from jobs.sweep.report import effects, write_report
 from jobs.sweep.study import Sweep
 from jobs.tasks.chains import ChainTask
-from jobs.tracking import Run
+from jobs.tracking.run import Run
 from jobs.trials import campaign
 from jobs.trials.ledger import Ledger
 from jobs.trials.mirror import Mirror
@@ -58,7 +58,7 @@ def empty_store(root):
 
 @pytest.fixture
 def out(tmp_path_factory, tmp_path, monkeypatch):
-    monkeypatch.setattr("jobs.courier._PAUSE", 0.01)
+    monkeypatch.setattr("jobs.tracking.retry_queue._PAUSE", 0.01)
     shutil.copy(empty_store(tmp_path_factory.getbasetemp()), tmp_path)
     return tmp_path
 

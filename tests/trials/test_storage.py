@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from datamodules.errors import InputError
-from jobs.courier import Courier
 from jobs.redaction import redacted
 from jobs.shipping import Parcel
 from jobs.storage import Storage, scratch
+from jobs.tracking.retry_queue import Courier
 from jobs.trials import lease
 from jobs.trials.lease import Lease
 
@@ -93,7 +93,7 @@ def test_a_killed_process_leaves_no_scratch_folder_for_long(tmp_path, monkeypatc
 
 
 def test_a_courier_sits_out_an_outage_without_holding_up_the_job(monkeypatch):
-    monkeypatch.setattr("jobs.courier._PAUSE", 0.01)
+    monkeypatch.setattr("jobs.tracking.retry_queue._PAUSE", 0.01)
     back, tried, delivered, courier = threading.Event(), threading.Event(), [], Courier()
 
     def deliver(number):

@@ -12,7 +12,7 @@ from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, both_labels, change, percent
 from jobs.scoring.repeats import Summary
 from jobs.storage import Storage, scratch
-from jobs.tracking import describe_error
+from jobs.tracking.run import describe_error
 from jobs.trials.campaign import Campaign
 
 _TRAINED, *_APPLIED = published.ORACLES

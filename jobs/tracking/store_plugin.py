@@ -6,7 +6,7 @@ from typing import Any
 from mlflow.tracking._tracking_service.utils import _get_sqlalchemy_store
 
 from datamodules.errors import InputError
-from jobs.local_store import relocate
+from jobs.tracking.local_store import relocate
 
 
 def open_store(store_uri: str, artifact_uri: str | None) -> Any:

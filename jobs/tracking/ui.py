@@ -9,8 +9,8 @@ from pathlib import Path
 
 from datamodules.errors import InputError
 from jobs.console import messages
-from jobs.tracking import client, existing_store_uri, experiment_name, is_server, using_store
-from jobs.ui_app import START
+from jobs.tracking.run import client, existing_store_uri, experiment_name, is_server, using_store
+from jobs.tracking.ui_app import START
 
 
 def serve(out: Path | None, host: str, port: int) -> None:

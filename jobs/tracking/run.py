@@ -17,11 +17,11 @@ from filelock import FileLock
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.files.storage import cache_folder, staged
-from jobs import local_store
-from jobs.courier import Courier, each
-from jobs.local_store import DATABASE
 from jobs.redaction import redacted
 from jobs.systems import Recipe
+from jobs.tracking import local_store
+from jobs.tracking.local_store import DATABASE
+from jobs.tracking.retry_queue import Courier, each
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

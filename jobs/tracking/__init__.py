@@ -1,0 +1,1 @@
+"""MLflow: runs, the local store and the UI."""
