@@ -13,12 +13,12 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError, listed
 from datamodules.language.passage import Passage
 from datamodules.overlap import text_digest
-from jobs import workers as distributed
 from jobs.analysis import PAGE
 from jobs.analysis.subject import model_name
+from jobs.cluster import workers as distributed
+from jobs.cluster.job_files import model_paths
 from jobs.console import showing_progress
 from jobs.interventions import check_oracle, oracle_of, refuse_to_leave_gold_mentions
-from jobs.luggage import model_paths
 from jobs.models import Model
 from jobs.resolving import Job, Parts, resolved
 from jobs.systems import Scores

@@ -15,10 +15,10 @@ from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from datamodules.corpus import Corpus
 from datamodules.files.storage import COPIES
+from jobs.cluster.job_files import localised
 from jobs.epochs import EpochKeeper
 from jobs.events import RECALL_LIMIT, Epoch, Event, Progress, Report
 from jobs.interventions import check_oracle, training_corpus
-from jobs.luggage import localised
 from jobs.memory import advising_on_memory
 from jobs.models import Model
 from jobs.systems import Recipe

@@ -8,8 +8,8 @@ from typing import Any
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.gap_example import Label
+from jobs.cluster.storage import scratch
 from jobs.models import Model
-from jobs.storage import scratch
 
 
 def save_served(model: Path, target: Path) -> None:

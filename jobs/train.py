@@ -15,17 +15,17 @@ from datamodules.corpora import corpus_folder
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.files.storage import COPIES, refuse_to_write_into_corpus
-from jobs import workers as distributed
+from jobs.cluster import workers as distributed
+from jobs.cluster.job_files import local_paths
+from jobs.cluster.shared_file import Parcel
+from jobs.cluster.storage import scratch
 from jobs.console import messages, showing_progress
 from jobs.evaluate import Evaluation, evaluate, log_evaluation
 from jobs.events import Epoch, Event, Report
 from jobs.interventions import check_oracle
-from jobs.luggage import local_paths
 from jobs.models import Model
 from jobs.provenance import go_on_from, provenance
-from jobs.shipping import Parcel
 from jobs.stand_ins import with_stand_ins
-from jobs.storage import scratch
 from jobs.systems import Recipe
 from jobs.tracking.run import DEFAULT_OUT, Run
 from jobs.train_state import CHECKPOINT, FOLDER, TrainState

@@ -101,7 +101,7 @@ def install_spacy_model() -> None:
 def _refuse_to_write_into(corpora: Iterable[str], out: Path, storage: str | None = None) -> None:
     from datamodules.corpora import corpus_folder
     from datamodules.files.storage import refuse_to_write_into_corpus
-    from jobs.storage import Storage
+    from jobs.cluster.storage import Storage
 
     state = Storage.at(storage or out)
     for folder in map(corpus_folder, set(corpora)):

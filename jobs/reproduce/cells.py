@@ -7,7 +7,7 @@ from typing import Any
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, unknown_name
 from datamodules.files.cache import digest
-from jobs.luggage import local_paths
+from jobs.cluster.job_files import local_paths
 from jobs.presets import find_preset
 from jobs.reproduce import lu_ng_published as published
 from jobs.scoring.repeats import Summary, summarised

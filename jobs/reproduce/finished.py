@@ -7,9 +7,9 @@ from typing import Any, Self
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
+from jobs.cluster.storage import Storage
 from jobs.models import CARD
 from jobs.reproduce.table import Repeat
-from jobs.storage import Storage
 from jobs.systems import Recipe
 from jobs.train import Trained
 from lightning_modules.gap.settings import NO_ENCODER

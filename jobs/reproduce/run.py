@@ -12,12 +12,12 @@ from filelock import FileLock, Timeout
 from datamodules.errors import InputError, unknown_name
 from datamodules.files.cache import digest
 from datamodules.files.storage import staged
+from jobs.cluster.storage import Storage
 from jobs.console import messages
 from jobs.presets import find_preset
 from jobs.reproduce.finished import RECORD, Experiment
 from jobs.reproduce.table import PaperTable, Repeat, Row, RowResult
 from jobs.stand_ins import with_stand_ins
-from jobs.storage import Storage
 from jobs.systems import Recipe
 from jobs.tracking.run import Run
 from jobs.train import checked_corpus, train, unique_name

@@ -18,10 +18,10 @@ from datamodules.files.full_disk import no_room
 from datamodules.files.storage import staged
 from datamodules.formats import unwritable
 from datamodules.language.passage import Passage
+from jobs.cluster.shared_file import content_digest
 from jobs.interventions import refuse_to_leave_gold_mentions
 from jobs.models import Model
 from jobs.predictor import refuse_gap_model
-from jobs.shipping import content_digest
 from lightning_modules.windowing import Windowing
 
 

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from datamodules.errors import InputError, quoted
 from datamodules.language.passage import Passage
-from jobs import capacity, cluster
-from jobs.devices import require_gpu
+from jobs.cluster import capacity, connection
+from jobs.cluster.devices import require_gpu
+from jobs.cluster.shared_file import Parcel
 from jobs.predictor import Predictor
 from jobs.resolving.parts import Job
-from jobs.shipping import Parcel
 
 Batch = list[Passage]
 _RETRIES = 3
@@ -54,7 +54,7 @@ def spread(job: Job, batches: Iterator[Batch], workers: int) -> Iterator[tuple[B
     """Each batch with its results, as they finish. A worker holds one batch at a time."""
     if (first := next(batches, None)) is None:
         return
-    with cluster.connected():
+    with connection.connected():
         import ray
 
         share = capacity.share(workers)

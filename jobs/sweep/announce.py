@@ -4,9 +4,9 @@ from functools import partial
 from pathlib import Path
 
 from datamodules.files.cache import digest
+from jobs.cluster.storage import scratch
 from jobs.redaction import redacted
 from jobs.served import save_served
-from jobs.storage import scratch
 from jobs.sweep.report import ANALYSIS, LEADERBOARD, PAGE
 from jobs.sweep.results import Outcome
 from jobs.sweep.study import Sweep

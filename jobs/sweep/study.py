@@ -10,10 +10,10 @@ from typing import Any
 
 from datamodules.corpus import Corpus
 from datamodules.files.cache import digest
+from jobs.cluster.job_files import local_paths
+from jobs.cluster.storage import scratch
 from jobs.evaluate import Evaluation
-from jobs.luggage import local_paths
 from jobs.stand_ins import with_stand_ins
-from jobs.storage import scratch
 from jobs.sweep.design import Design
 from jobs.sweep.results import Outcome, Point, ranked, ranked_points
 from jobs.sweep.standings import Judge

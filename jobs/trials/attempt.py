@@ -12,14 +12,14 @@ from ray import tune
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from jobs.capacity import Share
-from jobs.devices import UnfitNode, require_gpu
+from jobs.cluster.capacity import Share
+from jobs.cluster.devices import UnfitNode, require_gpu
+from jobs.cluster.job_files import Luggage
+from jobs.cluster.storage import Storage, scratch
+from jobs.cluster.workers import run_distributed
 from jobs.events import Event, Report
-from jobs.luggage import Luggage
-from jobs.storage import Storage, scratch
 from jobs.systems import Recipe
 from jobs.trials.uploads import Stored, uploading
-from jobs.workers import run_distributed
 
 CHECKPOINT = "last.ckpt"
 

@@ -14,14 +14,14 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
 from datamodules.files.storage import staged
-from jobs import capacity, cluster
+from jobs.cluster import capacity, connection
+from jobs.cluster.devices import UnfitNode, holding
+from jobs.cluster.job_files import Luggage, model_paths
+from jobs.cluster.ray_internals import free_abandoned_places
+from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
-from jobs.devices import UnfitNode, holding
 from jobs.evaluate import Evaluation
-from jobs.luggage import Luggage, model_paths
 from jobs.models import Model
-from jobs.ray_internals import free_abandoned_places
-from jobs.storage import Storage, scratch
 from jobs.tracking.run import describe_error, is_server, open_experiment, store_uri
 from jobs.trials.identity import stable_repr
 from jobs.trials.ledger import Ledger
@@ -171,7 +171,7 @@ def conducted(study: Study, means: Means) -> Iterator[Campaign]:
     most = min(len(study.trials), means.max_concurrent or len(study.trials))
     usual = study.recipe(study.trials[0]).system.trials_per_gpu
     plan = partial(capacity.share, study.workers, most, means.trials_per_gpu, usual)
-    with cluster.connected():
+    with connection.connected():
         from jobs.trials.preflight import check_nodes, wait_for_machines
         from jobs.trials.progress import Progress
         from jobs.trials.tuning import run_attempts

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from datamodules.errors import InputError, listed
+from jobs.cluster.storage import Storage
 from jobs.code_digest import code_digests
 from jobs.provenance import differences, spacy_model
-from jobs.storage import Storage
 from jobs.systems import Recipe
 
 CONDITIONS, COMMITS = "conditions.json", "commits.json"

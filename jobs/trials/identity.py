@@ -10,8 +10,8 @@ from datamodules.corpus import Corpus
 from datamodules.document import Document, Mention
 from datamodules.files.cache import digest
 from datamodules.perturbations.kinds import KINDS
-from jobs.luggage import local_paths
-from jobs.shipping import content_digest
+from jobs.cluster.job_files import local_paths
+from jobs.cluster.shared_file import content_digest
 from jobs.systems import Recipe
 from lightning_modules.encoders.released import place_of
 from lightning_modules.settings import Settings

@@ -8,7 +8,7 @@ from threading import Event, Thread
 from typing import Self
 
 from datamodules.errors import InputError
-from jobs.storage import Storage
+from jobs.cluster.storage import Storage
 
 BEAT = 2.0
 _BEATS_MISSED = 5  # before the holder counts as dead

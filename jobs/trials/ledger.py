@@ -19,8 +19,8 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 from datamodules.errors import InputError
+from jobs.cluster.storage import Storage
 from jobs.console import messages
-from jobs.storage import Storage
 from jobs.tracking.run import describe_error
 from jobs.trials.lease import Lease
 from jobs.trials.study import Record, Trial

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from datamodules.errors import InputError
-from jobs.cluster import environment
+from jobs.cluster.connection import environment
+from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
-from jobs.storage import Storage, scratch
 from jobs.tracking.retry_queue import Courier, Errand, each
 from jobs.tracking.run import Run, client, create_run, describe_error, open_experiment, using_store
 from jobs.trials.ledger import Ledger

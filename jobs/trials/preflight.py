@@ -10,10 +10,10 @@ from urllib.parse import unquote, urlsplit
 import ray
 
 from datamodules.errors import InputError
-from jobs import capacity, cluster
-from jobs.capacity import live_nodes, possible_nodes
+from jobs.cluster import capacity, connection
+from jobs.cluster.capacity import live_nodes, possible_nodes
+from jobs.cluster.storage import Storage
 from jobs.console import messages
-from jobs.storage import Storage
 from jobs.tracking.run import describe_error, store_uri
 
 _ANSWER_SECONDS, _JOINING_SECONDS = 30, 600
@@ -26,7 +26,9 @@ def wait_for_machines(plan: Callable[[], capacity.Share]) -> capacity.Share:
     """
     deadline = time.monotonic() + _JOINING_SECONDS
     for look in count():
-        absent = cluster.can_have_other_nodes() and not all(possible_nodes()[len(live_nodes()) :])
+        absent = connection.can_have_other_nodes() and not all(
+            possible_nodes()[len(live_nodes()) :]
+        )
         if not absent or time.monotonic() > deadline:
             break
         with suppress(InputError):
@@ -40,12 +42,12 @@ def wait_for_machines(plan: Callable[[], capacity.Share]) -> capacity.Share:
 
 def check_nodes(storage: Storage, out: Path, chosen: bool) -> None:
     """`chosen`: the user named the storage, so a folder is taken to reach nodes yet to start."""
-    if not cluster.has_other_nodes():
+    if not connection.has_other_nodes():
         return
     others = {
         node["NodeID"]: node["NodeManagerAddress"]
         for node in ray.nodes()
-        if node["Alive"] and node["NodeID"] != cluster.this_node()
+        if node["Alive"] and node["NodeID"] != connection.this_node()
     }
     store = _store_folder(store_uri(out))
     if store and (not others or _blind_node(Storage.at(store), others)):

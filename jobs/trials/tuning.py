@@ -13,12 +13,12 @@ from ray import cloudpickle, tune
 from ray.tune.search import Searcher
 
 from datamodules.errors import InputError
-from jobs.capacity import Share
-from jobs.cluster import environment
+from jobs.cluster.capacity import Share
+from jobs.cluster.connection import environment
+from jobs.cluster.job_files import Luggage
+from jobs.cluster.ray_internals import free_abandoned_places
+from jobs.cluster.storage import scratch
 from jobs.console import progress_bar
-from jobs.luggage import Luggage
-from jobs.ray_internals import free_abandoned_places
-from jobs.storage import scratch
 from jobs.trials.attempt import Attempt, attempt
 from jobs.trials.ledger import HEADER
 from jobs.trials.progress import Progress

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from jobs.cluster.storage import Storage
 from jobs.events import Epoch, Event, Report
-from jobs.storage import Storage
 
 
 @dataclass(frozen=True)

@@ -124,8 +124,8 @@ def test_rays_autoscaler_starts_one_node_for_a_trials_four_workers(cloud, tmp_pa
     from ray.core.generated.gcs_pb2 import PlacementGroupTableData
     from ray.train import RunConfig
 
-    from jobs.capacity import divide, launcher_nodes
-    from jobs.gang import Gang
+    from jobs.cluster.capacity import divide, launcher_nodes
+    from jobs.cluster.torch_trainer import Gang
 
     config = cloud()
     (tmp_path / "cluster.yaml").write_text(yaml.safe_dump(config))

@@ -11,8 +11,8 @@ from functools import partial
 import pytest
 
 from datamodules.errors import InputError
-from jobs import storage
-from jobs.storage import Storage
+from jobs.cluster import storage
+from jobs.cluster.storage import Storage
 from jobs.trials.lease import Lease
 from tests.clusters.machines import HOME, TRACKING_HOST, network
 from tests.clusters.services import BUCKET, HOST, MLFLOW, S3, Relay, services
@@ -33,7 +33,7 @@ if any(word.endswith("dashboard/agent.py") for word in sys.orig_argv):
 """
 AFTER_A_SLOW_START = """
 import psutil, ray
-from jobs.cluster import connected
+from jobs.cluster.connection import connected
 
 with connected():
     names = [p.name() for p in psutil.Process().children() if p.status() != "zombie"]

@@ -14,7 +14,7 @@ SOME = ("stanford_ace", "glove_ontonotes", "elmo_kbp", "spanbert_kbp")
 # In one process and on one Ray, as starting those takes longer than the trials.
 IN_TURN = """
 import json, runpy, sys
-from jobs.cluster import connected
+from jobs.cluster.connection import connected
 
 with connected():
     for sys.argv in json.loads(sys.argv[1]):

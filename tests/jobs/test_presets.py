@@ -1,7 +1,7 @@
 import pytest
 
 from datamodules.errors import InputError
-from jobs.capacity import Share, divide
+from jobs.cluster.capacity import Share, divide
 from jobs.presets import find_preset
 from jobs.sweep.grid import Grid
 from tests.commands import corefgrid, printed, run, sweep

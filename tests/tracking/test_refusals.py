@@ -7,7 +7,7 @@ from unittest.mock import create_autospec
 
 import pytest
 
-from jobs.storage import Storage
+from jobs.cluster.storage import Storage
 from jobs.tracking.retry_queue import Courier
 from jobs.tracking.run import Run
 from tests.commands import runs, store

@@ -10,7 +10,7 @@ import psutil
 import ray
 
 from datamodules.errors import InputError
-from jobs import cluster, workers
+from jobs.cluster import connection, workers
 from tests.commands import ROOT
 
 
@@ -33,11 +33,11 @@ def look_around(driver, report):
 
 def uses_of_a_gpu(folder):
     """Each kind of worker that holds one."""
+    from jobs.cluster.storage import Storage
     from jobs.evaluate import pointed_at
     from jobs.models import Model
     from jobs.resolving import Job
     from jobs.resolving.spread import spread
-    from jobs.storage import Storage
     from jobs.trials.attempt import Attempt, _train
     from jobs.trials.campaign import Campaign
     from jobs.trials.study import Trial
@@ -75,14 +75,14 @@ def refusal(use):
 
 
 def main():
-    with cluster.connected():
-        nodes = [cluster.this_node()]
+    with connection.connected():
+        nodes = [connection.this_node()]
         seen = workers.run(partial(look_around, os.getpid()), 2, id)
     # Ray then counts GPUs as a cluster file makes it, and torch sees none on any machine.
     os.environ["RAY_OVERRIDE_RESOURCES"] = '{"GPU": 2}'
     os.environ["CUDA_VISIBLE_DEVICES"] = "98,99"
-    with cluster.connected():
-        nodes.append(cluster.this_node())
+    with connection.connected():
+        nodes.append(connection.this_node())
         refusals = {name: refusal(use) for name, use in uses_of_a_gpu(Path.cwd()).items()}
     print(json.dumps(seen | {"nodes": nodes, "refusals": refusals}))
 

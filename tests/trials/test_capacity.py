@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datamodules.errors import InputError
-from jobs.capacity import Share, divide, launcher_nodes
+from jobs.cluster.capacity import Share, divide, launcher_nodes
 from jobs.presets import find_preset
 
 HEAD, FOUR_GPUS = {"CPU": 8}, {"CPU": 48, "GPU": 4}

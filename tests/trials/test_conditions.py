@@ -11,7 +11,7 @@ import pytest
 from datamodules.errors import InputError
 from datamodules.language import syntax
 from jobs import code_digest
-from jobs.luggage import Luggage
+from jobs.cluster.job_files import Luggage
 from jobs.presets import PRESETS, find_preset
 from jobs.provenance import go_on_from, provenance
 from jobs.reproduce.cells import Cells, plan_cells

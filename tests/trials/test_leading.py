@@ -20,11 +20,11 @@ from rich.console import Console
 from datamodules.corpus import SPLITS, Corpus
 from datamodules.document import Mention
 from datamodules.errors import InputError
-from jobs.capacity import Share
+from jobs.cluster.capacity import Share
+from jobs.cluster.storage import Storage
 from jobs.dev_counts import objective, packed_counts, unpacked_counts
 from jobs.evaluate import log_evaluation
 from jobs.presets import find_preset
-from jobs.storage import Storage
 from jobs.sweep import report, search
 from jobs.sweep.design import Design, parse_folds
 from jobs.sweep.grid import Grid

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from datamodules.errors import InputError
+from jobs.cluster.shared_file import Parcel
+from jobs.cluster.storage import Storage, scratch
 from jobs.redaction import redacted
-from jobs.shipping import Parcel
-from jobs.storage import Storage, scratch
 from jobs.tracking.retry_queue import Courier
 from jobs.trials import lease
 from jobs.trials.lease import Lease
@@ -84,7 +84,7 @@ def test_a_lease_keeps_a_second_leader_out_until_its_holder_is_dead(tmp_path, mo
 def test_a_killed_process_leaves_no_scratch_folder_for_long(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    dies = "import os\nfrom jobs.storage import scratch\nwith scratch(): os._exit(0)"
+    dies = "import os\nfrom jobs.cluster.storage import scratch\nwith scratch(): os._exit(0)"
     with scratch() as mine:
         subprocess.run([sys.executable, "-c", dies], check=True)
         assert len(list(tmp_path.iterdir())) == 2

@@ -7,10 +7,10 @@ import threading
 import pytest
 import torch
 
-from jobs.capacity import Share
+from jobs.cluster.capacity import Share
+from jobs.cluster.storage import Storage
 from jobs.epochs import EpochKeeper
 from jobs.presets import find_preset
-from jobs.storage import Storage
 from jobs.trials.attempt import CHECKPOINT, Attempt, _train
 from tests.tiny import SETTINGS, write_corpus
 

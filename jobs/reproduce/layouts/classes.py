@@ -6,11 +6,11 @@ from datamodules.errors import InputError
 from datamodules.formats import read_documents
 from datamodules.pairing import pair_documents
 from jobs.analysis.classes import CLASSES, class_scores
+from jobs.cluster.storage import scratch
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, labels, percent
 from jobs.scoring.repeats import Summary
-from jobs.storage import scratch
 from jobs.trials.campaign import Campaign
 from jobs.trials.study import Trial
 

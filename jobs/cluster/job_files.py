@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Self
 
 from datamodules.files.storage import COPIES
+from jobs.cluster.shared_file import Parcel
 from jobs.models import Model
-from jobs.shipping import Parcel
 from lightning_modules.encoders.hub import COMMITS
 from lightning_modules.encoders.released import place_of
 from lightning_modules.settings import Settings
@@ -35,7 +35,7 @@ class Luggage:
     @classmethod
     def pack(cls, paths: Iterable[str | Path]) -> Self:
         """No files, where the work cannot leave this node."""
-        from jobs.cluster import can_have_other_nodes, this_node
+        from jobs.cluster.connection import can_have_other_nodes, this_node
 
         if not can_have_other_nodes():
             return cls()
@@ -44,7 +44,7 @@ class Luggage:
 
     def unpack(self) -> None:
         """Enter each path in `COPIES`, with its copy on this node, and each commit in `COMMITS`."""
-        from jobs.cluster import this_node
+        from jobs.cluster.connection import this_node
 
         COMMITS.update(self.commits)
         if self.parcels and this_node() != self.home:

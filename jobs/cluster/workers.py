@@ -8,9 +8,9 @@ from threading import Thread
 from typing import Any, TypeVar
 
 from datamodules.errors import InputError
-from jobs import capacity, cluster
+from jobs.cluster import capacity, connection
+from jobs.cluster.job_files import Luggage
 from jobs.events import Epoch, Event, Report
-from jobs.luggage import Luggage
 
 Result = TypeVar("Result")
 Work = Callable[[Report], Result]
@@ -28,7 +28,7 @@ def run(
     """One worker is this process, with no Ray at all. `paths` are copied to other nodes."""
     if workers == 1:
         return work(report)
-    with cluster.connected():
+    with connection.connected():
         return run_distributed(work, capacity.share(workers), report, Luggage.pack(paths))
 
 
@@ -40,9 +40,9 @@ def run_distributed(
     from ray.train import RunConfig
     from ray.util.queue import Queue
 
-    from jobs.gang import Gang
+    from jobs.cluster.torch_trainer import Gang
 
-    here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": cluster.this_node()}}
+    here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": connection.this_node()}}
     messages, receipts = (Queue(actor_options=here) for _ in range(2))
     stored_work = ray.put(work)  # it holds the corpus
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from datamodules.errors import InputError
-from jobs.ray_internals import node_groups
+from jobs.cluster.ray_internals import node_groups
 
 BOOTSTRAP = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home folder
 _CPU_WORKER_BYTES = 6e9  # about what training at base size takes

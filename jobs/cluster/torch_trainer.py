@@ -12,9 +12,9 @@ from ray.train import RunConfig, ScalingConfig
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
-from jobs.capacity import Share
-from jobs.devices import require_gpu
-from jobs.ray_internals import WithoutCleaner, set_torch_variables
+from jobs.cluster.capacity import Share
+from jobs.cluster.devices import require_gpu
+from jobs.cluster.ray_internals import WithoutCleaner, set_torch_variables
 
 # The others wait in a collective while the first worker waits for storage. Train itself notices
 # a worker that has died, so this limit only ends a group that hangs.

@@ -15,9 +15,9 @@ from typing import Any
 
 from datamodules.errors import InputError
 from datamodules.files.storage import cache_folder, data_folder
-from jobs.capacity import BOOTSTRAP, live_nodes, possible_nodes
+from jobs.cluster.capacity import BOOTSTRAP, live_nodes, possible_nodes
+from jobs.cluster.ray_internals import on_loopback
 from jobs.console import messages
-from jobs.ray_internals import on_loopback
 
 _TOKEN = secrets.token_hex(32)  # Ray reads it once a process, so all private clusters share it
 _STARTS = 5

@@ -1,0 +1,1 @@
+"""Ray, its nodes, and the storage that they share."""
