@@ -20,8 +20,8 @@ from datamodules.corpora.gap import GapOptions, load_gap
 from datamodules.formats import write_documents
 from datamodules.formats.gap import write_answers
 from datamodules.gap_example import GapAnswer, GapExample
-from jobs.dev_counts import packed_counts
 from jobs.presets import find_preset
+from jobs.runners.dev_counts import packed_counts
 from jobs.scoring.compare import Comparison, Tallies
 from jobs.sweep.results import Point
 from jobs.sweep.standings import Judge

@@ -4,7 +4,7 @@ import os
 
 from datamodules.errors import InputError
 from datamodules.language.passage import Passage, TextMention
-from jobs.predictor import Predictor
+from jobs.runners.predictor import Predictor
 from lightning_modules.windowing import MEMORY, WINDOW, Windowing
 
 __all__ = ["InputError", "Passage", "Predictor", "TextMention", "load"]

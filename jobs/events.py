@@ -25,7 +25,7 @@ class Epoch:
     last: bool = False
     """Whether training ends with it."""
     dev_counts: str = field(default="", kw_only=True, repr=False)
-    """Of a best epoch: see `jobs.dev_counts`."""
+    """Of a best epoch: see `jobs.runners.dev_counts`."""
     device: str = field(default="", kw_only=True)
     """What trained it: `cpu`, or `cuda` and the GPU's name."""
 

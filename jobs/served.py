@@ -30,7 +30,7 @@ def save_served(model: Path, target: Path) -> None:
 
 class _Chains:
     def __init__(self, model: Model) -> None:
-        from jobs.predictor import Predictor
+        from jobs.runners.predictor import Predictor
         from lightning_modules.windowing import Windowing
 
         self.predictor = Predictor(model, Windowing())
@@ -54,7 +54,7 @@ class _Gap:
         """Takes a table with GAP's columns, which is checked as a file of them would be."""
         import pandas
 
-        from jobs.loops import resolve
+        from jobs.runners.loops import resolve
 
         with scratch() as folder:
             pandas.DataFrame(table).to_csv(folder / "input.tsv", sep="\t", index=False)

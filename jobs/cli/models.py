@@ -76,11 +76,11 @@ def train(
     ] = None,
 ) -> None:
     """Train one model. Its best epoch on dev is saved as OUT/model. Run it again to resume."""
-    from jobs.interventions import WORDS_CHANGED, as_changes
     from jobs.presets import find_preset
+    from jobs.runners.interventions import WORDS_CHANGED, as_changes
+    from jobs.runners.train import train
     from jobs.tracking.run import DEFAULT_OUT
     from jobs.tracking.ui import ui_command
-    from jobs.train import train
 
     recipe = find_preset(preset)
     flags = as_changes(recipe, oracle=oracle, perturb=perturb)
@@ -118,11 +118,11 @@ def evaluate(
 ) -> None:
     """Score a model on a split of a corpus."""
     from datamodules.corpora import corpus_folder
-    from jobs.evaluate import evaluate, log_evaluation, pointed_at, refuse_training_texts
-    from jobs.find_model import find_model
-    from jobs.interventions import as_changes, oracle_of
+    from jobs.runners.evaluate import evaluate, log_evaluation, pointed_at, refuse_training_texts
+    from jobs.runners.find_model import find_model
+    from jobs.runners.interventions import as_changes, oracle_of
+    from jobs.runners.train import unique_name
     from jobs.tracking.run import Run, last_out
-    from jobs.train import unique_name
 
     with find_model(model, out) as found, TemporaryDirectory(prefix="corefgrid-") as scratch:
         flags = as_changes(found.recipe, oracle=oracle)
@@ -174,8 +174,8 @@ def predict(
     ] = Singletons.keep,
 ) -> None:
     """Write a model's predictions. If it is interrupted, the same command goes on from there."""
-    from jobs.find_model import find_model
-    from jobs.predict import predict
+    from jobs.runners.find_model import find_model
+    from jobs.runners.predict import predict
 
     with find_model(model) as found:
         found = replace(found, singletons=found.singletons and singletons == "keep")

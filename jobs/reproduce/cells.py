@@ -10,12 +10,12 @@ from datamodules.files.cache import digest
 from jobs.cluster.job_files import local_paths
 from jobs.presets import find_preset
 from jobs.reproduce import lu_ng_published as published
+from jobs.runners.identity import annotation, identity
+from jobs.runners.stand_ins import with_stand_ins
+from jobs.runners.train import checked_corpus
 from jobs.scoring.repeats import Summary, summarised
-from jobs.stand_ins import with_stand_ins
 from jobs.systems import Recipe
 from jobs.tracking.run import Run
-from jobs.train import checked_corpus
-from jobs.trials.identity import annotation, identity
 from jobs.trials.study import Study, Trial
 
 _NEAREST = "ace"  # to a corpus that is not the paper's: it has singletons, as most open ones do

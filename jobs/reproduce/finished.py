@@ -10,8 +10,8 @@ from datamodules.files.cache import digest
 from jobs.cluster.storage import Storage
 from jobs.models import CARD
 from jobs.reproduce.table import Repeat
+from jobs.runners.train import Trained
 from jobs.systems import Recipe
-from jobs.train import Trained
 from lightning_modules.gap.settings import NO_ENCODER
 
 RECORD = "finished.json"

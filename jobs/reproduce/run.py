@@ -17,11 +17,11 @@ from jobs.console import messages
 from jobs.presets import find_preset
 from jobs.reproduce.finished import RECORD, Experiment
 from jobs.reproduce.table import PaperTable, Repeat, Row, RowResult
-from jobs.stand_ins import with_stand_ins
+from jobs.runners.stand_ins import with_stand_ins
+from jobs.runners.train import checked_corpus, train, unique_name
+from jobs.runners.train_state import TrainState
 from jobs.systems import Recipe
 from jobs.tracking.run import Run
-from jobs.train import checked_corpus, train, unique_name
-from jobs.train_state import TrainState
 from jobs.trials.conditions import Conditions
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from rich.table import Column, Table
 
-from jobs.evaluate import Evaluation
+from jobs.runners.evaluate import Evaluation
 from jobs.scoring.compare import p_text
 from jobs.scoring.repeats import Summary, summarised
 from jobs.sweep.grid import Grid

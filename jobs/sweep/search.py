@@ -5,8 +5,8 @@ from pathlib import Path
 from datamodules.corpora import corpus_folder
 from datamodules.errors import InputError
 from datamodules.files.storage import refuse_to_write_into_corpus, staged
-from jobs.evaluate import Evaluation, evaluate, write_analysis
 from jobs.models import Model
+from jobs.runners.evaluate import Evaluation, evaluate, write_analysis
 from jobs.sweep.announce import announce
 from jobs.sweep.design import Design
 from jobs.sweep.report import PAGE, write_report

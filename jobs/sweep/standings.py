@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jobs.dev_counts import unpacked_counts
+from jobs.runners.dev_counts import unpacked_counts
 from jobs.sweep.results import LEVEL, Point, Standing
 from jobs.systems import System
 from jobs.trials.study import Trial

@@ -12,15 +12,15 @@ from datamodules.corpus import Corpus
 from datamodules.files.cache import digest
 from jobs.cluster.job_files import local_paths
 from jobs.cluster.storage import scratch
-from jobs.evaluate import Evaluation
-from jobs.stand_ins import with_stand_ins
+from jobs.runners.evaluate import Evaluation
+from jobs.runners.identity import annotation, by_content, identity
+from jobs.runners.stand_ins import with_stand_ins
+from jobs.runners.train import checked_corpus
 from jobs.sweep.design import Design
 from jobs.sweep.results import Outcome, Point, ranked, ranked_points
 from jobs.sweep.standings import Judge
 from jobs.systems import Recipe
 from jobs.tracking.run import Run
-from jobs.train import checked_corpus
-from jobs.trials.identity import annotation, by_content, identity
 from jobs.trials.study import Study, Trial
 
 _REDUCTION = 3

@@ -59,7 +59,7 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     import torch
 
-    from jobs.loops import fit
+    from jobs.runners.loops import fit
 
     if job.header.read() is None:  # on a node that joined after the leader's own check
         node = ray.util.get_node_ip_address()

@@ -20,10 +20,10 @@ from jobs.cluster.job_files import Luggage, model_paths
 from jobs.cluster.ray_internals import free_abandoned_places
 from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
-from jobs.evaluate import Evaluation
 from jobs.models import Model
+from jobs.runners.evaluate import Evaluation
+from jobs.runners.identity import stable_repr
 from jobs.tracking.run import describe_error, is_server, open_experiment, store_uri
-from jobs.trials.identity import stable_repr
 from jobs.trials.ledger import Ledger
 from jobs.trials.mirror import Mirror
 from jobs.trials.study import Study, Trial
@@ -203,7 +203,7 @@ def _describe(share: capacity.Share, storage: Storage) -> str:
 
 
 def _resolve(model: Model, corpus: Corpus[Any], luggage: Luggage) -> list[Any]:
-    from jobs.loops import resolve
+    from jobs.runners.loops import resolve
 
     luggage.unpack()
     return resolve(model, corpus, "test", lambda event: None)

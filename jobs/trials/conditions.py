@@ -6,8 +6,8 @@ from typing import Self
 
 from datamodules.errors import InputError, listed
 from jobs.cluster.storage import Storage
-from jobs.code_digest import code_digests
-from jobs.provenance import differences, spacy_model
+from jobs.runners.code_digest import code_digests
+from jobs.runners.provenance import differences, spacy_model
 from jobs.systems import Recipe
 
 CONDITIONS, COMMITS = "conditions.json", "commits.json"

@@ -9,10 +9,10 @@ from datamodules.errors import InputError
 from jobs.cluster.devices import UnfitNode
 from jobs.cluster.storage import scratch
 from jobs.console import messages, summary
-from jobs.dev_counts import packed_counts
-from jobs.memory import is_out_of_memory, memory_advice
-from jobs.provenance import commits, pin, provenance
 from jobs.redaction import redacted
+from jobs.runners.dev_counts import packed_counts
+from jobs.runners.memory import is_out_of_memory, memory_advice
+from jobs.runners.provenance import commits, pin, provenance
 from jobs.tracking.run import describe_error
 from jobs.trials.conditions import COMMITS, Conditions, read_texts
 from jobs.trials.ledger import Ledger

@@ -7,9 +7,9 @@ from typing import Any
 
 from datamodules.corpus import Corpus
 from jobs.events import Epoch
+from jobs.runners.identity import by_content
 from jobs.systems import Recipe
 from jobs.tracking.run import Run
-from jobs.trials.identity import by_content
 
 
 @dataclass(eq=False, kw_only=True)
@@ -29,9 +29,9 @@ class Record:
     details: str = ""
     test: dict[str, float] = field(default_factory=dict)
     dev_counts: str = field(default="", repr=False, metadata={"optional": True})
-    """At the best epoch: see `jobs.dev_counts`. Records of earlier releases have none."""
+    """At the best epoch: see `jobs.runners.dev_counts`. Records of earlier releases have none."""
     provenance: dict[str, str] = field(default_factory=dict, metadata={"optional": True})
-    """Of its latest attempt: see `jobs.provenance`."""
+    """Of its latest attempt: see `jobs.runners.provenance`."""
 
 
 @dataclass(eq=False)

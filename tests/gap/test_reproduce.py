@@ -15,10 +15,10 @@ from jobs.cli import app
 from jobs.presets import PRESETS
 from jobs.reproduce import find_table
 from jobs.reproduce.run import plan, reproduce
+from jobs.runners.train_state import TrainState
 from jobs.scoring.gap import read_pair
 from jobs.sweep.grid import Grid
 from jobs.tracking.run import client, store_uri
-from jobs.train_state import TrainState
 from lightning_modules.metrics.gap import score_gap
 from tests.hub import FIRST, NAME, SECOND, publish  # noqa: F401
 from tests.trials.test_leading import out  # noqa: F401

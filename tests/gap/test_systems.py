@@ -12,11 +12,11 @@ from datamodules.files.storage import COPIES
 from datamodules.formats.gap import read_answers
 from datamodules.gap_example import GapExample, Label
 from datamodules.language.syntax import parse
-from jobs.evaluate import evaluate
-from jobs.loops import fit
 from jobs.models import Model
-from jobs.predict import predict
 from jobs.presets import find_preset
+from jobs.runners.evaluate import evaluate
+from jobs.runners.loops import fit
+from jobs.runners.predict import predict
 from jobs.served import save_served
 from lightning_modules.gap.attention_links import name_repeats
 from lightning_modules.gap.rules import pick

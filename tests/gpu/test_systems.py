@@ -7,9 +7,9 @@ import pytest
 import torch
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from jobs.evaluate import evaluate
 from jobs.models import Model
-from jobs.predict import predict
+from jobs.runners.evaluate import evaluate
+from jobs.runners.predict import predict
 from lightning_modules.encoders.loading import load_model
 from tests.gpu.recipes import NAMES, tiny_recipe
 from tests.stored.release import MODELS, check_predictions, stored_model

@@ -16,9 +16,9 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from jobs.cluster.capacity import Share
 from jobs.cluster.storage import Storage
-from jobs.evaluate import evaluate
 from jobs.models import Model
 from jobs.presets import find_preset
+from jobs.runners.evaluate import evaluate
 from jobs.sweep import command, search
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid

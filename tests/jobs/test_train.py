@@ -8,12 +8,12 @@ from safetensors.torch import save_file
 
 from datamodules.errors import InputError
 from datamodules.formats import read_documents
-from jobs.evaluate import evaluate, pointed_at
-from jobs.find_model import find_model
 from jobs.models import Model
-from jobs.predict import predict
 from jobs.presets import find_preset
-from jobs.train import train
+from jobs.runners.evaluate import evaluate, pointed_at
+from jobs.runners.find_model import find_model
+from jobs.runners.predict import predict
+from jobs.runners.train import train
 from tests.commands import ROOT, corefgrid, printed, runs, store
 from tests.tiny import STORIES, document, flags, write_corpus
 

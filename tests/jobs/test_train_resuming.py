@@ -13,8 +13,8 @@ import pytest
 from datamodules.errors import InputError
 from jobs.models import Model
 from jobs.presets import find_preset
-from jobs.train import train
-from jobs.train_state import TrainState
+from jobs.runners.train import train
+from jobs.runners.train_state import TrainState
 from tests.commands import corefgrid, printed, runs, store
 from tests.tiny import SETTINGS, flags, write_corpus
 

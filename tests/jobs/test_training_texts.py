@@ -3,10 +3,10 @@
 import pytest
 
 from datamodules.errors import InputError
-from jobs.evaluate import refuse_training_texts
-from jobs.loops import fit
 from jobs.models import Model
 from jobs.presets import find_preset
+from jobs.runners.evaluate import refuse_training_texts
+from jobs.runners.loops import fit
 from tests.commands import corefgrid
 from tests.tiny import SETTINGS, STORIES, document, write_corpus
 

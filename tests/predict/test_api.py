@@ -12,7 +12,7 @@ from spacy.tokens import Doc
 import corefgrid
 from corefgrid import InputError, Passage
 from datamodules.formats import offsets as tokenising
-from jobs import predictor
+from jobs.runners import predictor
 from tests.commands import ROOT, run
 from tests.predict.samples import OFFSETS, STORED, TEXTS, changed_model, offsets, wordings
 from tests.tiny import needs_gpu

@@ -12,9 +12,9 @@ from datamodules.files import text
 from datamodules.formats import page, read_documents, records, write_lines
 from datamodules.formats.inputs import Inputs
 from datamodules.language.passage import Passage
-from jobs import predictor
 from jobs.cli import app
-from jobs.resolving import Parts
+from jobs.runners import predictor
+from jobs.runners.stream import Parts
 from jobs.scoring.chains import score_files
 from tests.commands import corefgrid
 from tests.predict.samples import OFFSETS, STORED, TEXTS, offsets, write_texts

@@ -8,7 +8,7 @@ import pytest
 from datamodules.document import Document
 from datamodules.errors import InputError
 from datamodules.language.passage import Passage
-from jobs.resolving.spread import _dealt
+from jobs.runners.predict_workers import _dealt
 
 
 class RayError(Exception):

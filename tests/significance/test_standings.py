@@ -11,8 +11,8 @@ import pytest
 
 from benchmarks.simulated import flawed
 from datamodules.gap_example import GapAnswer
-from jobs.dev_counts import objective, packed_counts
 from jobs.presets import find_preset
+from jobs.runners.dev_counts import objective, packed_counts
 from jobs.sweep.results import Point, Standing, ranked_points
 from jobs.sweep.standings import Judge
 from jobs.trials.predictions import read_back

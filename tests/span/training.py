@@ -2,8 +2,8 @@
 
 from datamodules.corpus import Corpus
 from jobs.events import Epoch
-from jobs.loops import fit, resolve
 from jobs.models import Model
+from jobs.runners.loops import fit, resolve
 
 
 def corpus_of(train, dev=None, singletons=True):

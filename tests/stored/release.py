@@ -9,7 +9,7 @@ import pytest
 
 from datamodules.formats.gap import read_answers
 from jobs.models import Model
-from jobs.predict import predict
+from jobs.runners.predict import predict
 
 RELEASE = Path(__file__).parent / "ec5abd3"
 MODELS = sorted(folder.name for folder in (RELEASE / "models").iterdir())

@@ -5,8 +5,8 @@ from pkgutil import resolve_name
 
 import pytest
 
-from jobs.evaluate import evaluate
 from jobs.presets import SYSTEMS
+from jobs.runners.evaluate import evaluate
 from tests.stored.launches import launched
 from tests.stored.release import MODELS, RELEASE, check_predictions, stored_model
 from tests.trials.resuming import losses, trained

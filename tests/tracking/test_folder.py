@@ -13,8 +13,8 @@ from sqlalchemy import Engine, event
 
 import corefgrid
 from datamodules.errors import InputError
-from jobs.find_model import find_model
 from jobs.presets import find_preset
+from jobs.runners.find_model import find_model
 from jobs.tracking.run import Run, existing_store_uri
 from tests.commands import ROOT, runs, store
 from tests.jobs.test_sweep import started, wait_for

@@ -34,10 +34,10 @@ def look_around(driver, report):
 def uses_of_a_gpu(folder):
     """Each kind of worker that holds one."""
     from jobs.cluster.storage import Storage
-    from jobs.evaluate import pointed_at
     from jobs.models import Model
-    from jobs.resolving import Job
-    from jobs.resolving.spread import spread
+    from jobs.runners.evaluate import pointed_at
+    from jobs.runners.predict_workers import spread
+    from jobs.runners.stream import Job
     from jobs.trials.attempt import Attempt, _train
     from jobs.trials.campaign import Campaign
     from jobs.trials.study import Trial

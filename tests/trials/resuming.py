@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from jobs.events import Epoch
-from jobs.loops import fit
+from jobs.runners.loops import fit
 
 EXACT = not torch.cuda.is_available()
 """A real GPU adds in no fixed order. Its losses differ a little, and a near tie may turn."""

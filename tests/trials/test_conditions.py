@@ -10,11 +10,11 @@ import pytest
 
 from datamodules.errors import InputError
 from datamodules.language import syntax
-from jobs import code_digest
 from jobs.cluster.job_files import Luggage
 from jobs.presets import PRESETS, find_preset
-from jobs.provenance import go_on_from, provenance
 from jobs.reproduce.cells import Cells, plan_cells
+from jobs.runners import code_digest
+from jobs.runners.provenance import go_on_from, provenance
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
@@ -178,7 +178,7 @@ def test_the_codes_digest_follows_what_trains_and_nothing_else(edit):
         edit(name)
     assert code() == seen[0]
     for name in (
-        "jobs/loops.py",
+        "jobs/runners/loops.py",
         "datamodules/batching/segments.py",
         "lightning_modules/metrics/chains.py",
     ):

@@ -22,9 +22,9 @@ from datamodules.document import Mention
 from datamodules.errors import InputError
 from jobs.cluster.capacity import Share
 from jobs.cluster.storage import Storage
-from jobs.dev_counts import objective, packed_counts, unpacked_counts
-from jobs.evaluate import log_evaluation
 from jobs.presets import find_preset
+from jobs.runners.dev_counts import objective, packed_counts, unpacked_counts
+from jobs.runners.evaluate import log_evaluation
 from jobs.sweep import report, search
 from jobs.sweep.design import Design, parse_folds
 from jobs.sweep.grid import Grid

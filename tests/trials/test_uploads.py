@@ -9,8 +9,8 @@ import torch
 
 from jobs.cluster.capacity import Share
 from jobs.cluster.storage import Storage
-from jobs.epochs import EpochKeeper
 from jobs.presets import find_preset
+from jobs.runners.epochs import EpochKeeper
 from jobs.trials.attempt import CHECKPOINT, Attempt, _train
 from tests.tiny import SETTINGS, write_corpus
 

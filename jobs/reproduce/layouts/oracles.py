@@ -6,11 +6,11 @@ from typing import Any
 
 from datamodules.corpus import Corpus
 from jobs.cluster.storage import Storage, scratch
-from jobs.evaluate import evaluate
 from jobs.models import Model
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, both_labels, change, percent
+from jobs.runners.evaluate import evaluate
 from jobs.scoring.repeats import Summary
 from jobs.tracking.run import describe_error
 from jobs.trials.campaign import Campaign

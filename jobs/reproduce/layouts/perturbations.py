@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from datamodules.perturbations.kinds import KINDS, RANDOM_KINDS
-from jobs.interventions import WORDS_CHANGED
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, change, labels, percent
+from jobs.runners.interventions import WORDS_CHANGED
 from jobs.scoring.repeats import Summary
 from jobs.trials.campaign import Campaign
 

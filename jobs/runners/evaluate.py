@@ -18,9 +18,9 @@ from jobs.analysis.subject import model_name
 from jobs.cluster import workers as distributed
 from jobs.cluster.job_files import model_paths
 from jobs.console import showing_progress
-from jobs.interventions import check_oracle, oracle_of, refuse_to_leave_gold_mentions
 from jobs.models import Model
-from jobs.resolving import Job, Parts, resolved
+from jobs.runners.interventions import check_oracle, oracle_of, refuse_to_leave_gold_mentions
+from jobs.runners.stream import Job, Parts, resolved
 from jobs.systems import Scores
 from jobs.tracking.run import Run, describe_error
 from lightning_modules.windowing import Windowing
@@ -65,7 +65,7 @@ def evaluate(
         with TemporaryDirectory(prefix="corefgrid-") as folder:
             passages = resolved(list(map(Passage.of, examples)), Parts(job, Path(folder)), workers)
             return Evaluation(model, split, examples, [passage.document for passage in passages])
-    from jobs.loops import resolve
+    from jobs.runners.loops import resolve
 
     if not model.recipe.system.resolver_class.parallel:
         workers = 1

@@ -12,9 +12,9 @@ from pytorch_lightning import Callback, Trainer
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from jobs.dev_counts import packed_counts
 from jobs.events import DIVERGED, DIVERGENCE_ADVICE, Epoch, Report
 from jobs.models import save_model
+from jobs.runners.dev_counts import packed_counts
 from jobs.systems import Recipe
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
 from datamodules.language import syntax
-from jobs.code_digest import code_digests
+from jobs.runners.code_digest import code_digests
 from jobs.systems import Recipe
 from lightning_modules.encoders.hub import COMMITS, commit_of
 from lightning_modules.encoders.released import names_a_file, place_of

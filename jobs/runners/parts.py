@@ -19,9 +19,9 @@ from datamodules.files.storage import staged
 from datamodules.formats import unwritable
 from datamodules.language.passage import Passage
 from jobs.cluster.shared_file import content_digest
-from jobs.interventions import refuse_to_leave_gold_mentions
 from jobs.models import Model
-from jobs.predictor import refuse_gap_model
+from jobs.runners.interventions import refuse_to_leave_gold_mentions
+from jobs.runners.predictor import refuse_gap_model
 from lightning_modules.windowing import Windowing
 
 

@@ -12,10 +12,10 @@ from datamodules.formats.base import Losses
 from datamodules.formats.inputs import Inputs
 from datamodules.formats.outputs import passage_writer
 from jobs.analysis.subject import model_name
-from jobs.evaluate import evaluate
 from jobs.models import Model
-from jobs.resolving import Job, Parts, resolved
-from jobs.resolving.parts import folder_beside
+from jobs.runners.evaluate import evaluate
+from jobs.runners.parts import folder_beside
+from jobs.runners.stream import Job, Parts, resolved
 from lightning_modules.windowing import Windowing
 
 

@@ -16,11 +16,11 @@ from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from datamodules.corpus import Corpus
 from datamodules.files.storage import COPIES
 from jobs.cluster.job_files import localised
-from jobs.epochs import EpochKeeper
 from jobs.events import RECALL_LIMIT, Epoch, Event, Progress, Report
-from jobs.interventions import check_oracle, training_corpus
-from jobs.memory import advising_on_memory
 from jobs.models import Model
+from jobs.runners.epochs import EpochKeeper
+from jobs.runners.interventions import check_oracle, training_corpus
+from jobs.runners.memory import advising_on_memory
 from jobs.systems import Recipe
 from lightning_modules.precision import using_tf32
 

@@ -11,8 +11,8 @@ from datamodules.language.passage import Passage
 from jobs.cluster import capacity, connection
 from jobs.cluster.devices import require_gpu
 from jobs.cluster.shared_file import Parcel
-from jobs.predictor import Predictor
-from jobs.resolving.parts import Job
+from jobs.runners.parts import Job
+from jobs.runners.predictor import Predictor
 
 Batch = list[Passage]
 _RETRIES = 3

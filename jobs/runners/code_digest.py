@@ -9,7 +9,7 @@ from typing import Any
 from datamodules.files.cache import digest
 
 ROOT = Path(__file__).parents[1]
-_LOOP = ("jobs.loops", "jobs.epochs", "jobs.interventions")
+_LOOP = ("jobs.runners.loops", "jobs.runners.epochs", "jobs.runners.interventions")
 _FOLLOWED = ("lightning_modules.", "datamodules.")
 _INERT = ("datamodules.errors", "datamodules.files.storage", "lightning_modules.encoders.hub")
 """They word messages and find files. What the files hold is compared by other means."""

@@ -27,7 +27,7 @@ class Predictor:
         refuse_gap_model(model)
         import torch
 
-        from jobs.interventions import without_oracle
+        from jobs.runners.interventions import without_oracle
         from lightning_modules.inference import Inference
 
         self.model = model
@@ -41,7 +41,7 @@ class Predictor:
     @classmethod
     def find(cls, name: str, windowing: Windowing, singletons: bool, device: str | None) -> Self:
         """The model that the command line would take by that name."""
-        from jobs.find_model import find_model
+        from jobs.runners.find_model import find_model
 
         if singletons not in (True, False):  # the command line's "drop" would count as true
             raise InputError(f"singletons must be True or False, not {quoted(singletons)}")

@@ -20,16 +20,16 @@ from jobs.cluster.job_files import local_paths
 from jobs.cluster.shared_file import Parcel
 from jobs.cluster.storage import scratch
 from jobs.console import messages, showing_progress
-from jobs.evaluate import Evaluation, evaluate, log_evaluation
 from jobs.events import Epoch, Event, Report
-from jobs.interventions import check_oracle
 from jobs.models import Model
-from jobs.provenance import go_on_from, provenance
-from jobs.stand_ins import with_stand_ins
+from jobs.runners.evaluate import Evaluation, evaluate, log_evaluation
+from jobs.runners.identity import annotation, by_content
+from jobs.runners.interventions import check_oracle
+from jobs.runners.provenance import go_on_from, provenance
+from jobs.runners.stand_ins import with_stand_ins
+from jobs.runners.train_state import CHECKPOINT, FOLDER, TrainState
 from jobs.systems import Recipe
 from jobs.tracking.run import DEFAULT_OUT, Run
-from jobs.train_state import CHECKPOINT, FOLDER, TrainState
-from jobs.trials.identity import annotation, by_content
 
 _LOCK = ".training"
 
@@ -196,7 +196,7 @@ def _fit_on_worker(
     recipe: Recipe, corpus: Corpus[Any], files: Path, checkpoint: Path | None, report: Report
 ) -> None:
     """A worker that does not see the driver's folder `files` sends each epoch's through Ray."""
-    from jobs.loops import fit
+    from jobs.runners.loops import fit
 
     checkpoint = checkpoint and Path(COPIES.get(str(checkpoint), checkpoint))
     if files.is_dir():
