@@ -60,7 +60,7 @@ def reproduce(
         from jobs.reproduce.cells import analysed_systems, plan_cells
         from jobs.reproduce.layouts import LAYOUTS
         from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
-        from jobs.trials.campaign import Means
+        from jobs.trials.launch import Means
 
         if (layout := LAYOUTS.get(table.lower())) and not layout.every_system:
             only = only or analysed_systems(corpus, paper_settings)
@@ -93,7 +93,7 @@ def reproduce(
 @app.command()
 def install_spacy_model() -> None:
     """Install spaCy's English model, which the syntactic systems and the analysis need."""
-    from jobs.spacy_model import install
+    from jobs.cli.spacy_model import install
 
     install()
 

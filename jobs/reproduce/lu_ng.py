@@ -16,8 +16,8 @@ from jobs.reproduce.layouts.base import Layout, labels
 from jobs.reproduce.sheet import Sheet
 from jobs.scoring.repeats import Summary
 from jobs.tracking.run import Run
-from jobs.trials.campaign import Means, conducted
-from jobs.trials.mirror import Mirror
+from jobs.trials.launch import Means, conducted
+from jobs.trials.mlflow_sync import Mirror
 
 _TWINS = ("table3", "table9")  # they show the same trainings, so either writes both
 

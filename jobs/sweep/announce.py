@@ -12,7 +12,7 @@ from jobs.sweep.results import Outcome
 from jobs.sweep.study import Sweep
 from jobs.tracking.retry_queue import each
 from jobs.tracking.run import Run, client
-from jobs.trials.mirror import Mirror
+from jobs.trials.mlflow_sync import Mirror
 from jobs.trials.study import Trial
 
 _NOTE, _NOTE_DIGEST = "mlflow.note.content", "corefgrid.note"

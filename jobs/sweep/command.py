@@ -95,7 +95,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
             return
         messages.print(_describe(design))
         from jobs.sweep.search import run_sweep
-        from jobs.trials.campaign import Means
+        from jobs.trials.launch import Means
 
         means = Means(out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours)
         outcome = run_sweep(design, means, workers)

@@ -12,7 +12,7 @@ from jobs.sweep.design import Design
 from jobs.sweep.report import PAGE, write_report
 from jobs.sweep.results import Outcome
 from jobs.sweep.study import Sweep
-from jobs.trials.campaign import Campaign, Means, conducted
+from jobs.trials.launch import Campaign, Means, conducted
 from jobs.trials.predictions import read_back
 from jobs.trials.study import Trial
 

@@ -20,9 +20,9 @@ from jobs.cluster.ray_internals import free_abandoned_places
 from jobs.cluster.storage import scratch
 from jobs.console import progress_bar
 from jobs.trials.attempt import Attempt, attempt
-from jobs.trials.ledger import HEADER
-from jobs.trials.progress import Progress
+from jobs.trials.state import HEADER
 from jobs.trials.study import Trial
+from jobs.trials.trial_states import Progress
 
 _TUNE_ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # MLflow is the record

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from datamodules.errors import InputError
-from jobs import spacy_model
+from jobs.cli import spacy_model
 
 
 @pytest.fixture

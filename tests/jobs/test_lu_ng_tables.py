@@ -17,7 +17,7 @@ from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cells, plan_cells
 from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
 from jobs.reproduce.sheet import Sheet
-from jobs.trials.campaign import Means
+from jobs.trials.launch import Means
 from jobs.trials.study import Trial
 from tests import ldc_trees
 from tests.commands import run, runs, store

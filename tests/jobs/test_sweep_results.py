@@ -23,10 +23,10 @@ from jobs.sweep import command, search
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
-from jobs.trials.campaign import Campaign, Means
-from jobs.trials.ledger import Ledger
-from jobs.trials.mirror import Mirror
-from jobs.trials.progress import Progress
+from jobs.trials.launch import Campaign, Means
+from jobs.trials.mlflow_sync import Mirror
+from jobs.trials.state import Ledger
+from jobs.trials.trial_states import Progress
 from jobs.trials.uploads import Stored
 from tests.commands import ROOT, runs, store
 from tests.tiny import STORIES, document, write_corpus

@@ -39,7 +39,7 @@ def uses_of_a_gpu(folder):
     from jobs.runners.predict_workers import spread
     from jobs.runners.stream import Job
     from jobs.trials.attempt import Attempt, _train
-    from jobs.trials.campaign import Campaign
+    from jobs.trials.launch import Campaign
     from jobs.trials.study import Trial
     from lightning_modules.windowing import Windowing
 

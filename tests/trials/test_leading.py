@@ -32,10 +32,10 @@ from jobs.sweep.report import effects, write_report
 from jobs.sweep.study import Sweep
 from jobs.tasks.chains import ChainTask
 from jobs.tracking.run import Run
-from jobs.trials import campaign
-from jobs.trials.ledger import Ledger
-from jobs.trials.mirror import Mirror
-from jobs.trials.progress import MAX_ATTEMPTS, Progress
+from jobs.trials import launch as campaign
+from jobs.trials.mlflow_sync import Mirror
+from jobs.trials.state import Ledger
+from jobs.trials.trial_states import MAX_ATTEMPTS, Progress
 from jobs.trials.uploads import Stored
 from tests.commands import ROOT, runs, store
 from tests.tiny import SETTINGS, STORIES, write_corpus

@@ -7,7 +7,7 @@ from typing import ClassVar
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell, analysed_beside
 from jobs.scoring.repeats import Summary
-from jobs.trials.campaign import Campaign
+from jobs.trials.launch import Campaign
 
 
 class Layout(ABC):

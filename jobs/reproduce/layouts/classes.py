@@ -11,7 +11,7 @@ from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, labels, percent
 from jobs.scoring.repeats import Summary
-from jobs.trials.campaign import Campaign
+from jobs.trials.launch import Campaign
 from jobs.trials.study import Trial
 
 _FIGURES = ("size", "resolution_accuracy", "mention_recall")

@@ -13,7 +13,7 @@ from jobs.reproduce.layouts.base import Layout, both_labels, change, percent
 from jobs.runners.evaluate import evaluate
 from jobs.scoring.repeats import Summary
 from jobs.tracking.run import describe_error
-from jobs.trials.campaign import Campaign
+from jobs.trials.launch import Campaign
 
 _TRAINED, *_APPLIED = published.ORACLES
 

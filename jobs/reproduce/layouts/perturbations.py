@@ -8,7 +8,7 @@ from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, change, labels, percent
 from jobs.runners.interventions import WORDS_CHANGED
 from jobs.scoring.repeats import Summary
-from jobs.trials.campaign import Campaign
+from jobs.trials.launch import Campaign
 
 _RANDOM_SEEDS = 3
 _SHARE = "words_changed"

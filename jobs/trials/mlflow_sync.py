@@ -19,7 +19,7 @@ from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
 from jobs.tracking.retry_queue import Courier, Errand, each
 from jobs.tracking.run import Run, client, create_run, describe_error, open_experiment, using_store
-from jobs.trials.ledger import Ledger
+from jobs.trials.state import Ledger
 from jobs.trials.study import Study, Trial
 
 _STUDY, _TRIAL = "corefgrid.study", "corefgrid.trial"

@@ -15,9 +15,9 @@ from jobs.runners.memory import is_out_of_memory, memory_advice
 from jobs.runners.provenance import commits, pin, provenance
 from jobs.tracking.run import describe_error
 from jobs.trials.conditions import COMMITS, Conditions, read_texts
-from jobs.trials.ledger import Ledger
-from jobs.trials.mirror import Mirror
+from jobs.trials.mlflow_sync import Mirror
 from jobs.trials.predictions import read_back
+from jobs.trials.state import Ledger
 from jobs.trials.study import Study, Trial
 from jobs.trials.uploads import Stored
 

@@ -24,12 +24,12 @@ from jobs.models import Model
 from jobs.runners.evaluate import Evaluation
 from jobs.runners.identity import stable_repr
 from jobs.tracking.run import describe_error, is_server, open_experiment, store_uri
-from jobs.trials.ledger import Ledger
-from jobs.trials.mirror import Mirror
+from jobs.trials.mlflow_sync import Mirror
+from jobs.trials.state import Ledger
 from jobs.trials.study import Study, Trial
 
 if TYPE_CHECKING:
-    from jobs.trials.progress import Progress
+    from jobs.trials.trial_states import Progress
 
 Measure = Callable[[Storage, Corpus[Any], str], dict[str, float]]
 """From a trial's `files`, its corpus and the name of a measurement, to figures."""
@@ -173,7 +173,7 @@ def conducted(study: Study, means: Means) -> Iterator[Campaign]:
     plan = partial(capacity.share, study.workers, most, means.trials_per_gpu, usual)
     with connection.connected():
         from jobs.trials.preflight import check_nodes, wait_for_machines
-        from jobs.trials.progress import Progress
+        from jobs.trials.trial_states import Progress
         from jobs.trials.tuning import run_attempts
 
         check_nodes(storage, means.out, chosen=means.storage is not None)
