@@ -15,7 +15,8 @@ from itertools import cycle, islice
 
 import corefgrid
 from benchmarks.timing import clock
-from datamodules.corpora import CorpusOptions, load_corpus
+from datamodules.corpora import load_corpus
+from datamodules.corpora.options import CorpusOptions
 from datamodules.document import Document
 
 MOST_BYTES, LEAST_RATIO = 3e9, 0.8

@@ -5,7 +5,8 @@ from collections import Counter
 from dataclasses import replace
 from typing import get_args
 
-from datamodules.corpora import CorpusOptions, load_corpus
+from datamodules.corpora import load_corpus
+from datamodules.corpora.options import CorpusOptions
 from datamodules.document import Document, Mention, MentionType
 from datamodules.language.mention_types import typed
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.peers PYTHON [--corpus C] [--documents N] [--repeats R]
 
-PYTHON is the interpreter of an environment that has fastcoref: see docs/speed.md. Both sides have
+PYTHON is the interpreter of an environment that has fastcoref: see docs/results.md. Both sides have
 random weights, the same encoder shape and span width, and keep the same number of spans.
 """
 

@@ -1,5 +1,5 @@
 # AWS: an on-demand head, and spot GPU workers that come and go with the trials. Create the two
-# instance profiles (docs/launch.md) and fill in the image and settings; then, in the
+# instance profiles (docs/guides/launch.md) and fill in the image and settings; then, in the
 # checkout's root:
 #
 #   ray up tune/aws.yaml --disable-usage-stats
@@ -25,7 +25,7 @@ available_node_types:
     node_config:
       InstanceType: m6i.2xlarge
       IamInstanceProfile: {Name: corefgrid-head}
-      ImageId: &image IMAGE_ID  # Ubuntu 24.04 with NVIDIA's driver; see docs/launch.md
+      ImageId: &image IMAGE_ID  # Ubuntu 24.04 with NVIDIA's driver; see docs/guides/launch.md
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}
@@ -69,7 +69,7 @@ setup_commands:
     cat > ~/.corefgrid/settings.sh <<'END'
     export AWS_DEFAULT_REGION=us-west-2
     # export COREFGRID_DATA=/home/ubuntu/corpora
-    # export MLFLOW_TRACKING_URI=http://mlflow.example.org:5000  # see docs/clusters.md
+    # export MLFLOW_TRACKING_URI=http://mlflow.example.org:5000  # see docs/guides/clusters.md
     END
   - cloud-init status --wait >/dev/null || true  # it holds apt's lock on a first boot
   - sudo apt-get update -qq && sudo apt-get -o DPkg::Lock::Timeout=600 install -y -qq python3-venv tmux

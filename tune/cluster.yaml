@@ -3,7 +3,7 @@
 #   ray up tune/cluster.yaml --disable-usage-stats
 #   ray submit tune/cluster.yaml tune/spanbert_kbp.py
 #
-# See docs/launch.md, above all before you use `ray down` on a machine that others use.
+# See docs/guides/launch.md, above all before you use `ray down` on a machine that others use.
 cluster_name: corefgrid
 
 provider:
@@ -37,7 +37,7 @@ setup_commands:
     export AWS_EC2_METADATA_DISABLED=true  # remove it if S3 is reached through an EC2 role
     # export PYTHON=python3.11
     # export COREFGRID_DATA=/data/corpora
-    # export MLFLOW_TRACKING_URI=http://mlflow.example.org:5000  # see docs/clusters.md
+    # export MLFLOW_TRACKING_URI=http://mlflow.example.org:5000  # see docs/guides/clusters.md
     # export AWS_ENDPOINT_URL=https://s3.example.org
     END
   - bash ~/.corefgrid/tune/node.sh install

@@ -1,5 +1,5 @@
 # Kubernetes with the KubeRay operator (1.7). Build tune/Dockerfile, and fill in the image and the
-# settings. Then `kubectl apply -f tune/kuberay.yaml`, and submit jobs as docs/launch.md shows.
+# settings. Then `kubectl apply -f tune/kuberay.yaml`, and submit jobs as docs/guides/launch.md shows.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -24,7 +24,7 @@ spec:
               - {name: RAY_USAGE_STATS_REPORT_URL, value: "off"}
               - {name: MLFLOW_DISABLE_TELEMETRY, value: "true"}
               - {name: HF_HUB_DISABLE_TELEMETRY, value: "1"}
-              # The server must allow this name: see docs/clusters.md.
+              # The server must allow this name: see docs/guides/clusters.md.
               - {name: MLFLOW_TRACKING_URI, value: "http://mlflow.example.org:5000"}
               # Remove it if S3 is reached through the node's EC2 role.
               - {name: AWS_EC2_METADATA_DISABLED, value: "true"}

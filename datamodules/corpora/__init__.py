@@ -19,8 +19,6 @@ from datamodules.files.storage import data_folder, expanded
 from datamodules.formats.files import Collection
 from datamodules.overlap import check_apart
 
-__all__ = ["CORPORA", "CorpusOptions", "corpus_folder", "load_corpus"]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Named:

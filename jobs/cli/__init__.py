@@ -2,7 +2,7 @@
 
 import typer
 
-from jobs.cli import analyze, compare, corpus_tools, models, perturb, reproduce
+from jobs.cli import analyze, compare, corpus_tools, evaluate, perturb, predict, reproduce, train
 from jobs.console import run_command
 
 app = typer.Typer(
@@ -11,7 +11,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (models, corpus_tools, perturb, analyze, compare, reproduce):
+for commands in (train, evaluate, predict, corpus_tools, perturb, analyze, compare, reproduce):
     app.add_typer(commands.app)
 
 

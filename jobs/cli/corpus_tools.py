@@ -88,7 +88,7 @@ def stats(
     as_json: JsonFlag = False,
 ) -> None:
     """Count documents, words, mentions and chains, by split where there are splits."""
-    from datamodules.corpora import CorpusOptions
+    from datamodules.corpora.options import CorpusOptions
     from jobs.scoring.stats import ALL, count, read_columns, stats_table
 
     options = CorpusOptions(
@@ -127,8 +127,9 @@ def convert(
     split_seed: SplitSeed = 0,
 ) -> None:
     """Write documents as one file, in the format of its suffix."""
-    from datamodules.corpora import CORPORA, CorpusOptions, corpus_folder, load_corpus
+    from datamodules.corpora import CORPORA, corpus_folder, load_corpus
     from datamodules.corpora.guard import refuse_to_join_input
+    from datamodules.corpora.options import CorpusOptions
     from datamodules.formats import output_format, read_documents, write_documents
 
     path, target = expanded(source), expanded(target)

@@ -60,17 +60,19 @@ def reproduce(
         from jobs.reproduce.cells import analysed_systems, plan_cells
         from jobs.reproduce.layouts import LAYOUTS
         from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
-        from jobs.trials.launch import Means
+        from jobs.trials.launch import LaunchOptions
 
         if (layout := LAYOUTS.get(table.lower())) and not layout.every_system:
             only = only or analysed_systems(corpus, paper_settings)
         cells = plan_cells(only or [], corpus, assignments("--set", changes), paper_settings)
-        means = Means(out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours)
-        _refuse_to_write_into((cell.recipe.corpus for cell in cells), means.out, storage)
+        options = LaunchOptions(
+            out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours
+        )
+        _refuse_to_write_into((cell.recipe.corpus for cell in cells), options.out, storage)
         if table.lower() == "table2":
-            shown = reproduce_settings(cells, means.out)
+            shown = reproduce_settings(cells, options.out)
         else:
-            shown = reproduce_scores(table.lower(), cells, seeds, workers, means)
+            shown = reproduce_scores(table.lower(), cells, seeds, workers, options)
         if as_json:
             print(json.dumps(shown.json))
         else:

@@ -143,7 +143,7 @@ def _private_environment(home: Path) -> dict[str, str]:
     token.parent.mkdir(mode=0o700)
     token.touch(mode=0o600)
     token.write_text(_TOKEN)
-    paths = {  # Tune changes a trial's working folder
+    paths: dict[str, Any] = {  # Tune changes a trial's working folder
         "PYTHONUSERBASE": site.getuserbase(),
         "COREFGRID_CACHE": cache_folder(),
         "COREFGRID_DATA": data_folder(),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from datamodules.files.storage import COPIES
-from jobs.cluster.shared_file import Parcel
+from jobs.cluster.shared_file import SharedFile
 from jobs.models import Model
 from lightning_modules.encoders.hub import COMMITS
 from lightning_modules.encoders.released import place_of
@@ -26,10 +26,10 @@ def model_paths(model: Model) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Luggage:
+class JobFiles:
     home: str = ""
     """The node that has the originals."""
-    parcels: Mapping[str, Parcel] = field(default_factory=dict)
+    shared: Mapping[str, SharedFile] = field(default_factory=dict)
     commits: Mapping[str, str] = field(default_factory=COMMITS.copy)
 
     @classmethod
@@ -40,15 +40,17 @@ class Luggage:
         if not can_have_other_nodes():
             return cls()
         present = {str(path) for path in paths if place_of(str(path)).exists()}
-        return cls(this_node(), {path: Parcel.pack(place_of(path)) for path in present})
+        return cls(this_node(), {path: SharedFile.pack(place_of(path)) for path in present})
 
     def unpack(self) -> None:
         """Enter each path in `COPIES`, with its copy on this node, and each commit in `COMMITS`."""
         from jobs.cluster.connection import this_node
 
         COMMITS.update(self.commits)
-        if self.parcels and this_node() != self.home:
-            COPIES.update({path: str(parcel.unpack()) for path, parcel in self.parcels.items()})
+        if self.shared and this_node() != self.home:
+            COPIES.update(
+                {path: str(shared_file.unpack()) for path, shared_file in self.shared.items()}
+            )
 
 
 def localised(settings: Settings) -> Settings:

@@ -16,7 +16,7 @@ _CHUNK = 64 * 2**20
 
 
 @dataclass(frozen=True)
-class Parcel:
+class SharedFile:
     """A file or a folder. Its contents last as long as the process that packed it."""
 
     name: str

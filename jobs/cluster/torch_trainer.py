@@ -37,7 +37,7 @@ class _Config(TorchConfig):
         return _Backend
 
 
-class Gang(WithoutCleaner, TorchTrainer):
+class ClusterTrainer(WithoutCleaner, TorchTrainer):
     def __init__(self, work: Callable[[], None], share: Share, run_config: RunConfig) -> None:
         scaling = ScalingConfig(
             num_workers=share.workers,

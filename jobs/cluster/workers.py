@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from datamodules.errors import InputError
 from jobs.cluster import capacity, connection
-from jobs.cluster.job_files import Luggage
+from jobs.cluster.job_files import JobFiles
 from jobs.events import Epoch, Event, Report
 
 Result = TypeVar("Result")
@@ -29,18 +29,18 @@ def run(
     if workers == 1:
         return work(report)
     with connection.connected():
-        return run_distributed(work, capacity.share(workers), report, Luggage.pack(paths))
+        return run_distributed(work, capacity.share(workers), report, JobFiles.pack(paths))
 
 
 def run_distributed(
-    work: Work[Result], share: capacity.Share, report: Report, luggage: Luggage
+    work: Work[Result], share: capacity.Share, report: Report, job_files: JobFiles
 ) -> Result:
     """The first worker's events and result come back here, and so does any worker's error."""
     import ray
     from ray.train import RunConfig
     from ray.util.queue import Queue
 
-    from jobs.cluster.torch_trainer import Gang
+    from jobs.cluster.torch_trainer import ClusterTrainer
 
     here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": connection.this_node()}}
     messages, receipts = (Queue(actor_options=here) for _ in range(2))
@@ -52,7 +52,7 @@ def run_distributed(
             receipts.get()  # a trial that is stopped here must not save a later epoch
 
     def on_worker() -> None:
-        luggage.unpack()
+        job_files.unpack()
         result = ray.get(stored_work)(send)
         if ray.train.get_context().get_world_rank() == 0:
             messages.put(_Outcome(result))
@@ -60,7 +60,7 @@ def run_distributed(
     def supervise() -> None:
         try:
             with TemporaryDirectory(prefix="corefgrid-") as storage:
-                Gang(on_worker, share, RunConfig(storage_path=storage)).fit()
+                ClusterTrainer(on_worker, share, RunConfig(storage_path=storage)).fit()
         except BaseException as error:
             messages.put(_Outcome(error=_first_cause(error)))
 

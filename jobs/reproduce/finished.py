@@ -32,7 +32,7 @@ class Experiment:
 
         values = recipe.settings.flat() | {"corpus": corpus.fingerprint, "workers": workers}
         if values.get("encoder", NO_ENCODER) != NO_ENCODER:
-            values["encoder"] = EncoderSource.find(values["encoder"]).revision
+            values["encoder"] = EncoderSource.find(str(values["encoder"])).revision
         return cls(recipe, workers, values)
 
     def with_seed(self, seed: int) -> Self:

@@ -16,8 +16,8 @@ from jobs.reproduce.layouts.base import Layout, labels
 from jobs.reproduce.sheet import Sheet
 from jobs.scoring.repeats import Summary
 from jobs.tracking.run import Run
-from jobs.trials.launch import Means, conducted
-from jobs.trials.mlflow_sync import Mirror
+from jobs.trials.launch import LaunchOptions, launched
+from jobs.trials.mlflow_sync import MlflowSync
 
 _TWINS = ("table3", "table9")  # they show the same trainings, so either writes both
 
@@ -54,14 +54,14 @@ def reproduce_settings(cells: Sequence[Cell], out: Path) -> Reproduced:
 
 
 def reproduce_scores(
-    table: str, cells: Sequence[Cell], seeds: int | None, workers: int, means: Means
+    table: str, cells: Sequence[Cell], seeds: int | None, workers: int, options: LaunchOptions
 ) -> Reproduced:
     """Any table but 2. With no `seeds` it takes the paper's: one, or three of what is random."""
     layout = LAYOUTS[table]
     for cell in cells:
         layout.vary(cell, seeds)
-    means.check()
-    study, folder = Cells(cells, seeds or 1, workers), _folder(means.out, cells, seeds or 1)
+    options.check()
+    study, folder = Cells(cells, seeds or 1, workers), _folder(options.out, cells, seeds or 1)
 
     def results(parent: Run | None) -> Reproduced:
         scored = any(trial.test for trial in study.trials)
@@ -77,21 +77,21 @@ def reproduce_scores(
 
     if not study.trials:
         return results(None)
-    with conducted(study, means) as campaign:
-        campaign.test_all(study.trials)
-        layout.analyse(cells, campaign)
-        mirror = campaign.mirror
+    with launched(study, options) as launch:
+        launch.test_all(study.trials)
+        layout.analyse(cells, launch)
+        sync = launch.sync
 
         def publish() -> None:
             for trial in filter(lambda trial: trial.started, study.trials):
-                mirror.run_of(trial)
-            results(mirror.parent)
-            mirror.parent.keep(folder, folder.name)
+                sync.run_of(trial)
+            results(sync.parent)
+            sync.parent.keep(folder, folder.name)
 
-        mirror.send(publish)
+        sync.send(publish)
         for cell in cells:
-            mirror.send(partial(_log_cell, mirror, layout, cell))
-    return results(mirror.parent)
+            sync.send(partial(_log_cell, sync, layout, cell))
+    return results(sync.parent)
 
 
 def _score_sheet(table: str, cells: Sequence[Cell]) -> Sheet:
@@ -147,18 +147,18 @@ def _scores(layout: Layout, cell: Cell) -> dict[str, Any]:
     }
 
 
-def _log_cell(mirror: Mirror, layout: Layout, cell: Cell) -> None:
+def _log_cell(sync: MlflowSync, layout: Layout, cell: Cell) -> None:
     if not cell.summary:
         return
     corpus = cell.recipe.corpus if cell.recipe.corpus.isalnum() else "own"
     name, paper = f"{cell.system}-{corpus}", f"{layout.beside(cell)}-{cell.beside}"
     metrics = {f"test/{name}/{key}": mean for key, (mean, _) in cell.summary.items()}
     metrics |= {f"published/{paper}/{key}": v for key, v in layout.published(cell).items()}
-    mirror.parent.log(metrics, tags={f"stand_in.{name}": cell.recipe.stand_in})
+    sync.parent.log(metrics, tags={f"stand_in.{name}": cell.recipe.stand_in})
     for trial, figures in cell.analyses.items():
         # At the last epoch's time, so that MLflow takes a later launch's for the same points.
         step, when = trial.best.number if trial.best else 0, trial.history[-1]["time"]
-        mirror.run_of(trial).log({f"test/{k}": v for k, v in figures.items()}, step, when=when)
+        sync.run_of(trial).log({f"test/{k}": v for k, v in figures.items()}, step, when=when)
 
 
 def _folder(out: Path, cells: Sequence[Cell], seeds: int) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 
 from datamodules.files.cache import digest
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 _LOOP = ("jobs.runners.loops", "jobs.runners.epochs", "jobs.runners.interventions")
 _FOLLOWED = ("lightning_modules.", "datamodules.")
 _INERT = ("datamodules.errors", "datamodules.files.storage", "lightning_modules.encoders.hub")

@@ -20,7 +20,8 @@ from jobs.cluster.job_files import model_paths
 from jobs.console import showing_progress
 from jobs.models import Model
 from jobs.runners.interventions import check_oracle, oracle_of, refuse_to_leave_gold_mentions
-from jobs.runners.stream import Job, Parts, resolved
+from jobs.runners.parts import Job, Parts
+from jobs.runners.stream import resolved
 from jobs.systems import Scores
 from jobs.tracking.run import Run, describe_error
 from lightning_modules.windowing import Windowing

@@ -14,8 +14,8 @@ from datamodules.formats.outputs import passage_writer
 from jobs.analysis.subject import model_name
 from jobs.models import Model
 from jobs.runners.evaluate import evaluate
-from jobs.runners.parts import folder_beside
-from jobs.runners.stream import Job, Parts, resolved
+from jobs.runners.parts import Job, Parts, folder_beside
+from jobs.runners.stream import resolved
 from lightning_modules.windowing import Windowing
 
 

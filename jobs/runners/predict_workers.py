@@ -10,7 +10,7 @@ from datamodules.errors import InputError, quoted
 from datamodules.language.passage import Passage
 from jobs.cluster import capacity, connection
 from jobs.cluster.devices import require_gpu
-from jobs.cluster.shared_file import Parcel
+from jobs.cluster.shared_file import SharedFile
 from jobs.runners.parts import Job
 from jobs.runners.predictor import Predictor
 
@@ -37,15 +37,17 @@ class _Task:
 
 
 class Worker:
-    def __init__(self, job: Job, parcel: Parcel | None, gpus: float) -> None:
-        self.job, self.parcel, self.gpus = job, parcel, gpus
+    def __init__(self, job: Job, shared_file: SharedFile | None, gpus: float) -> None:
+        self.job, self.shared_file, self.gpus = job, shared_file, gpus
         self.predictor: Predictor | None = None
 
     def resolve(self, batch: Batch) -> Batch:
         if self.predictor is None:  # here, as an error in a constructor reaches Ray only as text
             if self.gpus:
                 require_gpu()
-            model = replace(self.job.model, folder=self.parcel.unpack() if self.parcel else None)
+            model = replace(
+                self.job.model, folder=self.shared_file.unpack() if self.shared_file else None
+            )
             self.predictor = Predictor(model, self.job.windowing)
         return self.predictor.resolve_passages(batch)
 
@@ -59,8 +61,8 @@ def spread(job: Job, batches: Iterator[Batch], workers: int) -> Iterator[tuple[B
 
         share = capacity.share(workers)
         kind: Any = ray.remote(num_cpus=share.cpus, num_gpus=share.gpus)(Worker)
-        parcel = Parcel.pack(job.model.folder) if job.model.folder else None
-        start = partial(kind.remote, job, parcel, share.gpus)
+        shared_file = SharedFile.pack(job.model.folder) if job.model.folder else None
+        start = partial(kind.remote, job, shared_file, share.gpus)
         yield from _dealt(chain([first], batches), start, workers)
 
 

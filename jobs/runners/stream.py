@@ -6,11 +6,9 @@ from typing import Protocol
 
 from datamodules.language.passage import Passage
 from jobs.console import progress_bar
-from jobs.runners.parts import Job, Parts
+from jobs.runners.parts import Parts
 from jobs.runners.predict_workers import spread
 from jobs.runners.predictor import Predictor, batches
-
-__all__ = ["Job", "Parts", "resolved"]
 
 
 class Passages(Protocol):

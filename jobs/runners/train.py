@@ -17,7 +17,7 @@ from datamodules.errors import InputError
 from datamodules.files.storage import COPIES, refuse_to_write_into_corpus
 from jobs.cluster import workers as distributed
 from jobs.cluster.job_files import local_paths
-from jobs.cluster.shared_file import Parcel
+from jobs.cluster.shared_file import SharedFile
 from jobs.cluster.storage import scratch
 from jobs.console import messages, showing_progress
 from jobs.events import Epoch, Event, Report
@@ -166,8 +166,8 @@ def _fit(recipe: Recipe, corpus: Corpus[Any], state: TrainState, workers: int, r
 
             def report(event: Event) -> None:
                 if isinstance(event, _Shipped):
-                    for parcel in event.parcels:
-                        parcel.write(files / parcel.name)
+                    for shared_file in event.shared:
+                        shared_file.write(files / shared_file.name)
                     event = event.epoch
                 if isinstance(event, Epoch):
                     state.add(event, files)
@@ -175,7 +175,8 @@ def _fit(recipe: Recipe, corpus: Corpus[Any], state: TrainState, workers: int, r
                 show(event)
 
             work = partial(_fit_on_worker, recipe, corpus, files, state.checkpoint)
-            paths = [*local_paths(recipe.settings).values(), *filter(None, [state.checkpoint])]
+            paths = list[str | Path](local_paths(recipe.settings).values())
+            paths += filter(None, [state.checkpoint])
             distributed.run(work, workers, report, paths)
     best = [epoch for epoch in state.epochs if epoch.best][-1]
     run.log_best(best.metrics, len(state.history), state.history[-1]["time"])
@@ -189,7 +190,7 @@ class _Shipped(Epoch):
     """An epoch with its files, from a worker on another node."""
 
     epoch: Epoch
-    parcels: Sequence[Parcel]
+    shared: Sequence[SharedFile]
 
 
 def _fit_on_worker(
@@ -207,8 +208,8 @@ def _fit_on_worker(
         def ship(event: Event) -> None:
             if isinstance(event, Epoch):
                 changed = ["model", "predictions"] * event.best + [CHECKPOINT] * (not event.last)
-                parcels = [Parcel.pack(own / name) for name in changed]
-                event = _Shipped(**vars(event), epoch=event, parcels=parcels)
+                shared = [SharedFile.pack(own / name) for name in changed]
+                event = _Shipped(**vars(event), epoch=event, shared=shared)
             report(event)
 
         fit(recipe, corpus, own, ship, own / CHECKPOINT, checkpoint)

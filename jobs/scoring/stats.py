@@ -5,7 +5,8 @@ from pathlib import Path
 
 from rich.table import Table
 
-from datamodules.corpora import CORPORA, CorpusOptions, load_corpus
+from datamodules.corpora import CORPORA, load_corpus
+from datamodules.corpora.options import CorpusOptions
 from datamodules.corpora.recognise import recognise
 from datamodules.document import Document
 from datamodules.errors import InputError, unknown_name

@@ -1,4 +1,4 @@
-"""Tells MLflow who won. Each write is its own errand, so that a refused one cancels no other."""
+"""Tells MLflow who won. Each write is its own call, so that a refused one cancels no other."""
 
 from functools import partial
 from pathlib import Path
@@ -12,19 +12,19 @@ from jobs.sweep.results import Outcome
 from jobs.sweep.study import Sweep
 from jobs.tracking.retry_queue import each
 from jobs.tracking.run import Run, client
-from jobs.trials.mlflow_sync import Mirror
+from jobs.trials.mlflow_sync import MlflowSync
 from jobs.trials.study import Trial
 
 _NOTE, _NOTE_DIGEST = "mlflow.note.content", "corefgrid.note"
 
 
-def announce(mirror: Mirror, sweep: Sweep, outcome: Outcome, winner: Trial, folder: Path) -> None:
+def announce(sync: MlflowSync, sweep: Sweep, outcome: Outcome, winner: Trial, folder: Path) -> None:
     """`folder` holds the winner's files."""
-    mirror.send(partial(_log_scores, sweep, outcome))
-    mirror.send(partial(_hand_over, mirror, winner, folder))
-    mirror.send(partial(_mark, mirror, winner, folder))
-    mirror.send(partial(_unmark_others, mirror, winner))
-    mirror.send(partial(_describe, outcome.run, _description(sweep, outcome, winner, folder)))
+    sync.send(partial(_log_scores, sweep, outcome))
+    sync.send(partial(_hand_over, sync, winner, folder))
+    sync.send(partial(_mark, sync, winner, folder))
+    sync.send(partial(_unmark_others, sync, winner))
+    sync.send(partial(_describe, outcome.run, _description(sweep, outcome, winner, folder)))
 
 
 def _log_scores(sweep: Sweep, outcome: Outcome) -> None:
@@ -42,8 +42,8 @@ def _log_scores(sweep: Sweep, outcome: Outcome) -> None:
         parent.log(metrics, max(steps))
 
 
-def _hand_over(mirror: Mirror, winner: Trial, folder: Path) -> None:
-    parent, run = mirror.parent, mirror.run_of(winner)
+def _hand_over(sync: MlflowSync, winner: Trial, folder: Path) -> None:
+    parent, run = sync.parent, sync.run_of(winner)
     keep = partial(parent.keep_subfolders, folder, "predictions", "report")
     if _tags(parent).get("winner_run") == run.id:
         keep()
@@ -59,20 +59,20 @@ def _serve(parent: Run, run: Run, model: Path) -> None:
     parent.log(tags={"winner_run": run.id})
 
 
-def _mark(mirror: Mirror, winner: Trial, folder: Path) -> None:
-    run = mirror.run_of(winner)
+def _mark(sync: MlflowSync, winner: Trial, folder: Path) -> None:
+    run = sync.run_of(winner)
     run.log(tags={"winner": "true"})
     run.keep_subfolders(folder, "report")
 
 
-def _unmark_others(mirror: Mirror, winner: Trial) -> None:
+def _unmark_others(sync: MlflowSync, winner: Trial) -> None:
     """A search leaves out deleted runs, which take no tag."""
-    parent, own = mirror.parent, mirror.run_of(winner).id
+    parent, own = sync.parent, sync.run_of(winner).id
     marked = f"tags.mlflow.parentRunId = '{parent.id}' and tags.winner = 'true'"
     for found in client(parent.uri).search_runs([parent.experiment], marked):
         if found.info.run_id != own:
             beaten = Run(parent.uri, parent.experiment, found.info.run_id)
-            mirror.send(partial(beaten.log, tags={"winner": "false"}))
+            sync.send(partial(beaten.log, tags={"winner": "false"}))
 
 
 def _describe(parent: Run, text: str) -> None:

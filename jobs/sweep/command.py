@@ -95,10 +95,12 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
             return
         messages.print(_describe(design))
         from jobs.sweep.search import run_sweep
-        from jobs.trials.launch import Means
+        from jobs.trials.launch import LaunchOptions
 
-        means = Means(out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours)
-        outcome = run_sweep(design, means, workers)
+        options = LaunchOptions(
+            out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours
+        )
+        outcome = run_sweep(design, options, workers)
         if outcome.unfinished:
             left = f"{outcome.unfinished:,} of {len(design):,} trials"
             messages.print(f"Time is up with {left} unfinished. The same command goes on.")
@@ -106,7 +108,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
             print(json.dumps(outcome.as_json()))
         else:
             _show(outcome, grid)
-            say(f"Compare the runs: {ui_command(means.out)}")
+            say(f"Compare the runs: {ui_command(options.out)}")
         if outcome.failed or not outcome.ranking:
             raise Exit(1)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from datamodules.errors import InputError
 from jobs.sweep.grid import Grid
+from jobs.trials.study import Trial
 
 MAX_TRIALS = 200_000
 _FOLDS = 10
@@ -51,6 +52,11 @@ class Design:
         seeds = [{"seed": first + n} for n in range(self.seeds)] if self.seeds > 1 else [{}]
         folds = [{"fold": fold} for fold in self.folds] or [{}]
         return [fold | seed for fold in folds for seed in seeds]
+
+    def title(self, trial: Trial) -> str:
+        repeat = (f"{key}={trial.point[key]}" for key in self.repeats[0])
+        parts = f"trial-{trial.number}", self.grid.label(trial.point), *repeat
+        return " ".join(filter(None, parts))
 
     def points(self) -> list[dict[str, Any]]:
         """Shuffled for ASHA, which would stop nothing while each trial beat the one before."""

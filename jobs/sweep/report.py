@@ -4,20 +4,20 @@ import csv
 import shlex
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from datamodules.files.pages import template
 from datamodules.files.storage import staged
 from datamodules.formats.gap_table import as_text
 from jobs import analysis
+from jobs.grid import Grid
 from jobs.presets import PRESETS
 from jobs.redaction import redacted
+from jobs.sweep.design import Design
 from jobs.sweep.results import Outcome, Point, Standing, figure
 from jobs.systems import Recipe
-
-if TYPE_CHECKING:
-    from jobs.sweep.study import Sweep
 
 PAGE, LEADERBOARD = "report.html", "leaderboard.csv"
 ANALYSIS = f"report/{analysis.PAGE}"
@@ -26,32 +26,35 @@ _GREY = "#bbbbbb"
 _IN_TABLE2 = ("ace", "ontonotes", "kbp")
 
 
-def write_report(sweep: "Sweep", outcome: Outcome, folder: Path) -> None:
-    grid, points, winner = sweep.grid, outcome.points, outcome.ranking[0]
-    recipe, preset = sweep.recipe(winner), PRESETS.get(grid.base.preset, grid.base)
+def write_report(design: Design, name: str, workers: int, outcome: Outcome, folder: Path) -> None:
+    grid, points, winner = design.grid, outcome.points, outcome.ranking[0]
+    recipe, preset = grid.recipe(winner.point), PRESETS.get(grid.base.preset, grid.base)
     page = template("jobs.sweep", PAGE).render(
-        sweep=sweep,
+        name=name,
+        design=design,
+        grid=grid,
+        system=grid.base.system,
         outcome=outcome,
-        names=outcome.headline(sweep.system),
+        names=outcome.headline(grid.base.system),
         figure=figure,
         rows=points[:_ROWS],
-        stand_in=recipe.stand_in,
+        stand_in=replace(recipe, stand_ins={**outcome.stand_ins, **recipe.stand_ins}).stand_in,
         source="Table 2" if preset.corpus in _IN_TABLE2 else "the preset",
         settings=[(key, winner.point[key], preset.flat()[key]) for key in grid.axes],
-        command=rerun_command(recipe, preset, sweep.workers, test=not outcome.folds),
-        effects=effects(sweep, points),
-        curves=_curves(sweep, outcome),
-        legend=_legend(sweep, points),
+        command=rerun_command(recipe, preset, workers, test=not outcome.folds),
+        effects=effects(grid, points),
+        curves=_curves(grid, outcome),
+        legend=_legend(grid, points),
         analysis=ANALYSIS,
         analysed=outcome.evaluation and (folder / ANALYSIS).is_file(),
     )
     with staged(folder / PAGE) as draft:
         draft.write_text(redacted(page), encoding="utf-8")
-    write_leaderboard(sweep, outcome, folder)
+    write_leaderboard(grid, outcome, folder)
 
 
-def write_leaderboard(sweep: "Sweep", outcome: Outcome, folder: Path) -> None:
-    rows = _leaderboard(sweep.grid.varying, outcome.headline(sweep.system), outcome)
+def write_leaderboard(grid: Grid, outcome: Outcome, folder: Path) -> None:
+    rows = _leaderboard(grid.varying, outcome.headline(grid.base.system), outcome)
     with staged(folder / LEADERBOARD) as draft, draft.open("w", encoding="utf-8", newline="") as f:
         csv.writer(f).writerows(rows)
 
@@ -68,17 +71,17 @@ def rerun_command(recipe: Recipe, preset: Recipe, workers: int, *, test: bool) -
     return shlex.join(words + ["--test"] * test)
 
 
-def effects(sweep: "Sweep", points: Sequence[Point]) -> list[dict[str, Any]]:
+def effects(grid: Grid, points: Sequence[Point]) -> list[dict[str, Any]]:
     """For each axis, the objective over the points with each value. The strongest axis is first."""
-    objective, axes = sweep.system.objective, []
+    objective, axes = grid.base.system.objective, []
     scored = [(point.settings, point.mean(objective)) for point in points]
-    for key in sweep.grid.varying:
+    for key in grid.varying:
         rows: list[dict[str, Any]] = []
-        for value in sweep.grid.axes[key]:
+        for value in grid.axes[key]:
             if scores := [score for settings, score in scored if settings[key] == value]:
                 mean, best = (
                     statistics.fmean(scores),
-                    (min if sweep.system.minimise else max)(scores),
+                    (min if grid.base.system.minimise else max)(scores),
                 )
                 rows.append({"value": value, "points": len(scores), "mean": mean, "best": best})
         means = [row["mean"] for row in rows]
@@ -108,13 +111,13 @@ def _leaderboard(keys: Sequence[str], names: Sequence[str], outcome: Outcome) ->
     return rows
 
 
-def _curves(sweep: "Sweep", outcome: Outcome) -> dict[str, str]:
+def _curves(grid: Grid, outcome: Outcome) -> dict[str, str]:
     from matplotlib.ticker import MaxNLocator
 
     from jobs.analysis.figures import colour, inline, new_axes
 
     figures = {}
-    for metric in (f"dev/{sweep.system.objective}", "train/loss"):
+    for metric in (f"dev/{grid.base.system.objective}", "train/loss"):
         if metric not in outcome.ranking[0].history[0]["metrics"]:
             continue
         axes = new_axes(width=4.6)
@@ -131,13 +134,13 @@ def _curves(sweep: "Sweep", outcome: Outcome) -> dict[str, str]:
     return figures
 
 
-def _legend(sweep: "Sweep", points: Sequence[Point]) -> list[tuple[str, str]]:
+def _legend(grid: Grid, points: Sequence[Point]) -> list[tuple[str, str]]:
     """Colours and their text. It is set beside the figures, where long settings can wrap."""
     from jobs.analysis.figures import colour
 
     entries = []
     for place, point in enumerate(points[:_NAMED_CURVES]):
         trials = "trial" + "s" * (len(point.succeeded) > 1) + f" {point.numbers()}"
-        label = sweep.grid.label(point.settings)
+        label = grid.label(point.settings)
         entries.append((colour(place), f"{label} ({trials})" if label else trials))
     return entries + [(_GREY, "the next best points")] * (len(points) > _NAMED_CURVES)

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -127,7 +127,8 @@ class Outcome:
     """In documents or examples, over all folds."""
     folds: Mapping[int, Point]
     """With several folds, the best point on each one's dev, with its trials of that fold."""
-    stand_in: str
+    stand_ins: Mapping[str, Any]
+    """Those that all trials share."""
 
     @property
     def model(self) -> Path | None:
@@ -207,10 +208,11 @@ class Outcome:
         """The best points. Scores are on dev, at each trial's best epoch."""
         names = self.headline(grid.base.system)
         shown = self.points[:_ROWS_SHOWN]
+        stand_in = replace(grid.base, stand_ins=self.stand_ins).stand_in
         notes = (
             self.verdicts(),
             "* Stopped early, and tested as it was then." * any(p.stopped_early for p in shown),
-            self.stand_in and f"Stand-in: {self.stand_in}",
+            stand_in and f"Stand-in: {stand_in}",
         )
         table = Table(
             *(Column(header, overflow="fold") for header in ("trial", *grid.varying, "epoch")),

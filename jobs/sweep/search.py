@@ -12,62 +12,62 @@ from jobs.sweep.design import Design
 from jobs.sweep.report import PAGE, write_report
 from jobs.sweep.results import Outcome
 from jobs.sweep.study import Sweep
-from jobs.trials.launch import Campaign, Means, conducted
+from jobs.trials.launch import Launch, LaunchOptions, launched
 from jobs.trials.predictions import read_back
 from jobs.trials.study import Trial
 
 
-def run_sweep(design: Design, means: Means, workers: int = 1) -> Outcome:
-    """The winner is left in the sweep's folder under `means.out`."""
-    for place in filter(None, (str(means.out), means.storage)):
+def run_sweep(design: Design, options: LaunchOptions, workers: int = 1) -> Outcome:
+    """The winner is left in the sweep's folder under `options.out`."""
+    for place in filter(None, (str(options.out), options.storage)):
         if "://" not in place:
             refuse_to_write_into_corpus(corpus_folder(design.grid.base.corpus), Path(place))
-    means.check()
+    options.check()
     sweep = Sweep(design, workers)
     grid = sweep.grid
     if "encoder" not in grid.varying:
         # If even the smallest point cannot run, none can.
         smallest = grid.recipe({key: min(values) for key, values in grid.axes.items()})
         sweep.system.resolver_class.check(smallest.settings)
-    with conducted(sweep, means) as campaign:
-        mirror = campaign.mirror
-        outcome = sweep.outcome(mirror.parent)
+    with launched(sweep, options) as launch:
+        sync = launch.sync
+        outcome = sweep.outcome(sync.parent)
         try:
             if outcome.ranking:
-                _crown(sweep, campaign, outcome, means.out.resolve() / sweep.name)
+                _pick_winner(sweep, launch, outcome, options.out.resolve() / sweep.name)
         finally:  # the results on dev stand even if the test split fails
-            mirror.summarise()
-    return sweep.outcome(mirror.parent)
+            sync.summarise()
+    return sweep.outcome(sync.parent)
 
 
-def _crown(sweep: Sweep, campaign: Campaign, outcome: Outcome, folder: Path) -> None:
+def _pick_winner(sweep: Sweep, launch: Launch, outcome: Outcome, folder: Path) -> None:
     """Score the finalists on test, and keep the files of the best point's best repeat."""
     point = outcome.points[0]
     winner = next((t for t in outcome.ranking if t in point.trials and t.files), None)
     if winner is None:
         raise InputError("the best trial's model is no longer in storage: use a new --name")
-    campaign.fetch(winner, folder)
+    launch.fetch(winner, folder)
     if outcome.folds:
         sweep.evaluation = _on_dev(sweep, winner, folder)
     else:
-        sweep.evaluation = _tested(sweep, campaign, winner, folder)
-    campaign.test_all([trial for finalist in outcome.finalists for trial in finalist.trials])
+        sweep.evaluation = _tested(sweep, launch, winner, folder)
+    launch.test_all([trial for finalist in outcome.finalists for trial in finalist.trials])
     write_analysis(sweep.evaluation, folder)
     outcome = sweep.outcome(outcome.run)
-    write_report(sweep, outcome, folder)
+    write_report(sweep.design, sweep.name, sweep.workers, outcome, folder)
     sweep.page = folder / PAGE
-    announce(campaign.mirror, sweep, outcome, winner, folder)
+    announce(launch.sync, sweep, outcome, winner, folder)
 
 
-def _tested(sweep: Sweep, campaign: Campaign, winner: Trial, folder: Path) -> Evaluation:
+def _tested(sweep: Sweep, launch: Launch, winner: Trial, folder: Path) -> Evaluation:
     """From an earlier launch's predictions, if there are any. They are left in `folder`."""
     examples = sweep.corpus(winner).split("test")
     path = folder / "predictions" / f"test{sweep.system.task.suffix}"
     if winner.test and (predictions := read_back(sweep.system, examples, path, winner.test)):
         return Evaluation(Model.open(folder / "model"), "test", examples, predictions)
-    evaluation = campaign.test(winner, folder)
+    evaluation = launch.test(winner, folder)
     with staged(path.parent) as draft:
-        (campaign.files(winner) / "predictions").download(draft)
+        (launch.files(winner) / "predictions").download(draft)
     return evaluation
 
 

@@ -1,4 +1,4 @@
-"""A sweep as the trials that a campaign runs."""
+"""A sweep as the trials that a launch runs."""
 
 import json
 import shutil
@@ -17,6 +17,7 @@ from jobs.runners.identity import annotation, by_content, identity
 from jobs.runners.stand_ins import with_stand_ins
 from jobs.runners.train import checked_corpus
 from jobs.sweep.design import Design
+from jobs.sweep.report import write_leaderboard, write_report
 from jobs.sweep.results import Outcome, Point, ranked, ranked_points
 from jobs.sweep.standings import Judge
 from jobs.systems import Recipe
@@ -59,9 +60,7 @@ class Sweep(Study):
         return self.corpora[trial.point.get("fold")]
 
     def title(self, trial: Trial) -> str:
-        repeat = (f"{key}={trial.point[key]}" for key in self.design.repeats[0])
-        parts = f"trial-{trial.number}", self.grid.label(trial.point), *repeat
-        return " ".join(filter(None, parts))
+        return self.design.title(trial)
 
     def paths(self) -> Iterable[str]:
         changes = [{key: value} for key in self.grid.varying for value in self.grid.axes[key]]
@@ -77,8 +76,6 @@ class Sweep(Study):
         )
 
     def summarise(self, parent: Run) -> None:
-        from jobs.sweep.report import write_leaderboard, write_report
-
         outcome = self.outcome(parent)
         parent.log(tags={"unfinished": outcome.unfinished})
         parent.write("ranking.json", json.dumps(outcome.as_json(), indent=2))
@@ -86,9 +83,9 @@ class Sweep(Study):
             with scratch() as folder:
                 if self.page:  # the leaderboard names runs, which MLflow may have made only since
                     shutil.copy(self.page, folder)
-                    write_leaderboard(self, outcome, folder)
+                    write_leaderboard(self.grid, outcome, folder)
                 else:
-                    write_report(self, outcome, folder)
+                    write_report(self.design, self.name, self.workers, outcome, folder)
                 parent.keep(folder)
 
     def tags(self) -> dict[Trial, dict[str, str]]:
@@ -130,7 +127,7 @@ class Sweep(Study):
             self._judge.standings(points),
             sum(len(corpus.split("dev")) for corpus in self.corpora.values()),
             folds,
-            self.common.stand_in,
+            self.common.stand_ins,
         )
 
     def _by_fold(self, points: Sequence[Point]) -> dict[int, list[Point]]:

@@ -6,7 +6,8 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from datamodules.corpora import CorpusOptions, load_corpus
+from datamodules.corpora import load_corpus
+from datamodules.corpora.options import CorpusOptions
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.formats import output_format, read_documents, write_documents

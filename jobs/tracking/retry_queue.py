@@ -11,7 +11,7 @@ from datamodules.errors import InputError
 from jobs.console import messages
 from jobs.redaction import redacted
 
-Errand = Callable[[], object]
+Call = Callable[[], object]
 _REFUSALS = {
     "BAD_REQUEST",
     "CUSTOMER_UNAUTHORIZED",
@@ -36,12 +36,12 @@ def is_refusal(error: Exception) -> bool:
     )
 
 
-def each(*errands: Errand) -> None:
+def each(*calls: Call) -> None:
     """Run them in turn. A refusal cancels no other, and is raised at the end."""
     refusals = []
-    for errand in errands:
+    for call in calls:
         try:
-            errand()
+            call()
         except Exception as error:
             if not is_refusal(error):
                 raise
@@ -50,32 +50,32 @@ def each(*errands: Errand) -> None:
         raise refusals[0]
 
 
-class Courier:
-    """An errand may be cut off and run again, so running it twice must do no harm."""
+class RetryQueue:
+    """A call may be cut off and run again, so running it twice must do no harm."""
 
     def __init__(self) -> None:
-        self._waiting: dict[Hashable, Errand] = {}
+        self._waiting: dict[Hashable, Call] = {}
         self._refused: set[Hashable] = set()
         self._reported: set[str] = set()
         self._changed = Condition()
-        self._on_duty = self._busy = False
+        self._running = self._busy = False
         self._failing_since: float | None = None
         self._pause = 0.0
 
-    def send(self, errand: Errand, key: Hashable = None) -> None:
-        """It replaces a waiting errand with the same key. Outside `on_duty` it runs at once."""
-        if not self._on_duty:
-            errand()
+    def send(self, call: Call, key: Hashable = None) -> None:
+        """It replaces a waiting call with the same key. Outside `running` it runs at once."""
+        if not self._running:
+            call()
             return
         with self._changed:
-            self._waiting[object() if key is None else key] = errand
+            self._waiting[object() if key is None else key] = call
             self._changed.notify_all()
 
     @contextmanager
-    def on_duty(self, advice: str) -> Iterator[None]:
+    def running(self, advice: str) -> Iterator[None]:
         """The block ends once all is sent. After a refusal or a long outage it gives `advice`."""
         patience = _PATIENCE_AFTER_AN_ERROR
-        self._on_duty = True
+        self._running = True
         Thread(target=self._work, daemon=True).start()
         try:
             yield
@@ -88,7 +88,7 @@ class Courier:
                     messages.print(f"warning: MLflow refused some updates. {advice}")
             finally:
                 with self._changed:
-                    self._on_duty = False
+                    self._running = False
                     self._changed.notify_all()
 
     def _drain(self, patience: float) -> bool:
@@ -106,23 +106,23 @@ class Courier:
     def _work(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: not (self._pause and self._on_duty), self._pause)
-                self._changed.wait_for(lambda: self._waiting or not self._on_duty)
-                if not self._on_duty:
+                self._changed.wait_for(lambda: not (self._pause and self._running), self._pause)
+                self._changed.wait_for(lambda: self._waiting or not self._running)
+                if not self._running:
                     return
                 key = next(iter(self._waiting))
-                errand, self._busy = self._waiting.pop(key), True
-            done = self._attempt(key, errand)
+                call, self._busy = self._waiting.pop(key), True
+            done = self._attempt(key, call)
             with self._changed:
                 if not done:
-                    self._waiting.setdefault(key, errand)  # last, so that it holds up no other
+                    self._waiting.setdefault(key, call)  # last, so that it holds up no other
                 self._pause = 0.0 if done else min(2 * self._pause or _PAUSE, _LONGEST_PAUSE)
                 self._busy = False
                 self._changed.notify_all()
 
-    def _attempt(self, key: Hashable, errand: Errand) -> bool:
+    def _attempt(self, key: Hashable, call: Call) -> bool:
         try:
-            errand()
+            call()
         except Exception as error:
             cause = redacted(str(error)).partition("\n")[0]
             if not is_refusal(error):

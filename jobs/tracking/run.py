@@ -21,7 +21,7 @@ from jobs.redaction import redacted
 from jobs.systems import Recipe
 from jobs.tracking import local_store
 from jobs.tracking.local_store import DATABASE
-from jobs.tracking.retry_queue import Courier, each
+from jobs.tracking.retry_queue import RetryQueue, each
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -33,7 +33,9 @@ _LONGEST_NAME, _LONGEST_VALUE = 250, 5000  # that MLflow's columns hold
 _MOMENT = 0.002  # seconds; MLflow's times are whole milliseconds
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # a Courier sits out longer outages
+os.environ.setdefault(
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2"
+)  # a RetryQueue sits out longer outages
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
@@ -127,7 +129,7 @@ class Run:
     uri: str
     experiment: str
     id: str
-    courier: Courier = field(default_factory=Courier, compare=False, repr=False)
+    queue: RetryQueue = field(default_factory=RetryQueue, compare=False, repr=False)
     """Inside `running` it makes the writes, so that an outage neither stops nor slows the job."""
 
     @classmethod
@@ -173,7 +175,7 @@ class Run:
                 at_once.log(params=settings, tags=tags)
 
         records = (partial(at_once.write, f"corpus/{k}", v) for k, v in corpus.records.items())
-        self.courier.send(partial(each, log_once, *records))
+        self.queue.send(partial(each, log_once, *records))
 
     def log(
         self,
@@ -209,11 +211,11 @@ class Run:
 
     def keep_file(self, path: Path, folder_name: str | None = None) -> None:
         """Log one file as an artifact, in the folder of that name."""
-        self.courier.send(lambda: self.artifacts().log_artifact(str(path), folder_name))
+        self.queue.send(lambda: self.artifacts().log_artifact(str(path), folder_name))
 
     def keep(self, folder: Path, name: str | None = None) -> None:
         """Log a folder's files as artifacts, under `name`."""
-        self.courier.send(lambda: self.artifacts().log_artifacts(str(folder), name))
+        self.queue.send(lambda: self.artifacts().log_artifacts(str(folder), name))
 
     def keep_subfolders(self, folder: Path, *names: str) -> None:
         """Log those of them that exist, each under its own name."""
@@ -231,7 +233,7 @@ class Run:
                 path.write_text(redacted(text), "utf-8", "backslashreplace")
                 self.artifacts().log_artifacts(folder)
 
-        self.courier.send(upload)
+        self.queue.send(upload)
 
     def discard(self, *names: str) -> None:
         """Delete those of its top artifact files and folders that exist."""
@@ -241,7 +243,7 @@ class Run:
             for name in {entry.path for entry in artifacts.list_artifacts()}.intersection(names):
                 artifacts.delete_artifacts(name)
 
-        self.courier.send(delete)
+        self.queue.send(delete)
 
     def artifacts(self) -> "ArtifactRepository":
         """Looked up each time: MLflow's client remembers them by the run's id, which a copy shares.
@@ -262,7 +264,7 @@ class Run:
     @contextmanager
     def running(self) -> Iterator[Self]:
         """End the run with the block, however that ends."""
-        with self.courier.on_duty("The run there is incomplete; the files on disk are whole."):
+        with self.queue.running("The run there is incomplete; the files on disk are whole."):
             try:
                 yield self
             except Exception as error:
@@ -274,7 +276,7 @@ class Run:
             self.end()
 
     def _send(self, method: str, *arguments: Any) -> None:
-        self.courier.send(partial(getattr(client(self.uri), method), self.id, *arguments))
+        self.queue.send(partial(getattr(client(self.uri), method), self.id, *arguments))
 
 
 def describe_error(error: BaseException) -> str:

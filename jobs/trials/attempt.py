@@ -14,7 +14,7 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from jobs.cluster.capacity import Share
 from jobs.cluster.devices import UnfitNode, require_gpu
-from jobs.cluster.job_files import Luggage
+from jobs.cluster.job_files import JobFiles
 from jobs.cluster.storage import Storage, scratch
 from jobs.cluster.workers import run_distributed
 from jobs.events import Event, Report
@@ -35,8 +35,8 @@ class Attempt:
     share: Share
 
 
-def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], luggage: Luggage) -> None:
-    """Tune's trainable. Each report waits until the leader has recorded the epoch."""
+def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], job_files: JobFiles) -> None:
+    """Tune's trainable. Each report waits until the driver has recorded the epoch."""
 
     def report(event: Event) -> None:
         if isinstance(event, Stored):
@@ -48,10 +48,10 @@ def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], luggage: 
     job = config["attempt"]
     work = partial(_train, job, corpora[job.fingerprint])
     if job.share.workers == 1:
-        luggage.unpack()
+        job_files.unpack()
         work(report)
     else:
-        run_distributed(work, job.share, report, luggage)
+        run_distributed(work, job.share, report, job_files)
 
 
 def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Report) -> None:
@@ -61,7 +61,7 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
 
     from jobs.runners.loops import fit
 
-    if job.header.read() is None:  # on a node that joined after the leader's own check
+    if job.header.read() is None:  # on a node that joined after the driver's own check
         node = ray.util.get_node_ip_address()
         raise UnfitNode(f"the node {node} does not see this file: use --storage", job.header.uri)
     if job.share.gpus and job.share.workers == 1:  # several are checked before they form a group

@@ -16,7 +16,7 @@ from datamodules.files.cache import digest
 from datamodules.files.storage import staged
 from jobs.cluster import capacity, connection
 from jobs.cluster.devices import UnfitNode, holding
-from jobs.cluster.job_files import Luggage, model_paths
+from jobs.cluster.job_files import JobFiles, model_paths
 from jobs.cluster.ray_internals import free_abandoned_places
 from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
@@ -24,19 +24,19 @@ from jobs.models import Model
 from jobs.runners.evaluate import Evaluation
 from jobs.runners.identity import stable_repr
 from jobs.tracking.run import describe_error, is_server, open_experiment, store_uri
-from jobs.trials.mlflow_sync import Mirror
-from jobs.trials.state import Ledger
+from jobs.trials.mlflow_sync import MlflowSync
+from jobs.trials.state import StudyState
 from jobs.trials.study import Study, Trial
 
 if TYPE_CHECKING:
-    from jobs.trials.trial_states import Progress
+    from jobs.trials.trial_states import TrialStates
 
 Measure = Callable[[Storage, Corpus[Any], str], dict[str, float]]
 """From a trial's `files`, its corpus and the name of a measurement, to figures."""
 
 
 @dataclass(frozen=True)
-class Means:
+class LaunchOptions:
     """Where and how fast a study runs. None of it changes the results, so any launch may differ."""
 
     out: Path
@@ -60,17 +60,17 @@ class Means:
 
 
 @dataclass(frozen=True)
-class Campaign:
-    progress: "Progress"
+class Launch:
+    states: "TrialStates"
     share: capacity.Share
 
     @property
-    def mirror(self) -> Mirror:
-        return self.progress.mirror
+    def sync(self) -> MlflowSync:
+        return self.states.sync
 
     def files(self, trial: Trial) -> Storage:
         """Where its best epoch's `model` and `predictions` are."""
-        return self.progress.ledger.files(trial) / trial.files
+        return self.states.state.files(trial) / trial.files
 
     def fetch(self, trial: Trial, folder: Path) -> None:
         """Put a trial's `model` and `predictions` in a local folder."""
@@ -82,22 +82,22 @@ class Campaign:
         """Score the model that `fetch` put in `folder`, and record the scores."""
         import ray
 
-        model, corpus = Model.open(folder / "model"), self.progress.study.corpus(trial)
-        if self.share.gpus:  # the leading process may have none
-            remote, luggage = ray.remote(num_gpus=1)(holding), Luggage.pack(model_paths(model))
+        model, corpus = Model.open(folder / "model"), self.states.study.corpus(trial)
+        if self.share.gpus:  # the driver may have none
+            remote, job_files = ray.remote(num_gpus=1)(holding), JobFiles.pack(model_paths(model))
             try:
-                predictions = ray.get(remote.remote(1, _resolve, model, corpus, luggage))
+                predictions = ray.get(remote.remote(1, _resolve, model, corpus, job_files))
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from None
         else:
-            predictions = _resolve(model, corpus, Luggage())
+            predictions = _resolve(model, corpus, JobFiles())
         evaluation = Evaluation(model, "test", corpus.split("test"), predictions)
         with scratch() as own:
             task = model.recipe.system.task
             task.write(evaluation.examples, predictions, own / f"test{task.suffix}")
             (self.files(trial) / "predictions").upload(own)
         trial.test = evaluation.scores.flat()
-        self.progress.save(trial)
+        self.states.save(trial)
         return evaluation
 
     def test_all(self, trials: Sequence[Trial]) -> None:
@@ -115,7 +115,7 @@ class Campaign:
                 raise
             except Exception as error:  # the others' scores must not be lost with it
                 trial.untested = describe_error(error)
-                label = self.progress.study.label(trial)
+                label = self.states.study.label(trial)
                 messages.print(f"warning: {label} has no score on test: {trial.untested}")
 
     def measure(
@@ -128,7 +128,7 @@ class Campaign:
         """
         import ray
 
-        corpora = [self.progress.study.corpus(trial) for trial, _ in jobs]
+        corpora = [self.states.study.corpus(trial) for trial, _ in jobs]
         stored = [
             self.files(trial) / "measured" / f"{name}-{_test_digest(corpus)}.json"
             for (trial, name), corpus in zip(jobs, corpora, strict=True)
@@ -156,41 +156,44 @@ class Campaign:
 
     def conclude(self) -> None:
         """Choose the parent run's status."""
-        trials = self.progress.study.trials
+        trials = self.states.study.trials
         failed = sum(bool(trial.failure) for trial in trials)
         status = "FAILED" if failed == len(trials) else "FINISHED"
         cause = f"{failed} of {len(trials)} trials failed" if failed else ""
-        self.mirror.verdict = status if all(trial.ended for trial in trials) else "KILLED", cause
+        self.sync.verdict = status if all(trial.ended for trial in trials) else "KILLED", cause
 
 
 @contextmanager
-def conducted(study: Study, means: Means) -> Iterator[Campaign]:
+def launched(study: Study, options: LaunchOptions) -> Iterator[Launch]:
     """Train until every trial has ended or time is up. The block then uses the results."""
-    deadline = means.launched + 3600 * (means.max_hours or math.inf)
-    storage = Storage.at(means.storage or means.out) / study.name
-    most = min(len(study.trials), means.max_concurrent or len(study.trials))
+    deadline = options.launched + 3600 * (options.max_hours or math.inf)
+    storage = Storage.at(options.storage or options.out) / study.name
+    most = min(len(study.trials), options.max_concurrent or len(study.trials))
     usual = study.recipe(study.trials[0]).system.trials_per_gpu
-    plan = partial(capacity.share, study.workers, most, means.trials_per_gpu, usual)
+    plan = partial(capacity.share, study.workers, most, options.trials_per_gpu, usual)
     with connection.connected():
         from jobs.trials.preflight import check_nodes, wait_for_machines
-        from jobs.trials.trial_states import Progress
+        from jobs.trials.trial_states import TrialStates
         from jobs.trials.tuning import run_attempts
 
-        check_nodes(storage, means.out, chosen=means.storage is not None)
+        check_nodes(storage, options.out, chosen=options.storage is not None)
         share = wait_for_machines(plan)
-        with Ledger.open(storage) as ledger, Mirror.following(study, ledger, means.out) as mirror:
-            progress = Progress(study, ledger, mirror)
-            progress.resume()
+        with (
+            StudyState.open(storage) as state,
+            MlflowSync.following(study, state, options.out) as sync,
+        ):
+            states = TrialStates(study, state, sync)
+            states.resume()
             try:
-                if progress.waiting:
+                if states.waiting:
                     messages.print(_describe(share, storage))
-                    run_attempts(progress, plan, Luggage.pack(study.paths()), deadline)
+                    run_attempts(states, plan, JobFiles.pack(study.paths()), deadline)
             finally:
-                progress.halt()
+                states.halt()
             free_abandoned_places()  # the test split may need that GPU
-            campaign = Campaign(progress, share)
-            yield campaign
-            campaign.conclude()
+            launch = Launch(states, share)
+            yield launch
+            launch.conclude()
 
 
 def _test_digest(corpus: Corpus[Any]) -> str:
@@ -202,8 +205,8 @@ def _describe(share: capacity.Share, storage: Storage) -> str:
     return f"Up to {share.concurrent} at once, with {each} a worker. State: {storage.uri}"
 
 
-def _resolve(model: Model, corpus: Corpus[Any], luggage: Luggage) -> list[Any]:
+def _resolve(model: Model, corpus: Corpus[Any], job_files: JobFiles) -> list[Any]:
     from jobs.runners.loops import resolve
 
-    luggage.unpack()
+    job_files.unpack()
     return resolve(model, corpus, "test", lambda event: None)

@@ -1,4 +1,4 @@
-"""Makes MLflow agree with the ledger.
+"""Makes MLflow agree with a study's records.
 
 Runs are found by their tags and every write can be repeated, so an outage or a crash at any point
 is mended by the next try. An emptied store is filled again, and a deleted run is made again.
@@ -17,9 +17,9 @@ from datamodules.errors import InputError
 from jobs.cluster.connection import environment
 from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
-from jobs.tracking.retry_queue import Courier, Errand, each
+from jobs.tracking.retry_queue import Call, RetryQueue, each
 from jobs.tracking.run import Run, client, create_run, describe_error, open_experiment, using_store
-from jobs.trials.state import Ledger
+from jobs.trials.state import StudyState
 from jobs.trials.study import Study, Trial
 
 _STUDY, _TRIAL = "corefgrid.study", "corefgrid.trial"
@@ -37,7 +37,7 @@ class _Known:
     status: str
     tags: dict[str, str]
     inherited: bool
-    """Whether it has an earlier launch's metrics, yet to be compared with the ledger's."""
+    """Whether it has an earlier launch's metrics, yet to be compared with the state's."""
     described: bool = False
     epochs: int = 0
     """That this process has logged."""
@@ -52,11 +52,11 @@ class _Download:
     cleanup: ExitStack
 
 
-class Mirror:
-    def __init__(self, study: Study, ledger: Ledger, out: Path) -> None:
-        self.study, self.ledger = study, ledger
+class MlflowSync:
+    def __init__(self, study: Study, state: StudyState, out: Path) -> None:
+        self.study, self.state = study, state
         self.uri, self.experiment = open_experiment(out)
-        self.courier = Courier()
+        self.queue = RetryQueue()
         self.known = {run.data.tags[_TRIAL]: self._known(run) for run in self._search()}
         self.parent = self._run(_PARENT, study.name).run
         self.verdict = "FINISHED", ""
@@ -64,36 +64,36 @@ class Mirror:
         self._status = "RUNNING", ""
         self._summarised = time.monotonic()
         self._downloads: dict[str, _Download] = {}
-        self._results: list[Errand] = []
+        self._results: list[Call] = []
         """What was sent without a key, for the runs that replace deleted ones."""
 
     @classmethod
     @contextmanager
-    def following(cls, study: Study, ledger: Ledger, out: Path) -> Iterator[Self]:
+    def following(cls, study: Study, state: StudyState, out: Path) -> Iterator[Self]:
         # MLflow's own retry would create a second run where only the reply was lost.
         with environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}), ExitStack() as stack:
             with using_store():
-                mirror = cls(study, ledger, out)
-            stack.callback(lambda: mirror._drop_downloads(*mirror._downloads))
-            with mirror.courier.on_duty("Nothing is lost: the same command sends the rest."):
-                mirror.send(mirror._show_parent, _PARENT)
+                sync = cls(study, state, out)
+            stack.callback(lambda: sync._drop_downloads(*sync._downloads))
+            with sync.queue.running("Nothing is lost: the same command sends the rest."):
+                sync.send(sync._show_parent, _PARENT)
                 try:
-                    yield mirror
+                    yield sync
                 except Exception as error:
-                    mirror.verdict = "FAILED", describe_error(error)
+                    sync.verdict = "FAILED", describe_error(error)
                     raise
                 except BaseException:
-                    mirror.verdict = "KILLED", ""
+                    sync.verdict = "KILLED", ""
                     raise
                 finally:
-                    mirror._status = mirror.verdict
-                    mirror.send(mirror._show_parent, _PARENT)
+                    sync._status = sync.verdict
+                    sync.send(sync._show_parent, _PARENT)
 
-    def send(self, errand: Errand, key: Any = None) -> None:
-        """An errand asks for `parent` and `run_of` as it runs, since a run may be replaced."""
+    def send(self, call: Call, key: Any = None) -> None:
+        """A call asks for `parent` and `run_of` as it runs, since a run may be replaced."""
         if key is None:
-            self._results.append(key := errand)
-        self.courier.send(partial(self._deliver, errand), key)
+            self._results.append(key := call)
+        self.queue.send(partial(self._deliver, call), key)
 
     def update(self, trial: Trial) -> None:
         self.send(partial(self._show, trial), trial.key)
@@ -105,14 +105,14 @@ class Mirror:
         self.send(self._show_summary, "summary")
 
     def run_of(self, trial: Trial) -> Run:
-        """For errands alone, as it may call MLflow."""
+        """For calls alone, as it may call MLflow."""
         return self._of(trial).run
 
-    def _deliver(self, errand: Errand) -> None:
+    def _deliver(self, call: Call) -> None:
         while True:
             self.parent = self._run(_PARENT, self.study.name).run
             try:
-                errand()
+                call()
                 return
             except Exception as error:
                 if getattr(error, "error_code", None) not in _GONE or not self._forget_deleted():
@@ -132,8 +132,8 @@ class Mirror:
         for trial in self.study.trials:
             if trial.started and gone & {trial.key, _PARENT}:
                 self.send(partial(self._show, trial), trial.key)
-        for errand in self._results:
-            self.send(errand, errand)
+        for call in self._results:
+            self.send(call, call)
         self.summarise()
         return True
 
@@ -177,7 +177,7 @@ class Mirror:
                 partial(self._describe, known, describe),
                 partial(self._tag, known, self._tags(trial)),
                 partial(self._show_metrics, known, trial),
-                lambda: trial.details and known.run.write("error.txt", trial.details),
+                lambda: known.run.write("error.txt", trial.details) if trial.details else None,
                 partial(self._set_status, known, status, trial.failure),
                 partial(self._show_files, known, trial, files),
             )
@@ -193,7 +193,7 @@ class Mirror:
         logged = client(self.uri).get_metric_history(run.id, "dev/best_epoch")
         return any(metric.timestamp not in times for metric in logged)
 
-    def _describe(self, known: _Known, describe: Errand) -> None:
+    def _describe(self, known: _Known, describe: Call) -> None:
         if not known.described:
             describe()
             known.described = True
@@ -214,7 +214,7 @@ class Mirror:
                 known.run.log(test, trial.best.number, when=when)
 
     def _show_files(self, known: _Known, trial: Trial, files: str) -> None:
-        source = self.ledger.files(trial) / files
+        source = self.state.files(trial) / files
         if not files:
             self._drop_downloads(trial.key)
         if known.tags.get(_FILES, "") != files:
@@ -270,7 +270,7 @@ class Mirror:
 
     def _run(self, key: str, name: str) -> _Known:
         if key not in self.known:
-            tags = {_STUDY: self.ledger.id, _TRIAL: key}
+            tags = {_STUDY: self.state.id, _TRIAL: key}
             if key != _PARENT:
                 tags[_PARENT_RUN] = self.parent.id
             # An earlier try may have created it, and lost the reply.
@@ -286,7 +286,7 @@ class Mirror:
 
     def _search(self, condition: str = "") -> Iterable[Any]:
         """The study's runs that are not deleted."""
-        wanted, token = f"tags.`{_STUDY}` = '{self.ledger.id}'{condition}", None
+        wanted, token = f"tags.`{_STUDY}` = '{self.state.id}'{condition}", None
         while True:
             page = client(self.uri).search_runs([self.experiment], wanted, page_token=token)
             yield from page

@@ -1,4 +1,4 @@
-"""A study's state in storage. Only the leading process writes it.
+"""A study's state in storage. Only the driver writes it.
 
     study.json             the format's version, and the study's id
     commits.json           the commit of each Hub model, which every launch loads
@@ -31,7 +31,7 @@ _PATIENCE = 300  # seconds for which storage may be down
 
 
 @dataclass(frozen=True)
-class Ledger:
+class StudyState:
     storage: Storage
     id: str
     """Ties MLflow's runs to this state: the same settings in other storage are another study."""

@@ -14,7 +14,7 @@ from jobs.tracking.run import Run
 
 @dataclass(eq=False, kw_only=True)
 class Record:
-    """A trial's progress, as the ledger stores it."""
+    """A trial's progress, as the state stores it."""
 
     started: float = 0.0
     history: tuple[dict[str, Any], ...] = ()

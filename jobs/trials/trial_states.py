@@ -1,4 +1,4 @@
-"""The leader's side: what each turn of a trial's life means for the ledger and for MLflow."""
+"""The driver's side: what each turn of a trial's life means for the state and for MLflow."""
 
 import time
 from collections import Counter, deque
@@ -15,9 +15,9 @@ from jobs.runners.memory import is_out_of_memory, memory_advice
 from jobs.runners.provenance import commits, pin, provenance
 from jobs.tracking.run import describe_error
 from jobs.trials.conditions import COMMITS, Conditions, read_texts
-from jobs.trials.mlflow_sync import Mirror
+from jobs.trials.mlflow_sync import MlflowSync
 from jobs.trials.predictions import read_back
-from jobs.trials.state import Ledger
+from jobs.trials.state import StudyState
 from jobs.trials.study import Study, Trial
 from jobs.trials.uploads import Stored
 
@@ -28,10 +28,10 @@ _FAILED_KEPT = 10  # failed trials that keep their checkpoint. A later launch tr
 
 
 @dataclass
-class Progress:
+class TrialStates:
     study: Study
-    ledger: Ledger
-    mirror: Mirror
+    state: StudyState
+    sync: MlflowSync
     waiting: deque[Trial] = field(default_factory=deque)
     setbacks: Counter[str] = field(default_factory=Counter)
     gained: set[str] = field(default_factory=set)
@@ -42,7 +42,7 @@ class Progress:
 
     def resume(self) -> None:
         """Queue what is left, broken trials first. Failed ones get another chance."""
-        started = self.ledger.load(self.study.trials)
+        started = self.state.load(self.study.trials)
         may_train = self._settle_conditions(started)
         for trial in started:
             if trial.failure and may_train:
@@ -53,7 +53,7 @@ class Progress:
                 self.study.stops(trial, epoch)
             if trial.files and not trial.dev_counts:
                 self._recount(trial)
-            self.mirror.update(trial)
+            self.sync.update(trial)
         left = [trial for trial in self.study.trials if not trial.ended]
         self.waiting.extend(sorted(left, key=lambda trial: not trial.started))
         if started:
@@ -78,10 +78,10 @@ class Progress:
         del self.setbacks[trial.key]
         self.gained.add(trial.key)
         self.hopeless = 0
-        self.ledger.save(trial)
+        self.state.save(trial)
         if trial.ended:
             self._drop_spare_files()  # first, so that MLflow is not sent a beaten model
-        self.mirror.update(trial)
+        self.sync.update(trial)
         scores = summary(epoch.metrics, self.study.recipe(trial).system.task.headline)
         messages.print(f"{self.study.label(trial)}  epoch {epoch.number}  {scores}")
         if epoch.remark and epoch.remark not in self.remarks:
@@ -117,19 +117,19 @@ class Progress:
         for trial in self.study.trials:
             if trial.running and not trial.ended:
                 trial.running = False
-                self.mirror.update(trial)
+                self.sync.update(trial)
 
     def save(self, trial: Trial) -> None:
-        self.ledger.save(trial)
-        self.mirror.update(trial)
+        self.state.save(trial)
+        self.sync.update(trial)
 
     def _settle_conditions(self, started: list[Trial]) -> bool:
         """Whether this launch may train. It is refused only if a trial has yet to end."""
-        study, storage = self.study, self.ledger.storage
+        study, storage = self.study, self.state.storage
         left = [trial for trial in study.trials if not trial.succeeded]
         if not left:
             return False
-        recipes, results = study.recipes(left), self.ledger.has_results(started)
+        recipes, results = study.recipes(left), self.state.has_results(started)
         conditions = Conditions.of(storage, recipes, study.settings(), results=results)
         if conditions.changes and all(trial.failure for trial in left):
             messages.print(
@@ -149,12 +149,12 @@ class Progress:
         system, examples = self.study.recipe(trial).system, self.study.corpus(trial).split("dev")
         with scratch() as folder:
             with suppress(InputError, OSError):  # it then goes without
-                (self.ledger.files(trial) / trial.files / "predictions").download(folder)
+                (self.state.files(trial) / trial.files / "predictions").download(folder)
             path = folder / f"dev{system.task.suffix}"
             predictions = read_back(system, examples, path, trial.scores)
         if predictions:
             trial.dev_counts = packed_counts(system, examples, predictions)
-            self.ledger.save(trial)
+            self.state.save(trial)
 
     def _fail(self, trial: Trial, cause: str, details: str) -> None:
         kept = sum(bool(other.failure and other.checkpoint) for other in self.study.trials)

@@ -15,19 +15,19 @@ from ray.tune.search import Searcher
 from datamodules.errors import InputError
 from jobs.cluster.capacity import Share
 from jobs.cluster.connection import environment
-from jobs.cluster.job_files import Luggage
+from jobs.cluster.job_files import JobFiles
 from jobs.cluster.ray_internals import free_abandoned_places
 from jobs.cluster.storage import scratch
 from jobs.console import progress_bar
 from jobs.trials.attempt import Attempt, attempt
 from jobs.trials.state import HEADER
 from jobs.trials.study import Trial
-from jobs.trials.trial_states import Progress
+from jobs.trials.trial_states import TrialStates
 
 _TUNE_ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # MLflow is the record
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # or an interrupted sweep would look finished
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the ledger is the state
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # our own records are the state
     "TUNE_MAX_PENDING_TRIALS_PG": "1000",  # an autoscaler grows by what is pending
     "TUNE_FORCE_TRIAL_CLEANUP_S": "5",  # or stopping would wait for the epoch's end
     "RAY_AIR_NEW_OUTPUT": "0",  # that output prints even at verbose=0
@@ -36,26 +36,26 @@ _LOOK_AGAIN_SECONDS = 5
 
 
 def run_attempts(
-    progress: Progress, plan: Callable[[], Share], luggage: Luggage, deadline: float
+    states: TrialStates, plan: Callable[[], Share], job_files: JobFiles, deadline: float
 ) -> None:
     """`plan` is asked now and then, as nodes may join. `deadline` is on the monotonic clock."""
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported from here
-    leader, study = _Leader(progress, plan, deadline), progress.study
-    share = leader.share
-    corpora = {corpus.fingerprint: corpus for corpus in map(study.corpus, progress.waiting)}
+    driver, study = _Driver(states, plan, deadline), states.study
+    share = driver.share
+    corpora = {corpus.fingerprint: corpus for corpus in map(study.corpus, states.waiting)}
     blind = {  # a search never sees the test split
         key: ray.put(replace(corpus, splits={s: corpus.splits[s] for s in ("train", "dev")}))
         for key, corpus in corpora.items()
     }
-    trainable = tune.with_parameters(attempt, corpora=blind, luggage=luggage)
+    trainable = tune.with_parameters(attempt, corpora=blind, job_files=job_files)
     # With several workers a trial only supervises them. It holds no core, and they are placed all
     # at once or not at all, so no trial ever sits on a part of what another needs.
     resources = share.per_worker if share.workers == 1 else {"CPU": 0.0, "memory": 1.0}
-    with environment(_TUNE_ENVIRONMENT), scratch() as folder, leader.bar:
+    with environment(_TUNE_ENVIRONMENT), scratch() as folder, driver.bar:
         tune.Tuner(
             tune.with_resources(trainable, tune.PlacementGroupFactory([resources])),
             tune_config=tune.TuneConfig(
-                search_alg=_Searcher(leader),
+                search_alg=_Searcher(driver),
                 num_samples=-1,
                 reuse_actors=share.workers == 1,  # saves each trial the imports
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -63,25 +63,25 @@ def run_attempts(
             run_config=tune.RunConfig(
                 name="attempts",
                 storage_path=str(folder),
-                callbacks=[_Callback(leader)],
-                stop=_Stopper(leader),
+                callbacks=[_Callback(driver)],
+                stop=_Stopper(driver),
                 verbose=0,
             ),
         ).fit()
-    if leader.error:
-        raise leader.error
+    if driver.error:
+        raise driver.error
 
 
-class _Leader:
+class _Driver:
     """What Tune's three kinds of hook share."""
 
-    def __init__(self, progress: Progress, plan: Callable[[], Share], deadline: float) -> None:
-        self.progress, self.plan, self.deadline = progress, plan, deadline
+    def __init__(self, states: TrialStates, plan: Callable[[], Share], deadline: float) -> None:
+        self.states, self.plan, self.deadline = states, plan, deadline
         self.share, self.planned = plan(), time.monotonic()
         self.attempts: dict[str, Trial] = {}
         self.error: InputError | None = None
-        self.bar, total = progress_bar(), len(progress.study.trials)
-        done = total - len(progress.waiting)
+        self.bar, total = progress_bar(), len(states.study.trials)
+        done = total - len(states.waiting)
         self.counter = self.bar.add_task("trials", total=total, completed=done)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -108,13 +108,13 @@ class _Leader:
         return len(self.attempts) < self.share.concurrent
 
     def next_attempt(self, name: str) -> Attempt:
-        study, ledger = self.progress.study, self.progress.ledger
-        trial = self.attempts[name] = self.progress.waiting.popleft()
+        study, state = self.states.study, self.states.state
+        trial = self.attempts[name] = self.states.waiting.popleft()
         return Attempt(
             study.recipe(trial),
             study.corpus(trial).fingerprint,
-            ledger.storage / HEADER,
-            ledger.files(trial),
+            state.storage / HEADER,
+            state.files(trial),
             trial.checkpoint,
             self.share,
         )
@@ -124,14 +124,14 @@ class _Leader:
 
 
 class _Searcher(Searcher):
-    def __init__(self, leader: _Leader) -> None:
+    def __init__(self, driver: _Driver) -> None:
         super().__init__()
-        self.leader = leader
+        self.driver = driver
 
     def suggest(self, trial_id: str) -> Any:
-        if not self.leader.progress.waiting:
-            return None if self.leader.attempts else Searcher.FINISHED
-        return {"attempt": self.leader.next_attempt(trial_id)} if self.leader.has_room() else None
+        if not self.driver.states.waiting:
+            return None if self.driver.attempts else Searcher.FINISHED
+        return {"attempt": self.driver.next_attempt(trial_id)} if self.driver.has_room() else None
 
     def on_trial_complete(self, *_: Any, **__: Any) -> None:
         return
@@ -143,42 +143,42 @@ class _Searcher(Searcher):
 class _Stopper(tune.Stopper):
     """Tune shows a result to its stopper first, so an epoch and its verdict are one write."""
 
-    def __init__(self, leader: _Leader) -> None:
-        self.leader = leader
+    def __init__(self, driver: _Driver) -> None:
+        self.driver = driver
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        trial = self.leader.attempts[trial_id]
-        with self.leader.guarded():
-            self.leader.progress.advanced(trial, result["event"])
+        trial = self.driver.attempts[trial_id]
+        with self.driver.guarded():
+            self.driver.states.advanced(trial, result["event"])
         return trial.stopped_early
 
     def stop_all(self) -> bool:
-        return bool(self.leader.error) or time.monotonic() > self.leader.deadline
+        return bool(self.driver.error) or time.monotonic() > self.driver.deadline
 
 
 class _Callback(tune.Callback):
-    def __init__(self, leader: _Leader) -> None:
-        self.leader, self.seen = leader, 0
+    def __init__(self, driver: _Driver) -> None:
+        self.driver, self.seen = driver, 0
         self.open: list[Any] = []
 
     def on_step_end(self, iteration: int, trials: Any, **_: Any) -> None:
         self.open += trials[self.seen :]
-        self.open = [trial for trial in self.open if trial.trial_id in self.leader.attempts]
+        self.open = [trial for trial in self.open if trial.trial_id in self.driver.attempts]
         self.seen = len(trials)
         for trial in self.open:
             if trial.status == "ERROR":  # Tune calls no hook when it fails to reuse an actor
                 self.on_trial_error(iteration, trials, trial)
-        self.leader.look_around()
+        self.driver.look_around()
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        with self.leader.guarded():
-            self.leader.progress.began(self.leader.attempts[trial.trial_id])
+        with self.driver.guarded():
+            self.driver.states.began(self.driver.attempts[trial.trial_id])
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        self.leader.close(trial.trial_id)
+        self.driver.close(trial.trial_id)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        if trial.trial_id not in self.leader.attempts:
+        if trial.trial_id not in self.driver.attempts:
             return
         # From Tune's local files: `get_error` reads a copy that has not been made yet.
         details = Path(trial.error_file).read_text() if trial.error_file else ""
@@ -186,6 +186,6 @@ class _Callback(tune.Callback):
         if trial.pickled_error_file:
             error = cloudpickle.loads(Path(trial.pickled_error_file).read_bytes())
         cause = getattr(error, "cause", None) or error
-        with self.leader.guarded():
-            self.leader.progress.broke(self.leader.attempts[trial.trial_id], cause, details)
-        self.leader.close(trial.trial_id)
+        with self.driver.guarded():
+            self.driver.states.broke(self.driver.attempts[trial.trial_id], cause, details)
+        self.driver.close(trial.trial_id)

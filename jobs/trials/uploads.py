@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from jobs.cluster.storage import Storage
 from jobs.events import Epoch, Event, Report
@@ -37,7 +38,8 @@ def uploading(best: Path, checkpoint: Path, target: Storage, report: Report) -> 
         for folder in folders.values():
             (target / folder.name).upload(folder)
             shutil.rmtree(folder)
-        return Stored(**vars(epoch) | {role: folder.name for role, folder in folders.items()})
+        names: dict[str, Any] = {role: folder.name for role, folder in folders.items()}
+        return Stored(**vars(epoch) | names)
 
     def finish() -> None:
         if pending:

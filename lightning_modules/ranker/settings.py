@@ -12,7 +12,7 @@ Stage = Literal["all-pairs", "top-pairs", "ranking"]
 
 @dataclass(frozen=True, kw_only=True)
 class RankerSettings(ChainSettings):
-    """`docs/stanford.md` explains each."""
+    """`docs/systems/stanford.md` explains each."""
 
     mentions: Literal["detected", "gold"] = "detected"
     mention_filters: Literal["all", "basic"] = "all"

@@ -9,7 +9,7 @@ from lightning_modules.settings import setting
 
 @dataclass(frozen=True, kw_only=True)
 class HeadSettings(ChainSettings):
-    """`docs/settings.md` explains each."""
+    """`docs/reference/settings.md` explains each."""
 
     max_span_width: int = setting(30, least=1, most=1000)
     top_span_ratio: float = setting(0.4, above=0, most=1)

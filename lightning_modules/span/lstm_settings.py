@@ -10,7 +10,7 @@ from lightning_modules.span.head_settings import HeadSettings
 
 @dataclass(frozen=True, kw_only=True)
 class GloveSettings(HeadSettings):
-    """`docs/lstm.md` explains each."""
+    """`docs/systems/lstm.md` explains each."""
 
     context_vectors: str = setting(released.CONTEXT_VECTORS, path=True)
     head_vectors: str = setting(released.HEAD_VECTORS, path=True)

@@ -9,7 +9,7 @@ from lightning_modules.span.head_settings import HeadSettings
 
 @dataclass(frozen=True, kw_only=True)
 class SpanSettings(HeadSettings):
-    """`docs/settings.md` explains each."""
+    """`docs/reference/settings.md` explains each."""
 
     head: Literal["coarse-to-fine", "start-to-end"] = "coarse-to-fine"
     encoder: str = setting("SpanBERT/spanbert-base-cased", path=True)

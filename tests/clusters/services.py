@@ -30,7 +30,7 @@ _NETWORK_NAMESPACE = 0x40000000
 
 
 def documented_server_command():
-    manual = (ROOT / "docs" / "clusters.md").read_text().replace("\\\n", "")
+    manual = (ROOT / "docs" / "guides" / "clusters.md").read_text().replace("\\\n", "")
     [command] = re.findall(r"^mlflow server .*", manual, re.MULTILINE)
     return shlex.split(command)
 

@@ -125,13 +125,15 @@ def test_rays_autoscaler_starts_one_node_for_a_trials_four_workers(cloud, tmp_pa
     from ray.train import RunConfig
 
     from jobs.cluster.capacity import divide, launcher_nodes
-    from jobs.cluster.torch_trainer import Gang
+    from jobs.cluster.torch_trainer import ClusterTrainer
 
     config = cloud()
     (tmp_path / "cluster.yaml").write_text(yaml.safe_dump(config))
     nodes = launcher_nodes(tmp_path / "cluster.yaml")
     assert divide(nodes, 1, 100).concurrent == 8
-    asked = Gang(lambda: None, divide(nodes, 4, 100), RunConfig("a", str(tmp_path))).scaling_config
+    asked = ClusterTrainer(
+        lambda: None, divide(nodes, 4, 100), RunConfig("a", str(tmp_path))
+    ).scaling_config
     group = PlacementGroupTableData(
         bundles=[Bundle(unit_resources=asked.resources_per_worker)] * asked.num_workers,
         strategy=PlacementStrategy.Value(asked.placement_strategy),

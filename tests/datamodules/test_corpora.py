@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from datamodules.corpora import CorpusOptions, load_corpus
+from datamodules.corpora import load_corpus
+from datamodules.corpora.options import CorpusOptions
 from datamodules.corpora.recognise import ACE_SIZES
 from datamodules.corpora.splits import by_seed
 from datamodules.errors import InputError

@@ -5,8 +5,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.gpu.recipes import NAMES, tiny_recipe
+from tests.jobs.trials.resuming import trained
 from tests.tiny import STORIES, document, write_corpus
-from tests.trials.resuming import trained
 
 aten = torch.ops.aten
 

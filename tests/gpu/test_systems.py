@@ -12,9 +12,9 @@ from jobs.runners.evaluate import evaluate
 from jobs.runners.predict import predict
 from lightning_modules.encoders.loading import load_model
 from tests.gpu.recipes import NAMES, tiny_recipe
+from tests.jobs.trials.resuming import check_resuming, losses, trained
 from tests.stored.release import MODELS, check_predictions, stored_model
 from tests.tiny import needs_gpu
-from tests.trials.resuming import check_resuming, losses, trained
 
 _ONE_STEP = "gap-probe"  # its first epoch finds the optimum
 

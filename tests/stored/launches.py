@@ -26,10 +26,10 @@ def launched(command):
             changes.setattr(system.resolver_class, "check", lambda settings: None)
         changes.setattr(sys, "argv", [program, *arguments])
         if program == "corefgrid":
-            with patch("jobs.reproduce.lu_ng.conducted", _launch):
+            with patch("jobs.reproduce.lu_ng.launched", _launch):
                 runpy.run_module("jobs.cli", run_name="__main__")
         else:
-            with patch("jobs.sweep.search.conducted", _launch):
+            with patch("jobs.sweep.search.launched", _launch):
                 runpy.run_path(str(ROOT / program), run_name="__main__")
     (study,) = stop.value.args
     return {"name": study.name, "keys": " ".join(trial.key for trial in study.trials)}

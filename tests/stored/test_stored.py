@@ -7,9 +7,9 @@ import pytest
 
 from jobs.presets import SYSTEMS
 from jobs.runners.evaluate import evaluate
+from tests.jobs.trials.resuming import losses, trained
 from tests.stored.launches import launched
 from tests.stored.release import MODELS, RELEASE, check_predictions, stored_model
-from tests.trials.resuming import losses, trained
 
 NAMES = json.loads((RELEASE / "names.json").read_bytes())
 CHECKPOINTS = sorted(path.parent.name for path in RELEASE.glob("models/*/last.ckpt"))

@@ -7,7 +7,7 @@ from typing import ClassVar
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell, analysed_beside
 from jobs.scoring.repeats import Summary
-from jobs.trials.launch import Campaign
+from jobs.trials.launch import Launch
 
 
 class Layout(ABC):
@@ -21,7 +21,7 @@ class Layout(ABC):
         """Add the variants that must be trained. `seeds` is None unless the user chose it."""
         return
 
-    def analyse(self, cells: Sequence[Cell], campaign: Campaign) -> None:
+    def analyse(self, cells: Sequence[Cell], launch: Launch) -> None:
         """Fill in the cells' `analyses`."""
         return
 

@@ -11,7 +11,7 @@ from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, labels, percent
 from jobs.scoring.repeats import Summary
-from jobs.trials.launch import Campaign
+from jobs.trials.launch import Launch
 from jobs.trials.study import Trial
 
 _FIGURES = ("size", "resolution_accuracy", "mention_recall")
@@ -22,10 +22,10 @@ class ClassLayout(Layout):
     legend = "Size is the share of the key's mentions, RA resolution accuracy, MD mention recall."
     every_system = False
 
-    def analyse(self, cells: Sequence[Cell], campaign: Campaign) -> None:
+    def analyse(self, cells: Sequence[Cell], launch: Launch) -> None:
         for cell in cells:
             try:
-                cell.analyses = {t: _classes(campaign, t) for t in cell.trials if t.test}
+                cell.analyses = {t: _classes(launch, t) for t in cell.trials if t.test}
             except InputError as error:
                 cell.unanalysed = str(error)
 
@@ -39,9 +39,9 @@ class ClassLayout(Layout):
             yield [*labels(cell), name, *figures]
 
 
-def _classes(campaign: Campaign, trial: Trial) -> dict[str, float]:
+def _classes(launch: Launch, trial: Trial) -> dict[str, float]:
     with scratch() as folder:
-        (campaign.files(trial) / "predictions").download(folder)
-        path, keys = folder / "test.conll", campaign.progress.study.corpus(trial).split("test")
+        (launch.files(trial) / "predictions").download(folder)
+        path, keys = folder / "test.conll", launch.states.study.corpus(trial).split("test")
         pairs = pair_documents(keys, read_documents(path, role="response"), path)
     return class_scores(*zip(*pairs, strict=True)).flat()

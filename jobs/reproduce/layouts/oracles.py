@@ -13,7 +13,7 @@ from jobs.reproduce.layouts.base import Layout, both_labels, change, percent
 from jobs.runners.evaluate import evaluate
 from jobs.scoring.repeats import Summary
 from jobs.tracking.run import describe_error
-from jobs.trials.launch import Campaign
+from jobs.trials.launch import Launch
 
 _TRAINED, *_APPLIED = published.ORACLES
 
@@ -25,10 +25,10 @@ class OracleLayout(Layout):
     def vary(self, cell: Cell, seeds: int | None) -> None:
         cell.vary("oracle", _TRAINED)
 
-    def analyse(self, cells: Sequence[Cell], campaign: Campaign) -> None:
+    def analyse(self, cells: Sequence[Cell], launch: Launch) -> None:
         scored = [(cell, trial) for cell in cells for trial in cell.trials if trial.test]
         jobs = [(cell, trial, oracle) for cell, trial in scored for oracle in _APPLIED]
-        results = campaign.measure(_score, [job[1:] for job in jobs])
+        results = launch.measure(_score, [job[1:] for job in jobs])
         for (cell, trial, oracle), result in zip(jobs, results, strict=True):
             if isinstance(result, BaseException):
                 cell.unanalysed = f"{oracle}: {describe_error(result)}"

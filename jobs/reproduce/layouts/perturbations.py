@@ -8,7 +8,7 @@ from jobs.reproduce.cells import Cell
 from jobs.reproduce.layouts.base import Layout, change, labels, percent
 from jobs.runners.interventions import WORDS_CHANGED
 from jobs.scoring.repeats import Summary
-from jobs.trials.launch import Campaign
+from jobs.trials.launch import Launch
 
 _RANDOM_SEEDS = 3
 _SHARE = "words_changed"
@@ -23,7 +23,7 @@ class PerturbationLayout(Layout):
         for kind in KINDS:
             cell.vary("perturb", kind, seeds or (_RANDOM_SEEDS if kind in RANDOM_KINDS else 1))
 
-    def analyse(self, cells: Sequence[Cell], campaign: Campaign) -> None:
+    def analyse(self, cells: Sequence[Cell], launch: Launch) -> None:
         for variant in (variant for cell in cells for variant in cell.variants.values()):
             variant.analyses = {
                 trial: {_SHARE: trial.best.metrics[WORDS_CHANGED]}

@@ -1,0 +1,83 @@
+"""`evaluate`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from datamodules.files.storage import (
+    data_folder,
+    expanded,
+    refuse_to_replace_input,
+    refuse_to_write_into_corpus,
+)
+from jobs.cli.model_flags import MemoryFlag, ModelArgument, OracleFlag, windowing_of
+from jobs.console import messages, results
+from jobs.options import (
+    JsonFlag,
+    SetFlag,
+    StoreFlag,
+    WorkersFlag,
+    assignments,
+)
+
+app = Typer()
+
+
+@app.command()
+def evaluate(
+    model: ModelArgument,
+    corpus: Annotated[str, Argument(help="A corpus's name or folder.")],
+    split: Annotated[str, Option(help="train, dev or test.")] = "test",
+    changes: SetFlag = None,
+    workers: WorkersFlag = 1,
+    window: Annotated[
+        int | None, Option(min=1, help="Read documents in windows of this many words, not whole.")
+    ] = None,
+    memory: MemoryFlag = None,
+    predictions: Annotated[Path | None, Option(help="Write the predictions here too.")] = None,
+    log: Annotated[bool, Option("--log", help="Log the scores as an MLflow run.")] = False,
+    out: StoreFlag = None,
+    as_json: JsonFlag = False,
+    oracle: OracleFlag = None,
+) -> None:
+    """Score a model on a split of a corpus."""
+    from datamodules.corpora import corpus_folder
+    from jobs.runners.evaluate import evaluate, log_evaluation, pointed_at, refuse_training_texts
+    from jobs.runners.find_model import find_model
+    from jobs.runners.interventions import as_changes, oracle_of
+    from jobs.runners.train import unique_name
+    from jobs.tracking.run import Run, last_out
+
+    with find_model(model, out) as found, TemporaryDirectory(prefix="corefgrid-") as scratch:
+        flags = as_changes(found.recipe, oracle=oracle)
+        chosen, loaded = pointed_at(found, corpus, assignments("--set", changes) | flags)
+        refuse_training_texts(found, loaded, split)
+        recipe, task = chosen.recipe, chosen.recipe.system.task
+        if predictions:
+            task.check_output(predictions := expanded(predictions))
+            refuse_to_write_into_corpus(corpus_folder(corpus), predictions)
+            for source in filter(None, (data_folder(), found.folder)):
+                refuse_to_replace_input(source, predictions)
+        if log:
+            refuse_to_write_into_corpus(corpus_folder(corpus), out or last_out())
+        windowing = windowing_of(window, memory)
+        evaluation = evaluate(chosen, loaded, split, workers, windowing)
+        if log:
+            with Run.start(out or last_out(), unique_name("evaluate")).running() as run:
+                params = asdict(windowing) if windowing else {}
+                run.describe(recipe, loaded, workers, model=model, **params)
+                log_evaluation(evaluation, Path(scratch), run)
+    if predictions:
+        task.write(evaluation.examples, evaluation.predictions, predictions)
+    if recipe.stand_in:
+        messages.print(f"Stand-in for {recipe.preset}: {recipe.stand_in}")
+    if oracle_of(recipe.settings) == "gold-mentions" != oracle_of(found.recipe.settings):
+        messages.print("Lu and Ng also train on the gold mentions: train --oracle gold-mentions")
+    if as_json:
+        print(json.dumps(evaluation.scores.as_json()))
+    else:
+        results.print(task.table(evaluation.scores))

@@ -1,0 +1,90 @@
+"""`presets`, `train` and `ui`."""
+
+import json
+from typing import Annotated
+
+from rich.table import Table
+from typer import Argument, Option, Typer
+
+from jobs.cli.model_flags import OracleFlag
+from jobs.console import results, say
+from jobs.options import (
+    CorpusFlag,
+    JsonFlag,
+    OutFlag,
+    SetFlag,
+    StoreFlag,
+    WorkersFlag,
+    assignments,
+)
+
+app = Typer()
+
+
+@app.command()
+def presets(name: Annotated[str | None, Argument()] = None, as_json: JsonFlag = False) -> None:
+    """List the presets, or print one's settings."""
+    from jobs.presets import PRESETS, find_preset
+
+    if name:
+        recipe = find_preset(name)
+        shown, columns = {"corpus": recipe.corpus, **recipe.flat()}, ("setting", "value")
+    else:
+        shown, columns = {key: r.corpus for key, r in PRESETS.items()}, ("preset", "corpus")
+    if as_json:
+        print(json.dumps(shown if name else {"presets": list(shown)}))
+        return
+    table = Table(*columns, box=None, pad_edge=False)
+    for key, value in shown.items():
+        table.add_row(key, str(value))
+    results.print(table)
+
+
+@app.command()
+def train(
+    preset: str,
+    corpus: CorpusFlag = None,
+    changes: SetFlag = None,
+    workers: WorkersFlag = 1,
+    out: OutFlag = None,
+    test: Annotated[bool, Option("--test", help="Score the best epoch on test.")] = False,
+    as_json: JsonFlag = False,
+    oracle: OracleFlag = None,
+    perturb: Annotated[
+        str | None, Option(metavar="KIND", help="Train on a train split perturbed in this way.")
+    ] = None,
+) -> None:
+    """Train one model. Its best epoch on dev is saved as OUT/model. Run it again to resume."""
+    from jobs.presets import find_preset
+    from jobs.runners.interventions import WORDS_CHANGED, as_changes
+    from jobs.runners.train import train
+    from jobs.tracking.run import DEFAULT_OUT
+    from jobs.tracking.ui import ui_command
+
+    recipe = find_preset(preset)
+    flags = as_changes(recipe, oracle=oracle, perturb=perturb)
+    recipe = recipe.updated(assignments("--set", changes) | flags, corpus)
+    trained = train(recipe, out, workers=workers, test=test)
+    if as_json:
+        summary = {"run": trained.run.id, "model": str(trained.model), "epoch": trained.best.number}
+        scores = trained.test.scores.as_json() if trained.test else None
+        print(json.dumps(summary | {"metrics": trained.best.metrics, "test": scores}))
+        return
+    if trained.test:
+        results.print("On test:", recipe.system.task.table(trained.test.scores))
+    if (share := trained.best.metrics.get(WORDS_CHANGED)) is not None:
+        say(f"The perturbation changed {share:.1%} of the training words")
+    say(f"Saved epoch {trained.best.number} as {trained.model}")
+    say(f"See the run: {ui_command(out or DEFAULT_OUT)}")
+
+
+@app.command()
+def ui(
+    out: StoreFlag = None,
+    host: str = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535)] = 5000,
+) -> None:
+    """Open the MLflow UI on the store that the runs went to."""
+    from jobs.tracking.ui import serve
+
+    serve(out, host, port)

@@ -1,0 +1,188 @@
+import random
+from dataclasses import replace
+
+import pytest
+import torch
+from torch import nn
+
+import corefgrid
+from datamodules.document import Document, Mention
+from datamodules.excerpts import excerpts
+from jobs.models import Model, save_model
+from jobs.presets import find_preset
+from lightning_modules.inference import Inference, batches_by_length
+from lightning_modules.span.head import Scores
+from lightning_modules.span.pruning import prune
+from lightning_modules.windowing import Windowing
+from tests.jobs.predict.samples import STORED, TEXTS, changed_model, offsets
+from tests.lightning_modules.gap.conftest import spacy_model  # noqa: F401
+from tests.lightning_modules.lstm import tiny as lstm
+from tests.lightning_modules.ranker import tiny as ranker
+from tests.lightning_modules.span.training import corpus_of
+from tests.tiny import SETTINGS, STORIES, document
+
+NAMES = ["Ann", "Bob", "Eva"]
+
+
+class TokenRows(nn.Module):
+    def forward(self, tokens):
+        return tokens.token_ids[tokens.token_words >= 0, None].float()
+
+
+class SameWordHead(nn.Module):
+    """Names and `cook` are mentions. A name links where vector, spelling and speaker all agree."""
+
+    def __init__(self, tokenizer):
+        super().__init__()
+        *self.names, self.cook = tokenizer.convert_tokens_to_ids([*NAMES, "cook"])
+        self.sizes = []
+
+    def forward(self, rows, layout, given, budget):
+        self.sizes.append(len(rows))
+        is_name = torch.isin(rows, torch.tensor(self.names))
+        candidates = torch.where(is_name | (rows == self.cook), 5.0, -5.0)
+        starts, ends = prune(candidates, *budget)
+        columns = torch.stack([rows[:, 0], layout.spellings, layout.speakers], dim=1)[starts]
+        same = (columns[:, None] == columns).all(2) & is_name[starts]
+        links = torch.where(same.tril(-1), 5.0, -torch.inf)
+        antecedents = torch.arange(len(starts)).expand_as(links)
+        return Scores(candidates, starts, ends, antecedents, nn.functional.pad(links, (1, 0)))
+
+
+@pytest.fixture(scope="module")
+def resolver():
+    """With rules in place of its networks, so that the right chains are known."""
+    resolver = Model.open(STORED).load(corpus_of(STORIES)).eval()
+    resolver.head, resolver.encoder.forward = (
+        SameWordHead(resolver.encoder.tokenizer),
+        TokenRows().forward,
+    )
+    return resolver
+
+
+def resolve(resolver, text, window, memory, singletons=True):
+    resolver.head.sizes.clear()
+    return Inference(resolver, Windowing(window, memory), singletons)([text], True)[0].spans
+
+
+def places(text, word, speaker=None):
+    speakers = text.speakers or [None] * len(text.words)
+    pairs = enumerate(zip(text.words, speakers, strict=True))
+    return [(at, at) for at, pair in pairs if pair == (word, speaker)]
+
+
+def test_a_book_is_resolved_to_its_last_word_and_no_pass_grows_with_it(resolver):
+    draw = random.Random(0)
+    sentences = [(draw.choice(NAMES), "met", "a", "cook", ".") for _ in range(3000)]
+    book = Document("book", (*sentences, ("Ann",)))
+    chains = resolve(resolver, book, window=200, memory=24)
+    cooks = [[place] for place in places(book, "cook")]
+    assert sorted(chains) == sorted([*(places(book, name) for name in NAMES), *cooks])
+    assert max(resolver.head.sizes) <= 200 + 24
+
+
+def test_a_main_character_outlasts_many_minor_ones(resolver):
+    away = ["a cook left ."] * 60
+    text = document("d", " | ".join([*["Ann left ."] * 30, *away, "Ann left ."]))
+    assert resolve(resolver, text, 12, 16, singletons=False) == [places(text, "Ann")]
+
+
+def test_without_memory_chains_end_with_their_window(resolver):
+    text = document("d", "Ann saw Ann . | Ann saw Ann .")
+    assert resolve(resolver, text, 4, 0) == [[(0, 0), (2, 2)], [(4, 4), (6, 6)]]
+
+
+def test_speakers_are_the_same_people_in_every_window(resolver):
+    speakers = tuple(speaker for speaker in "xyyx" for _ in range(3))
+    text = document("d", " | ".join(["Ann left ."] * 4), speakers=speakers)
+    assert resolve(resolver, text, 3, 8) == [places(text, "Ann", "x"), places(text, "Ann", "y")]
+
+
+def test_a_real_model_reads_15000_words_with_no_full_stop():
+    text = "Ann met Bob " * 5000
+    passage = corefgrid.load(STORED, window=500, memory=32).resolve(text)
+    mentions = [mention for chain in offsets(passage) for mention in chain]
+    assert len(set(mentions)) == len(mentions)
+    assert max(end for _, end in mentions) > len(text) - 30
+
+
+@pytest.mark.parametrize("system", ["glove", "elmo", "start-to-end"])
+def test_every_system_resolves_as_in_evaluation_and_in_windows(system, tmp_path, tiny_encoder):
+    if system == "start-to-end":
+        changes = SETTINGS | {"encoder": tiny_encoder, "head": system}
+        recipe = find_preset("small-sample").updated(changes)
+    else:
+        recipe = find_preset(f"{system}-ace").updated(lstm.settings(system, tmp_path / "files"))
+    corpus = corpus_of(STORIES)
+    torch.manual_seed(0)
+    untrained = recipe.system.resolver_class.create(recipe.settings, corpus).eval()
+    if system == "start-to-end":  # either head starts out linking nothing
+        nn.init.constant_(untrained.head.pairs.novelty.bias, -30)
+    else:
+        untrained.head.mentions.start_at(0)
+    save_model(untrained, recipe, corpus, 1, tmp_path / "model")
+    with torch.no_grad():
+        batches = untrained.datamodule(corpus).evaluation_loader("dev")
+        expected = [untrained.resolve(batch.examples, batch.inputs)[0] for batch in batches]
+    assert any(story.chains for story in expected)
+
+    model = corefgrid.load(tmp_path / "model", window=30)
+    passages = model.resolve_passages(list(map(corefgrid.Passage.of, STORIES)))
+    assert [passage.document for passage in passages] == expected
+    text = " ".join(TEXTS * 6)
+    chains = offsets(model.resolve(text))
+    assert max(end for chain in chains for _, end in chain) > 0.8 * len(text)
+    assert max(chain[-1][0] - chain[0][0] for chain in chains) > 0.3 * len(text)
+
+    half = changed_model(tmp_path / "half", tmp_path / "model", precision="bf16-mixed")
+    chains = offsets(corefgrid.load(half, window=30).resolve(text))
+    assert max(chain[-1][0] - chain[0][0] for chain in chains) > 0.3 * len(text)
+
+
+@pytest.mark.usefixtures("spacy_model")
+def test_the_ranker_joins_its_windows_chains_by_name(tmp_path):
+    recipe = find_preset("stanford-kbp").updated(ranker.settings(tmp_path))
+    resolver = recipe.system.resolver_class.create(recipe.settings, corpus_of(STORIES)).eval()
+    text = document("d", "Ann left . | She left . | Bob left . | She left . | Ann left .")
+
+    def chains(memory, singletons):
+        return Inference(resolver, Windowing(3, memory), singletons)([text], True)[0].spans
+
+    assert chains(1, singletons=True) == [[(0, 0), (12, 12)], [(3, 3)], [(6, 6)], [(9, 9)]]
+    assert chains(1, singletons=False) == [[(0, 0), (12, 12)]]
+    assert chains(0, singletons=False) == []
+    text = document("d", "Ann left \ud83d | Ann left .")
+    assert [(0, 0), (3, 3)] in chains(1, singletons=True)
+
+
+def test_excerpts_end_with_sentences_where_they_can():
+    whole = document(
+        "d",
+        "a b | c d | e f g h i j | k",
+        [[(0, 0), (3, 3), (6, 7)], [(8, 9)]],
+        speakers=tuple("ABCDEFGHIJK"),
+    )
+    whole = replace(
+        whole, parses=("*",) * 11, named_entities=(Mention(5, 6, head=6), Mention(8, 9))
+    )
+    starts, parts = zip(*excerpts(whole, 5), strict=True)
+    assert starts == (0, 4, 9)
+    assert [part.spans for part in parts] == [[[(0, 0), (3, 3)]], [[(2, 3)]], []]
+    assert [list(map("".join, part.sentences)) for part in parts] == [
+        ["ab", "cd"],
+        ["efghi"],
+        ["j", "k"],
+    ]
+    assert ["".join(part.speakers) for part in parts] == ["ABCD", "EFGHI", "JK"]
+    assert [part.parses for part in parts] == [("*",) * 4, None, None]
+    assert [[(*e.span, e.head) for e in p.named_entities] for p in parts] == [[], [(1, 2, 2)], []]
+
+
+def test_batches_hold_like_lengths():
+    assert list(batches_by_length([5, 0, 100, 4, 30, 5, 5, 1], 15)) == [
+        [7],
+        [3, 0, 5],
+        [6],
+        [4],
+        [2],
+    ]

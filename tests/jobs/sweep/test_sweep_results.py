@@ -1,0 +1,257 @@
+"""A sweep's end, with a real state, MLflow store and model, and dev scores that are made up."""
+
+import json
+import random
+import shutil
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean, stdev
+
+import pytest
+from lxml import html
+from playwright.sync_api import expect
+
+from datamodules.corpus import Corpus
+from datamodules.errors import InputError
+from jobs.cluster.capacity import Share
+from jobs.cluster.storage import Storage
+from jobs.models import Model
+from jobs.presets import find_preset
+from jobs.runners.evaluate import evaluate
+from jobs.sweep import command, search
+from jobs.sweep.design import Design
+from jobs.sweep.grid import Grid
+from jobs.sweep.study import Sweep
+from jobs.trials.launch import Launch, LaunchOptions
+from jobs.trials.mlflow_sync import MlflowSync
+from jobs.trials.state import StudyState
+from jobs.trials.trial_states import TrialStates
+from jobs.trials.uploads import Stored
+from tests.commands import ROOT, runs, store
+from tests.tiny import STORIES, document, write_corpus
+
+(FILES,) = ROOT.glob("tests/stored/sweep-format-1/state/*/files/*/best-2-*")
+RATES = {"task_lr": [0.1, 0.2, 0.3]}
+
+
+def design(axes=RATES, preset="small-sample", corpus=None, fixed=None, **options):
+    return Design(Grid.build(find_preset(preset), axes, corpus=corpus, fixed=fixed), **options)
+
+
+def train(progress, trial, *scores):
+    """Each epoch is the best so far, and its files say whose they are."""
+    progress.began(trial)
+    for number, score in enumerate(scores, start=1):
+        folder = Path(progress.state.files(trial).uri) / f"best-{number}"
+        shutil.copytree(FILES, folder)
+        for name in ("model", "predictions"):
+            (folder / name / f"trial-{trial.number}").touch()
+        metrics = {f"dev/{name}": score for name in progress.study.system.task.headline}
+        metrics |= {"dev/best_conll": score, "dev/best_epoch": number, "train/loss": 1 - score}
+        last = number == len(scores)
+        progress.advanced(trial, Stored(number, metrics, True, last, files=folder.name))
+        if trial.ended:
+            return
+
+
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("store")
+    store(folder).search_experiments()
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def launch(empty_store, tmp_path, monkeypatch):
+    """Runs a sweep without Ray. `work` takes its progress and its trials, and trains some."""
+    shutil.copy(empty_store, tmp_path)
+
+    def run(design, work):
+        @contextmanager
+        def launched(sweep, options):
+            with (
+                StudyState.open(Storage.at(tmp_path) / sweep.name) as state,
+                MlflowSync.following(sweep, state, tmp_path) as sync,
+            ):
+                progress = TrialStates(sweep, state, sync)
+                progress.resume()
+                work(progress, sweep.trials)
+                yield Launch(progress, Share(1, 1, 0, 1))
+
+        monkeypatch.setattr(search, "launched", launched)
+        return search.run_sweep(design, LaunchOptions(tmp_path))
+
+    return run
+
+
+def artifacts(out, run):
+    return Path(store(out).get_run(run.id).info.artifact_uri.removeprefix("file://"))
+
+
+def test_each_fold_is_tested_by_its_own_best_point(launch, tmp_path, monkeypatch, capsys):
+    def folded(recipe, *_, **__):
+        fold = recipe.options.fold
+        splits = {"train": STORIES, "dev": STORIES[fold + 1 :][:1], "test": STORIES[fold:][:1]}
+        return Corpus("folded", splits, f"fold {fold}")
+
+    monkeypatch.setattr("jobs.sweep.study.checked_corpus", folded)
+    plan = design(folds=[0, 2, 3], seeds=2, keep=1)
+    dev = [  # fold by fold, two seeds each
+        *(9, 8, 1, 1, 1, 1),  # wins the first fold, and is last on average
+        *(7, 7, 9, 5, 7, 7),  # wins on average, and has the second fold's best seed
+        *(1, 1, 8, 8, 8, 8),
+    ]
+    trials = []
+
+    def work(progress, own):
+        trials.extend(own)
+        own[6].test = {"conll": 1.0}  # as an earlier leader may have
+        for trial, score in zip(own, dev, strict=True):
+            train(progress, trial, score / 10)
+
+    outcome = launch(plan, work)
+    assert [t.number for t in trials if t.test and t.number != 7] == [1, 2, 15, 16, 17, 18]
+    assert [t.number for t in trials if t.files] == [1, 2, *range(7, 13), 15, 16, 17, 18]
+
+    model = Model.open(FILES / "model")
+    corpora = (folded(plan.grid.recipe({"fold": fold})) for fold in plan.folds)
+    scores = [evaluate(model, corpus, "test").scores for corpus in corpora]
+    conll = [score.conll for score in scores]
+    mean, spread = fmean(conll), stdev(conll)
+    assert spread > 0
+    result, logged = outcome.as_json(), runs(tmp_path)[outcome.run.id].data.metrics
+    assert result["test"]["conll"] == logged["test/conll"] == pytest.approx(mean)
+    assert result["test"]["muc"]["f1"] == pytest.approx(fmean(score.muc.f1 for score in scores))
+    assert [point["test"].get("conll") for point in result["points"]] == [
+        pytest.approx({"mean": mean, "spread": spread}),
+        None,
+        None,
+    ]
+    assert [(f["fold"], f["settings"]["task_lr"]) for f in result["folds"]] == [
+        (0, 0.1),
+        (2, 0.3),
+        (3, 0.3),
+    ]
+    kept, shown = artifacts(tmp_path, outcome.run), f"{mean:.4f} ±{spread:.4f}"
+    assert json.loads((kept / "ranking.json").read_text())["test"] == result["test"]
+    assert {path.name for path in (kept / "predictions").iterdir()} == {"dev.conll", "trial-9"}
+    page = html.fromstring((kept / "report.html").read_text())
+    assert shown in page.get_element_by_id("test").text_content()
+    assert "on dev" in page.get_element_by_id("analysis").text_content()
+    capsys.readouterr()
+    command._show(outcome, plan.grid)
+    assert f"own best point on test, over 3 folds: conll {shown}" in capsys.readouterr().out
+
+
+def test_a_later_winner_replaces_one_whose_run_was_deleted(launch, tmp_path):
+    plan, client = design(corpus=str(write_corpus(tmp_path / "corpus"))), store(tmp_path)
+    first = launch(plan, lambda progress, trials: train(progress, trials[0], 0.1, 0.2, 0.3))
+    parent = first.run.id
+    assert "leader so far is trial 1" in client.get_run(parent).data.tags["mlflow.note.content"]
+    second = launch(plan, lambda progress, trials: train(progress, trials[1], 0.4, 0.5))
+    assert [client.get_run(t.run.id).data.tags["winner"] for t in second.ranking] == [
+        "true",
+        "false",
+    ]
+    client.delete_run(second.ranking[0].run.id)
+    third = launch(plan, lambda progress, trials: train(progress, trials[2], 0.9))
+
+    logged, winner = client.get_run(parent).data, third.ranking[0].run.id
+    assert logged.tags["winner_run"] == winner
+    assert client.get_run(winner).data.tags["winner"] == "true"
+    assert [path.name for path in artifacts(tmp_path, third.run).rglob("trial-*")] == [
+        "trial-3"
+    ] * 2
+    assert logged.metrics["dev/conll"] == 0.9
+    steps = {m.step for name in logged.metrics for m in client.get_metric_history(parent, name)}
+    assert steps == {3}
+    for text in ("winner is trial 3", "task_lr=0.3", "report.html", "report/analysis.html"):
+        assert text in logged.tags["mlflow.note.content"]
+
+
+def test_a_parent_keeps_its_users_description_and_shows_a_winner_past_a_high_step(launch, tmp_path):
+    def work(progress, trials):
+        progress.sync.parent.log({"dev/conll": 0.1}, 99, tags={"mlflow.note.content": "mine"})
+        train(progress, trials[0], 0.5)
+
+    outcome = launch(design(corpus=str(write_corpus(tmp_path / "corpus"))), work)
+    logged = runs(tmp_path)[outcome.run.id].data
+    assert (logged.metrics["dev/conll"], logged.tags["mlflow.note.content"]) == (0.5, "mine")
+
+
+def test_the_report_reads_well_on_disk_and_in_mlflows_frame(launch, tmp_path, browser):
+    def work(progress, trials):
+        for trial, top in zip(trials[:10], (6, 7, 8, 9, 2, 1, 3, 4, 9, 7), strict=True):
+            train(progress, trial, *(top / 10 * (1 - 0.5**epoch) for epoch in (1, 2, 3, 4)))
+        progress.broke(trials[10], InputError("no such file: " + "long/" * 5 + "x" * 150), "")
+
+    axes = {  # as many as the paper's grid has
+        "encoder_lr": [1e-5, 2e-5],
+        "task_lr": [1e-4, 5e-4],
+        "max_span_width": [10, 30],
+        "top_span_ratio": [0.3, 0.35],
+        "max_segment_length": [128, 384],
+        "max_training_segments": [2, 3],
+        "max_top_antecedents": [50, 90],
+    }
+    corpus = str(write_corpus(tmp_path / "corpus"))
+    outcome = launch(design(axes, corpus=corpus, seeds=2, asha=True), work)
+    report = artifacts(tmp_path, outcome.run) / "report.html"
+    tab = browser.new_page(offline=True, viewport={"width": 781, "height": 800})
+    tab.goto(report.as_uri())
+    expect(tab.locator("#subject")).to_contain_text(f"small-sample on {corpus}")
+    settings = " ".join(f"{key}={outcome.ranking[0].point[key]}" for key in axes)
+    expect(tab.locator("#legend li").first).to_have_text(f"{settings} (trials 3,4)")
+    expect(tab.locator("#leaderboard td:last-child")).to_have_text(["", "*", "", "*", "*"])
+    expect(tab.locator("#failed")).to_contain_text("trial-11 ")
+    too_wide = "elements => elements.filter(e => e.scrollWidth > e.clientWidth).length"
+    assert tab.locator("html, .wide").evaluate_all(too_wide) == 0
+    tab.get_by_role("link", name="report/analysis.html").click()
+    expect(tab.locator("#subject")).to_contain_text("test split")
+
+    tab.goto("about:blank")
+    tab.set_content("<iframe sandbox=allow-scripts></iframe>")
+    show = "(frame, page) => frame.src = URL.createObjectURL(new Blob([page], {type: 'text/html'}))"
+    tab.locator("iframe").evaluate(show, report.read_text())
+    frame = tab.frame_locator("iframe")
+    expect(frame.locator("#analysis")).to_contain_text("analysis.html, among this run's artifacts")
+    expect(frame.get_by_role("link")).to_have_count(0)
+
+
+def test_asha_stops_no_stanford_trial_before_its_alphas_act(tmp_path):
+    axes = {"alpha_wl": [n / 10 for n in range(1, 10)]}
+    corpus, rng = str(write_corpus(tmp_path / "corpus")), random.Random(0)
+    sweep, stopped = Sweep(design(axes, "stanford-ontonotes", corpus, asha=True), 1), []
+    for trial in sweep.trials:
+        for epoch in range(1, sweep.common.settings.epochs + 1):
+            trial.history += ({"metrics": {"dev/best_conll": 0.5 + rng.gauss(0, 0.001)}},)
+            if sweep.stops(trial, epoch):
+                stopped.append(epoch)
+                break
+    assert set(stopped) == {201}
+
+
+def test_our_presets_span_limits_fit_the_train_split_unless_they_are_set(tmp_path):
+    wide = document("wide", " ".join(["cook"] * 60), [[(0, 39)]])
+    corpus = str(write_corpus(tmp_path / "corpus", train=[replace(wide, name=n) for n in "ab"]))
+
+    def widths(axes=RATES, **fixed):
+        sweep = Sweep(design(axes, "fast-litbank", corpus, fixed), 1)
+        return {sweep.recipe(trial).settings.max_span_width for trial in sweep.trials}
+
+    assert widths() == {40}
+    assert widths(max_span_width=5) == {5}
+    assert widths({"max_span_width": [5, 6]}) == {5, 6}
+
+
+@pytest.mark.parametrize("flag", ["out", "storage"])
+def test_a_sweep_does_not_write_into_its_corpus(flag, tmp_path):
+    corpus = write_corpus(tmp_path / "corpus")
+    options = replace(
+        LaunchOptions(tmp_path / "runs"),
+        **{flag: corpus / "runs" if flag == "out" else f"{corpus}/runs"},
+    )
+    with pytest.raises(InputError, match="would be read as part of"):
+        search.run_sweep(design(corpus=str(corpus)), options)
+    assert not (corpus / "runs").exists()
