@@ -13,8 +13,8 @@ from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell, Cells, with_variants
 from jobs.reproduce.layouts import LAYOUTS
 from jobs.reproduce.layouts.base import Layout, labels
-from jobs.reproduce.sheet import Sheet
 from jobs.scoring.repeats import Summary
+from jobs.sheet import Sheet
 from jobs.tracking.run import Run
 from jobs.trials.launch import LaunchOptions, launched
 from jobs.trials.mlflow_sync import MlflowSync

@@ -94,6 +94,11 @@ class Sweep(Study):
         judged = (trial for trial in self.trials if trial.number in standings)
         return {trial: {"versus_winner": standings[trial.number].verdict} for trial in judged}
 
+    def rows(self) -> dict[str, Sequence[Trial]]:
+        rivals = self._by_fold(self.points).values() or [self.points]
+        finalists = [best for points in rivals for best in ranked_points(points, self.system)[:1]]
+        return {self.design.label or self.common.preset: [t for p in finalists for t in p.trials]}
+
     def stops(self, trial: Trial, epoch: int) -> bool:
         if not self.design.asha:
             return False

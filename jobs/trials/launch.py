@@ -21,6 +21,7 @@ from jobs.cluster.ray_internals import free_abandoned_places
 from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
 from jobs.models import Model
+from jobs.runners.dev_counts import packed_counts
 from jobs.runners.evaluate import Evaluation
 from jobs.runners.identity import stable_repr
 from jobs.tracking.run import describe_error, is_server, open_experiment, store_uri
@@ -97,6 +98,7 @@ class Launch:
             task.write(evaluation.examples, predictions, own / f"test{task.suffix}")
             (self.files(trial) / "predictions").upload(own)
         trial.test = evaluation.scores.flat()
+        trial.test_counts = packed_counts(model.recipe.system, evaluation.examples, predictions)
         self.states.save(trial)
         return evaluation
 

@@ -30,6 +30,8 @@ class Record:
     test: dict[str, float] = field(default_factory=dict)
     dev_counts: str = field(default="", repr=False, metadata={"optional": True})
     """At the best epoch: see `jobs.runners.dev_counts`. Records of earlier releases have none."""
+    test_counts: str = field(default="", repr=False, metadata={"optional": True})
+    """As `dev_counts`, once it is scored on test."""
     provenance: dict[str, str] = field(default_factory=dict, metadata={"optional": True})
     """Of its latest attempt: see `jobs.runners.provenance`."""
 
@@ -122,6 +124,10 @@ class Study(ABC):
 
     def tags(self) -> Mapping[Trial, Mapping[str, str]]:
         """For the trials' runs: what depends on other trials, and is renewed with the summary."""
+        return {}
+
+    def rows(self) -> Mapping[str, Sequence[Trial]]:
+        """For `corefgrid table`: each system to report, the baseline first, and its repeats."""
         return {}
 
     def stops(self, trial: Trial, epoch: int) -> bool:

@@ -16,7 +16,7 @@ from jobs.cli import app
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cells, plan_cells
 from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
-from jobs.reproduce.sheet import Sheet
+from jobs.sheet import Sheet
 from jobs.trials.launch import LaunchOptions
 from jobs.trials.study import Trial
 from tests import ldc_trees

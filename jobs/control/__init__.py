@@ -1,0 +1,1 @@
+"""Looks at and steers studies through their storage alone, with no Ray and no torch."""
