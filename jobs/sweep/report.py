@@ -12,10 +12,10 @@ from datamodules.files.pages import template
 from datamodules.files.storage import staged
 from datamodules.formats.gap_table import as_text
 from jobs import analysis
-from jobs.grid import Grid
 from jobs.presets import PRESETS
 from jobs.redaction import redacted
 from jobs.sweep.design import Design
+from jobs.sweep.grid import Grid
 from jobs.sweep.results import Outcome, Point, Standing, figure
 from jobs.systems import Recipe
 
