@@ -228,9 +228,9 @@ def test_a_name_never_steers_a_write_and_a_failed_one_leaves_the_old_file(suffix
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b'{"text": "a"}\n{"text": "caf\xe9"}', ":2: byte 0xe9 is not UTF-8"),
-        (b'{"text": "a"}\n\0', ":2: this is not a text file"),
-        (gzip.compress(b"{}"), "unpack it first"),
+        (b'{"text": "a"}\n{"text": "caf\xe9"}', ":2: this is not text in UTF-8"),
+        (b'{"text": "a"}\n\0', ":2: this is not text in UTF-8"),
+        (gzip.compress(b"{}"), ":1: .*unpack the file"),
         (
             b'{"text": "a"}\n{"text": "' + b"a" * 100 + b'"}',
             ":2: the line is over the limit of 100 ",

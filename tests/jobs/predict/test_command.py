@@ -100,7 +100,7 @@ def test_a_key_with_character_offsets_keeps_its_words(predict, tmp_path):
     ("name", "content", "to", "message"),
     [
         ("in.csv", b"id,text\n1,Ann left.", "o.jsonl", "if it is plain text, name it .txt"),
-        ("in.txt", b"Ann left.\nCaf\xe9", "o.jsonl", r"in\.txt:2: byte 0xe9"),
+        ("in.txt", b"Ann left.\nCaf\xe9", "o.jsonl", r"in\.txt:2: this is not text in UTF-8"),
         ("in.txt", b"Ann left.", "o.pdf", r"use one of .*\.html"),
         ("in.jsonl", b'{"text": "a"}\n{"body": "b"}', "o.html", r"in\.jsonl:2: a document needs"),
         ("in.jsonl", b'{"text": "a"}\n\n{"text": "b', "o.html", r"in\.jsonl:3: not valid JSON"),
@@ -133,7 +133,7 @@ def test_json_lines_stream_past_the_limit_on_files(tmp_path, monkeypatch):
     source = write_texts(tmp_path / "in.jsonl", TEXTS)
     assert [passage.text for passage in Inputs(source)] == TEXTS
     source.write_bytes(source.read_bytes() + b'{"text": "\xe9"}')
-    with pytest.raises(InputError, match=r"in\.jsonl:4: this line is not UTF-8"):
+    with pytest.raises(InputError, match=r"in\.jsonl:4: this is not text in UTF-8"):
         Inputs(source)
 
 

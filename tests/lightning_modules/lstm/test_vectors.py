@@ -74,7 +74,7 @@ def test_a_file_with_no_capitals_serves_capitalised_words(write):
         ("a,1,2\n", 1, "separated by spaces"),
         ("3 2\na 1 2\n", 1, "promises 3 vectors, but 1 follow"),
         ("\n", None, "no vectors"),
-        (b"a 1 2\ncaf\xe9 1 2\n", 2, "not UTF-8"),
+        (b"a 1 2\ncaf\xe9 1 2\n", 2, "not text in UTF-8"),
         (gzip.compress(b"a 1 2\n", mtime=0), 1, "unpack"),
     ],
 )
