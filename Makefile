@@ -4,12 +4,16 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SERVERS := iproute2 openssh-client openssh-server postgresql procps rsync
 
-.PHONY: install demo test gpu-test cluster-test lint
+.PHONY: install demo docs test gpu-test cluster-test lint
 
 install: .venv/.installed
 
 demo: .venv/.installed
 	$(BIN)/python tune/demo.py
+
+# The commands and settings of docs/reference, from the code.
+docs: .venv/.installed
+	$(BIN)/python docs/generate.py
 
 test: .venv/.spacy-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile

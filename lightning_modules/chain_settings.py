@@ -12,7 +12,9 @@ Oracle = Literal["gold-mentions", "anaphoricity", "entity-types"]
 @dataclass(frozen=True, kw_only=True)
 class ChainSettings(Settings):
     oracle: Literal["none", Oracle] = "none"
+    """One kind of perfect information from the key."""
     perturb: Literal["none", Kind] = "none"
+    """Which words of the train split are replaced."""
 
     @property
     def gold_mentions(self) -> bool:

@@ -30,8 +30,11 @@ class Settings:
     """What every system has. Fields are flat: bool, int, float, str or a Literal of strings."""
 
     epochs: int = setting(20, least=1)
+    """The most epochs to train. The best one on dev is kept."""
     seed: int = setting(0, least=0, most=2**32 - 1)
+    """Fixes the initial weights, the data's order, the training windows and dropout."""
     precision: Literal["32", "bf16-mixed", "16-mixed"] = "32"
+    """`16-mixed` needs a GPU."""
     tf32: bool = True
     """On a GPU, round the factors of 32-bit matrix products to TF32, which is much quicker."""
 

@@ -12,11 +12,11 @@ NAME, FIRST, SECOND = "tests/encoder", "1" * 40, "2" * 40
 
 @pytest.fixture
 def publish(tmp_path, monkeypatch):
-    """Makes a folder the latest commit of `NAME`, as a new process would find it."""
+    """Makes a folder the latest commit of a model, as a new process would find it."""
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    model = tmp_path / "hub" / f"models--{NAME.replace('/', '--')}"
 
-    def publish(folder, commit):
+    def publish(folder, commit, name=NAME):
+        model = tmp_path / "hub" / f"models--{name.replace('/', '--')}"
         shutil.copytree(folder, model / "snapshots" / commit, dirs_exist_ok=True)
         (model / "refs").mkdir(exist_ok=True)
         (model / "refs" / "main").write_text(commit)

@@ -22,7 +22,10 @@ app = Typer()
 
 
 @app.command()
-def presets(name: Annotated[str | None, Argument()] = None, as_json: JsonFlag = False) -> None:
+def presets(
+    name: Annotated[str | None, Argument(help="The preset whose settings to print.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
     """List the presets, or print one's settings."""
     from jobs.presets import PRESETS, find_preset
 
@@ -42,7 +45,7 @@ def presets(name: Annotated[str | None, Argument()] = None, as_json: JsonFlag = 
 
 @app.command()
 def train(
-    preset: str,
+    preset: Annotated[str, Argument(help="One of those that `corefgrid presets` lists.")],
     corpus: CorpusFlag = None,
     changes: SetFlag = None,
     workers: WorkersFlag = 1,
@@ -81,8 +84,8 @@ def train(
 @app.command()
 def ui(
     out: StoreFlag = None,
-    host: str = "127.0.0.1",
-    port: Annotated[int, Option(min=1, max=65535)] = 5000,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 5000,
 ) -> None:
     """Open the MLflow UI on the store that the runs went to."""
     from jobs.tracking.ui import serve

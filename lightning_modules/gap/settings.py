@@ -14,48 +14,64 @@ NO_ENCODER = "none"
 @dataclass(frozen=True, kw_only=True)
 class HeuristicSettings(Settings):
     heuristic: Literal["random", "token-distance", "syntactic-distance", "parallelism"] = "random"
+    """How the name is chosen."""
     epochs: int = setting(1, least=1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TreeSettings(Settings):
     encoder: str = setting(BERT_LARGE, path=True)
+    """A Hugging Face model's name or folder. It is frozen."""
     layer: int = -1
-    """0 is the embeddings, and -1 the last layer."""
+    """The encoder's layer that is read: 0 is the embeddings, and -1 the last."""
     trees_per_epoch: int = setting(50, least=1)
-    """For each of the three classes."""
+    """Trees added each epoch, for each of the three classes."""
     patience: int = setting(2, least=0)
+    """Stop after this many epochs with no better dev score; 0 never stops."""
     task_lr: float = setting(0.05, above=0)
+    """The learning rate."""
     depth: int = setting(3, least=1, most=16)
+    """Of each tree."""
     example_fraction: float = setting(0.8, above=0, most=1)
+    """The share of the examples that each tree samples."""
     feature_fraction: float = setting(0.2, above=0, most=1)
+    """The share of the features that each tree samples."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeSettings(Settings):
     encoder: str = setting(BERT_LARGE, path=True)
+    """A Hugging Face model's name or folder. It is frozen."""
     epochs: int = setting(1, least=1)
     first_layer: int = 18
+    """A mention's vector is its mean over the layers from this one to `last_layer`."""
     last_layer: int = 20
-    """A mention's vector is its mean over these layers. Attention is read from every layer."""
+    """The last layer of that mean. Attention is read from every layer."""
     penalty: float = setting(0.2, least=0)
-    """On the sum of the squared weights."""
+    """The L2 penalty, on the sum of the squared weights."""
     vector_scale: float = setting(0.7, least=0)
-    """Of the vectors beside the attention: less makes the penalty harder on them."""
+    """The vectors' scale beside the attention: less makes the penalty harder on them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Settings):
     encoder: str = setting(BERT_LARGE, path=True)
+    """A Hugging Face model's name or folder. The paper's cased experiment has
+    `google-bert/bert-large-cased`."""
     patience: int = setting(3, least=0)
-    """Stop after this many epochs without a better dev score; 0 never stops."""
+    """Stop after this many epochs with no better dev score; 0 never stops."""
     batch_size: int = setting(32, least=2)
+    """Examples in a step."""
     task_lr: float = setting(1e-3, above=0)
+    """AdamW's learning rate."""
     lr_decay: bool = False
     """Lower every learning rate linearly over the epochs."""
     weight_decay: float = setting(0.01, least=0)
+    """AdamW's weight decay."""
     dropout: float = setting(0.5, least=0, most=0.99)
+    """In the network that reads the encoder's output."""
     hidden_size: int = setting(128, least=1)
+    """The size of the hidden layer, or of the LSTM's state."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,26 +79,35 @@ class LstmSettings(NetworkSettings):
     embedding_size: int = setting(128, least=1)
     """Of the word embeddings that are learned where the encoder is `none`."""
     syntax: bool = False
+    """Also read spaCy's part-of-speech and dependency tags."""
     tag_size: int = setting(30, least=1)
+    """The size of those tags' embeddings."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class MlpSettings(NetworkSettings):
     layer: str = "weighted"
-    """A learned mix of all layers, or one layer's number: 0 is the embeddings, -1 the last."""
+    """`weighted` learns a mix of all layers. A number reads one: 0 is the embeddings, -1 the
+    last."""
     layer_lr: float = setting(0.2, above=0)
-    """Of the mix's weights."""
+    """The learning rate of the mix's weights."""
     pooling: Literal["markers", "mentions"] = "markers"
-    """The vectors of the [UNK] before each mention, or the mean over the mention itself."""
+    """`markers`, as in the paper: the vector of the `[UNK]` before each mention. `mentions`: the
+    mean over the mention's own tokens."""
     products: bool = False
-    """Also read each candidate's vector multiplied by the pronoun's."""
+    """Also read each name's vector multiplied by the pronoun's. It is not in the paper."""
     syntax: bool = False
+    """Also read spaCy's part-of-speech, dependency and entity tags, through GRUs."""
     tag_size: int = setting(30, least=1)
+    """The size of those tags' embeddings and GRUs."""
     finetuned_layers: int = setting(0, least=0)
+    """Train this many of the encoder's last layers too."""
     encoder_lr: float = setting(2e-5, above=0)
+    """Those layers' learning rate."""
     mask_rate: float = setting(0.0, least=0, most=1)
     """Above 0, training also sees a copy of each example with this share of its tokens hidden."""
     mask_token: Literal["mask", "unk"] = "mask"
+    """What replaces a hidden token."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

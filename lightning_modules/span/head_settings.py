@@ -9,21 +9,35 @@ from lightning_modules.settings import setting
 
 @dataclass(frozen=True, kw_only=True)
 class HeadSettings(ChainSettings):
-    """`docs/reference/settings.md` explains each."""
-
     max_span_width: int = setting(30, least=1, most=1000)
+    """The widest candidate, in words. Wider gold mentions stay in the key."""
     top_span_ratio: float = setting(0.4, above=0, most=1)
+    """Spans kept per word. Outside training, so is every further span that scores as a mention,
+    unless `mention_loss_weight` is 0."""
     max_top_antecedents: int = setting(50, least=1)
+    """Antecedents per span that reach the fine scorer."""
     coref_depth: int = setting(2, least=1, most=10)
+    """Rounds of fine scoring. Span vectors are refined between rounds."""
     ffnn_size: int = setting(3000, least=1)
+    """The size of the scorers' hidden layers."""
     ffnn_depth: int = setting(1, least=1, most=10)
+    """The number of the scorers' hidden layers."""
     feature_size: int = setting(20, least=1)
+    """The size of the width, speaker, genre and distance embeddings."""
     dropout: float = setting(0.3, least=0, most=0.95)
+    """In the head."""
     priors: bool = True
+    """Joshi et al.'s width prior on a mention's score, and distance prior on a coarse score."""
     link_mention_scores: Literal["logit", "log-probability"] = "logit"
+    """What two spans' mention scores add to their link's score. With `log-probability`, which is
+    not in the papers, a high mention score cannot outweigh the right antecedent's link score."""
     word_match: bool = False
+    """A pair feature that is not in the papers: whether the first and the last words match."""
     decoding: Literal["best-link", "best-chain"] = "best-link"
+    """`best-link` is the papers'. With `best-chain` a span joins the chain whose links are
+    likeliest in sum, which finds more links in long chains."""
     mention_loss_weight: float = setting(1.0, least=0)
+    """1 is Lu and Ng's loss. With 0, Joshi et al.'s, singletons are not learned."""
 
     @property
     def segment_distances(self) -> int:

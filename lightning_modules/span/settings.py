@@ -9,21 +9,35 @@ from lightning_modules.span.head_settings import HeadSettings
 
 @dataclass(frozen=True, kw_only=True)
 class SpanSettings(HeadSettings):
-    """`docs/reference/settings.md` explains each."""
-
     head: Literal["coarse-to-fine", "start-to-end"] = "coarse-to-fine"
+    """`coarse-to-fine` is the papers'. `start-to-end` is much quicker."""
     encoder: str = setting("SpanBERT/spanbert-base-cased", path=True)
+    """A Hugging Face model's name or folder."""
     encoder_layers: int = setting(0, least=0)
+    """Use only this many of the encoder's lowest layers; 0 uses all."""
     frozen_layers: int = setting(0, least=0)
+    """Train neither the embeddings nor this many of the lowest layers; 0 trains everything."""
     max_segment_length: int = setting(384, least=3)
+    """Subtokens that the encoder reads at once, special tokens included."""
     max_training_segments: int = setting(3, least=1, most=10_000)
+    """Consecutive segments in a training window. Evaluation reads whole documents."""
     training_windows: Literal["random", "all"] = "random"
+    """`random`: one window a document an epoch, as in the papers. `all`: windows cover each
+    document."""
     encoder_dropout: bool = True
+    """False removes the encoder's own dropout, which is slow on a CPU."""
 
     encoder_lr: float = setting(2e-5, least=0, most=1)
+    """The encoder's learning rate; 0 freezes it."""
     task_lr: float = setting(1e-4, above=0, most=1)
+    """The head's learning rate."""
     warmup_ratio: float = setting(0.1, least=0, most=1)
+    """The share of the steps over which the encoder's rate rises."""
     weight_decay: float = setting(0.01, least=0, most=1)
+    """On the encoder's matrices."""
     max_grad_norm: float = setting(1.0, above=0)
+    """The encoder's and the head's gradients are clipped separately."""
     gradient_checkpointing: bool = False
+    """Recompute the encoder's activations, to save memory."""
     patience: int = setting(0, least=0)
+    """Stop after this many epochs with no better dev score; 0 never stops."""

@@ -150,7 +150,7 @@ def test_the_manuals_server_admits_every_address_that_is_shown():
 
     words = documented_server_command()
     flags = dict(zip(words[2::2], (value.split(",") for value in words[3::2]), strict=True))
-    files = [*TUNE.glob("*.yaml"), *ROOT.glob("docs/*.md"), ROOT / "README.md"]
+    files = [*TUNE.glob("*.yaml"), *ROOT.glob("docs/**/*.md"), ROOT / "README.md"]
     pattern = r"MLFLOW_TRACKING_URI\W[^/\n]*?http://((?!localhost|127\.)[\w.:-]+)"
     hosts = [host for file in files for host in re.findall(pattern, file.read_text())]
     assert len(hosts) >= 5

@@ -1,6 +1,5 @@
 import json
 import random
-import re
 import shutil
 from itertools import count
 
@@ -13,7 +12,7 @@ import corefgrid
 from corefgrid import InputError, Passage
 from datamodules.formats import offsets as tokenising
 from jobs.runners import predictor
-from tests.commands import ROOT, run
+from tests.commands import run
 from tests.jobs.predict.samples import OFFSETS, STORED, TEXTS, changed_model, offsets, wordings
 from tests.tiny import needs_gpu
 
@@ -246,15 +245,3 @@ print(spacy.blank("en").has_factory("corefgrid"))
 print(sorted({"transformers", "ray", "mlflow", "jobs.models"} & sys.modules.keys()))
 """
     assert run("-c", script).stdout.split() == ["[]", "True", "[]"]
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/guides/predict.md"])
-def test_the_documented_examples_run(page, tmp_path, monkeypatch, capsys):
-    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    assert blocks
-    for name in ("small", "fast"):
-        shutil.copytree(STORED, tmp_path / "runs" / name / "model")
-    monkeypatch.chdir(tmp_path)
-    for block in blocks:
-        exec(compile(block, page, "exec"), {})
-        assert capsys.readouterr().out.strip() or "print(" not in block

@@ -2,19 +2,11 @@
 
 import re
 from itertools import pairwise
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from markdown_it import MarkdownIt
 
-ROOT = Path(__file__).resolve().parents[1]
-README = ROOT / "README.md"
-DOCS = sorted((ROOT / "docs").rglob("*.md"))
-
-
-def blocks(page):
-    return MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
+from tests.docs.pages import CHANGELOG, DOCS, README, blocks
 
 
 def anchors(page):
@@ -48,13 +40,13 @@ def broken_links(page):
     ]
 
 
-@pytest.mark.parametrize("page", [README, *DOCS], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, CHANGELOG, *DOCS], ids=lambda page: page.name)
 def test_every_link_leads_to_a_file_and_a_heading(page):
     assert broken_links(page) == []
 
 
 def test_the_readme_links_to_every_page():
-    assert set(DOCS) - {target for _, target, _ in relative_links(README)} == set()
+    assert {CHANGELOG, *DOCS} - {target for _, target, _ in relative_links(README)} == set()
 
 
 def test_a_broken_link_is_found(tmp_path):
