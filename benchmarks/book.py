@@ -39,7 +39,7 @@ def measure(model: corefgrid.Predictor, text: str) -> tuple[float, bool]:
     reach = max(chain[-1][1] - chain[0][0] for chain in passage.document.spans)
     print(
         f"{words:,} words: {speed:,.0f} a second; {sum(map(len, chains)):,} mentions, the last"
-        f" {left} character(s) from the end; a chain reaches across {reach:,} words;"
+        f" {left} character(s) from the end; a chain spans {reach:,} words;"
         f" the largest has {max(map(len, chains)):,} mentions"
     )
     return speed, left < len(ENDING)

@@ -90,7 +90,7 @@ def gap(folder: Path) -> None:
 
 
 def leaderboard(preset: str, examples: Sequence[Any], predict: Callable[[], Sequence[Any]]) -> None:
-    """The trials take turns with 300 sets of predictions, which is more than are ever cached."""
+    """The trials cycle through 300 sets of predictions, which is more than are ever cached."""
     system, records = find_preset(preset).system, list[dict[str, Any]]()
     for predictions in (predict() for _ in range(300)):
         scores = system.task.score(examples, predictions).flat() | {"best_epoch": 1}

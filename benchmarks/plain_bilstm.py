@@ -1,6 +1,6 @@
 """The highway BiLSTM computed the usual way: padded, a direction at a time, under autograd.
 
-It borrows a `HighwayBiLstm`'s weights and none of its code, so it is both the tests' oracle and
+It uses a `HighwayBiLstm`'s weights and none of its code, so it is both the tests' oracle and
 the benchmark's baseline. It has no dropout.
 """
 

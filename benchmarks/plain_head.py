@@ -1,6 +1,6 @@
 """The span head computed the usual way, with a vector for every candidate and every pair.
 
-It borrows a `SpanHead`'s weights and none of its code, so it is both the tests' oracle and the
+It uses a `SpanHead`'s weights and none of its code, so it is both the tests' oracle and the
 benchmark's baseline.
 """
 

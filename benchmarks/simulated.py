@@ -34,7 +34,7 @@ class Population:
         return first, second
 
     def truths(self, metrics: Metrics) -> dict[str, tuple[float, float]]:
-        """Each score of the weak and the strong system, on a sample without end."""
+        """Each score of the weak and the strong system, on an infinite sample."""
         weak, strong = (metrics(s.sum(axis=(0, 1))[:, None]) for s in (self.weak, self.strong))
         return {name: (weak[name][0], strong[name][0]) for name in weak}
 

@@ -13,7 +13,7 @@ class InputError(Exception):
     """Bad input. The command line prints it without a traceback and exits with status 2."""
 
     def __init__(self, cause: str, path: Path | str | None = None, line: int | None = None) -> None:
-        super().__init__(cause, path, line)  # all three, so that it survives a trip between workers
+        super().__init__(cause, path, line)  # all three, so that pickling keeps them
         self.cause, self.path, self.line = cause, path, line
 
     @property
@@ -46,5 +46,5 @@ def quoted(value: object, most: int = 60) -> str:
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that a terminal shows them and obeys none."""
+    """With control characters spelt out, so that a terminal shows them as text."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

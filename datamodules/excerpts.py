@@ -50,7 +50,9 @@ def _excerpt(document: Document, start: int, stop: int, edges: set[int]) -> Docu
         sentences=cut(document.words[start:stop], first_words),
         speakers=part(document.speakers),
         tags=part(document.tags),
-        parses=part(document.parses) if {start, stop} <= edges else None,  # half a tree is none
+        parses=part(document.parses)
+        if {start, stop} <= edges
+        else None,  # part of a tree is not a valid parse
         named_entities=tuple(
             shifted(entity, -start)
             for entity in document.named_entities

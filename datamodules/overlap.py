@@ -19,7 +19,7 @@ _NOT_LETTERS = re.compile(r"-[lr][rsc]b-|[\W_]")
 def text_digest(example: Document | GapExample) -> str | None:
     """Of the letters and digits alone, as tools change spaces, case, quotes and brackets.
 
-    None for a short text. Saved models hold these digests, so the recipe must stay as it is.
+    None for a short text. Saved models hold these digests, so the method must not change.
     """
     words = example.words if isinstance(example, Document) else _WORD.findall(example.text)
     if len(words) < MIN_WORDS:
@@ -45,7 +45,7 @@ def check_apart(splits: Mapping[str, Sequence[Document | GapExample]], where: Pa
             if other_split != split:
                 if digest or unnamed:
                     shared.append(pair)
-            # Predictions have names, so a short text with a name and without one is no chance.
+            # Predictions have names, so a short text with and without a name is a copy.
             elif (digest or unnamed == 1) and _chains(other) != _chains(example):
                 disputed.append(pair)
     if shared:

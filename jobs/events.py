@@ -1,4 +1,4 @@
-"""What a running job tells whoever started it."""
+"""The events that a running job reports to its driver."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

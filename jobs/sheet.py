@@ -34,7 +34,7 @@ class Sheet:
     notes: Sequence[str] = ()
 
     def print(self) -> None:
-        """At its full width: a squeezed figure is worse than a wrapped line."""
+        """At its full width: a truncated figure is worse than a wrapped line."""
         table = Table(*self.header, box=None, padding=(0, 2, 0, 0), pad_edge=False)
         for column in table.columns[self.labels :]:
             column.justify = "right"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-# Letter case and a final full stop make no difference, so each stands once.
+# Letter case and a final full stop make no difference, so each is listed once.
 _PLACES = """
     bay beach canal cape city county desert gulf harbor inlet island islands islet islets mount
     mountain mountains mt ocean park peninsula plains pond province river road roads sea shore

@@ -1,4 +1,4 @@
-"""Replaces words, and keeps everything that points at words on its place."""
+"""Replaces words, and updates every offset into them."""
 
 import re
 from collections.abc import Iterable, Sequence

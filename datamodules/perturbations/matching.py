@@ -1,7 +1,7 @@
 """Gives each name or noun of a training set one replacement from the same set.
 
 A string has one replacement everywhere, and chains share strings, so the paper's conditions cannot
-all hold at once. They give way in this order: last the type, before it that two entities of a
+all hold at once. They are dropped in this order: last the type, before it that two entities of a
 document stay apart, and first that coreferent strings get coreferent replacements.
 """
 
@@ -27,7 +27,7 @@ def commonest(counts: Counter[_Value]) -> _Value:
 
 @dataclass(eq=False)
 class Term:
-    """A string, and all that the training set says of it."""
+    """A string, and its labels and counts in the training set."""
 
     phrases: Counter[Phrase] = field(default_factory=Counter)
     types: Counter[str] = field(default_factory=Counter)
@@ -40,7 +40,7 @@ class Term:
     phrase: Phrase = field(init=False)
     entity_type: str | None = None
     rank: int = 0
-    """Its place in a seeded shuffle, which settles every tie."""
+    """Its place in a seeded shuffle, which breaks every tie."""
 
 
 def vocabulary(slots: Sequence[Sequence[Slot]], random: Random) -> dict[str, Term]:

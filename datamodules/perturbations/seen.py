@@ -30,7 +30,7 @@ def nominals(documents: Sequence[Document], seed: int, *, same_type: bool) -> li
 
 
 def context(documents: Sequence[Document], seed: int, classes: frozenset[str]) -> list[list[Edit]]:
-    """Each word becomes the next of a shuffled ring, so none stays and none leaves the set."""
+    """Each word becomes the next of a shuffled cycle, so none stays and none leaves the set."""
     texts = [(words, list(words.context(classes))) for words in tagged(documents)]
     tags: dict[str, Counter[str]] = defaultdict(Counter)
     for words, places in texts:

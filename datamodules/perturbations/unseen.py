@@ -14,7 +14,7 @@ from datamodules.perturbations.words import Words, in_case_of, tagged
 
 def names(documents: Sequence[Document]) -> list[list[Edit]]:
     texts = tagged(typed(documents))
-    # A name nested in a nominal is no word of that nominal, or `Smith 's dog` would save Smith.
+    # A name nested in a nominal is no word of that nominal, or `Smith 's dog` would keep Smith.
     common = {words[at].casefold() for words in texts for at in words.owned_by("NOM")}
 
     def name_parts(words: Words) -> set[int]:

@@ -1,4 +1,4 @@
-"""The GAP systems: Table 3 of Payan et al., and one that goes past it.
+"""The GAP systems: Table 3 of Payan et al., and one that scores higher.
 
 Where the paper gives no value, the one here was chosen on the validation set.
 """

@@ -1,4 +1,4 @@
-"""A trial's counts on each dev document, as short text. They outlive its predictions."""
+"""A trial's counts on each dev document, as short text. They stay when its predictions go."""
 
 import base64
 import zlib
@@ -19,7 +19,7 @@ def packed_counts(system: System, examples: Sequence[Any], predictions: Sequence
     return f"{tally.shape[1]}:{data.decode()}"
 
 
-@lru_cache(maxsize=256)  # the winner's are wanted again for every other point
+@lru_cache(maxsize=256)  # the winner's are compared with every other point's
 def unpacked_counts(text: str) -> Array | None:
     """[documents, counts], or None for text that is empty or damaged."""
     try:

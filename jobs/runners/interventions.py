@@ -1,4 +1,4 @@
-"""What an oracle or a perturbation asks of a job, outside the models."""
+"""What an oracle or a perturbation changes in a job, outside the models."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,7 +28,7 @@ def as_changes(recipe: Recipe, **flags: str | None) -> dict[str, str]:
 
 
 def check_oracle(settings: Settings, documents: Sequence[Document], corpus: str) -> None:
-    """An oracle with nothing to tell would pass for one that does not help."""
+    """Without gold types, the oracle would wrongly seem not to help."""
     if oracle_of(settings) == "entity-types" and not any(map(_has_types, documents)):
         raise InputError(
             f"the oracle entity-types needs gold types, and {corpus} has neither typed mentions nor"

@@ -1,4 +1,4 @@
-"""What to tell someone whose job ran out of memory."""
+"""The message for a job that ran out of memory."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ _SIZES = (
 
 
 def is_out_of_memory(description: str) -> bool:
-    """CUDA, the CPU's allocator, Python and Ray's memory monitor each say it their own way."""
+    """CUDA, the CPU's allocator, Python and Ray's memory monitor each raise another error."""
     return any(sign in description for sign in _SIGNS)
 
 

@@ -44,7 +44,7 @@ def _write_chains(job: Job, source: Path, target: Path, workers: int) -> None:
         folder_beside(target) as folder,
         closing(resolved(inputs, Parts(job, folder), workers)) as passages,
     ):
-        # It grows among the parts, so even a process that is killed leaves nothing else behind.
+        # It is written in the parts' folder, so even a killed process leaves no other file.
         write_lines(write(passages), folder / "output")
         (folder / "output").replace(target)
     losses.report()

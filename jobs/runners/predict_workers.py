@@ -1,4 +1,4 @@
-"""Deals batches out to Ray's workers. Model, texts and results all travel through Ray."""
+"""Sends batches to Ray's workers. Ray transfers the model, the texts and the results."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ class _Task:
             work = f"resolving the batch that starts with {quoted(self.batch[0].document.key, 200)}"
         raise InputError(
             f"{self.deaths + 1} workers died while {work}; if they lacked memory, use fewer"
-            f" --workers. The same command goes on from here. Ray says: {death}"
+            f" --workers. Run the same command to resume. Ray says: {death}"
         )
 
 
@@ -69,7 +69,7 @@ def spread(job: Job, batches: Iterator[Batch], workers: int) -> Iterator[tuple[B
 def _dealt(
     batches: Iterator[Batch], start: Callable[[], Any], workers: int
 ) -> Iterator[tuple[Batch, Batch]]:
-    """A dead worker's batch goes to a living one. Ray's own retry would wait for a lost node."""
+    """A dead worker's batch goes to another. Ray's own retry would wait for a lost node."""
     import ray
 
     held: dict[Any, tuple[Any, _Task]] = {}
@@ -98,7 +98,7 @@ def _dealt(
                 raise error.cause from None
             raise
         except ray.exceptions.RayError as error:
-            ray.kill(actor)  # it may only be out of reach, and still hold its place
+            ray.kill(actor)  # it may only be unreachable, and still hold its resources
             if task.batch:
                 waiting.append(task.again(error))
             give(start(), _Task([]) if task.batch else task.again(error))

@@ -1,4 +1,4 @@
-"""What sets a run apart from the paper's experiment, beyond its settings."""
+"""How a run differs from the paper's experiment, beyond its settings."""
 
 from dataclasses import replace
 from typing import Any

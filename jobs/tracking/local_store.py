@@ -42,7 +42,7 @@ def is_made(database: Path) -> bool:
 
 
 def make(database: Path) -> None:
-    """MLflow takes many steps to make its tables, and cannot go on from the middle of one."""
+    """MLflow takes many steps to make its tables, and cannot resume after an interrupted one."""
     from mlflow.exceptions import MlflowException
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
     from sqlalchemy.exc import SQLAlchemyError
@@ -62,7 +62,7 @@ def make(database: Path) -> None:
 
 
 def relocate(uri: str) -> None:
-    """MLflow stores the artifacts' absolute paths. Set them right in a moved or copied folder."""
+    """MLflow stores the artifacts' absolute paths. Correct them in a moved or copied folder."""
     database = database_of(uri)
     if not (database and database.name == DATABASE and is_made(database)):
         return

@@ -1,4 +1,4 @@
-"""Makes a job's calls to MLflow in the background, again and again until they get through."""
+"""Makes a job's calls to MLflow in the background, and retries them until they succeed."""
 
 import os
 import re
@@ -115,7 +115,7 @@ class RetryQueue:
             done = self._attempt(key, call)
             with self._changed:
                 if not done:
-                    self._waiting.setdefault(key, call)  # last, so that it holds up no other
+                    self._waiting.setdefault(key, call)  # last, so that it delays no other
                 self._pause = 0.0 if done else min(2 * self._pause or _PAUSE, _LONGEST_PAUSE)
                 self._busy = False
                 self._changed.notify_all()

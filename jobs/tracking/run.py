@@ -33,9 +33,7 @@ _LONGEST_NAME, _LONGEST_VALUE = 250, 5000  # that MLflow's columns hold
 _MOMENT = 0.002  # seconds; MLflow's times are whole milliseconds
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ.setdefault(
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2"
-)  # a RetryQueue sits out longer outages
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # a RetryQueue handles longer outages
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

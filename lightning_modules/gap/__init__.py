@@ -1,1 +1,1 @@
-"""The systems of Payan et al. for GAP, and one that goes past them."""
+"""The systems of Payan et al. for GAP, and one that scores higher."""

@@ -39,7 +39,7 @@ def attention_links(example: GapExample, attention: np.ndarray, offsets: np.ndar
             paid[:, side + _MARKER] @ pronoun,
             paid[:, side + _MARKER] @ _marker(pronoun),
             (by_pronoun * received[:, side]).sum(-1),  # by way of a third token
-            (by_pronoun * paid[:, side]).sum(-1),  # both look at the same tokens
+            (by_pronoun * paid[:, side]).sum(-1),  # both attend to the same tokens
         ]
         candidates.append(torch.cat(links))
     return (torch.stack(candidates) + 1e-3).log()

@@ -90,7 +90,7 @@ class RankerDataModule(CorpusDataModule[Document]):
                     "with mentions=gold the input must mark its mentions, and %s marks none",
                     self.corpus.name,
                 )
-            # A text to predict on has no fingerprint, and is seldom met twice.
+            # A text to predict on has no fingerprint, and is seldom read twice.
             parsed = trees(documents, cached=bool(self.corpus.fingerprint))
             self._described[split] = list(map(self.describe, parsed))
         return self._described[split]

@@ -18,7 +18,7 @@ _SEPARATORS = {",", ";", ":", "--", "\N{EM DASH}", ".", "!", "?"}
 def find_mentions(tree: Tree, settings: RankerSettings) -> list[Mention]:
     """Each with its head, in the order of the text, and the wider first where two start together.
 
-    Gold mentions bring their boundaries alone: no label, and no trace of their chains' order.
+    Of gold mentions only the boundaries are used: not their labels, nor their chains' order.
     """
     if settings.gold_mentions:
         spans = {span for chain in tree.document.spans for span in chain}
@@ -69,7 +69,7 @@ def _phrases(tree: Tree) -> Iterator[tuple[Span, int]]:
             continue
         children = [child for child in tree.children[word] if tree.relations[child] not in _LOOSE]
         links = [child for child in tree.dependents(word, *_LINKS) if child > word]
-        # spaCy hangs each conjunct on the one before, and only the first heads the whole list.
+        # spaCy attaches each conjunct to the one before, and only the first heads the whole list.
         if tree.dependents(word, "conj") and not _continues_list(tree, word):
             yield tree.extent(word, children), word
         if pronoun:
@@ -94,7 +94,7 @@ def _continues_list(tree: Tree, word: int) -> bool:
 
 
 def _one_per_head(tree: Tree, mentions: Iterable[Mention]) -> list[Mention]:
-    """Of nested spans with one head the smaller goes, unless a comma or conjunction follows it."""
+    """Of nested spans with one head drop the smaller, unless a comma or conjunction follows it."""
     by_head = defaultdict(list)
     for mention in mentions:
         by_head[mention.head].append(mention)

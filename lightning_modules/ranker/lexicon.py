@@ -1,4 +1,4 @@
-"""Pretrained word vectors, and which words training may move."""
+"""Pretrained word vectors, and which words training may tune."""
 
 import json
 from collections import Counter

@@ -68,7 +68,7 @@ def quotations(tree: Tree) -> list[range]:
     quotes, start = [], None
     for word in marks:
         opens = tree.words[word] in openers
-        if tree.words[word] == straight:  # a sentence's edges put a lost count right again
+        if tree.words[word] == straight:  # a sentence's edges correct for an unmatched mark
             opens = bool(tree.beside(word, 1)) and (start is None or not tree.beside(word, -1))
         if opens and start is None:
             start = word

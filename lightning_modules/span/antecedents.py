@@ -12,7 +12,7 @@ from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.layers import DISTANCE_BUCKETS, Scorer, distance_buckets
 
 _COARSE_ROWS = 512
-# A CPU wants buffers small enough for its allocator to reuse; a GPU wants few, large kernels.
+# A CPU is quickest with buffers that its allocator can reuse, and a GPU with few, large kernels.
 _CPU_PAIRS, _GPU_PAIRS = 2048, 32_768
 
 

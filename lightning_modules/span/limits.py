@@ -12,7 +12,7 @@ _WIDTHS = range(5, 101, 5)
 
 
 def span_budget(ratio: float, words: int) -> int:
-    """How many spans are kept. The nudge undoes binary rounding: 0.35 * 180 is just under 63."""
+    """How many spans are kept. The epsilon undoes binary rounding: 0.35 * 180 is just under 63."""
     return max(int(ratio * words + 1e-9), 1)
 
 

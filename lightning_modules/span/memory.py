@@ -1,4 +1,4 @@
-"""What a long text's reader knows so far: every chain, and the vectors of a few mentions."""
+"""What is kept between a long text's windows: every chain, and the vectors of a few mentions."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ _RECENT_SHARE = 0.25
 @dataclass(eq=False)
 class Entity:
     is_mention: bool
-    """Whether its first span scored above zero, and so stands with no link."""
+    """Whether its first span scored above zero, and so is output even with no link."""
     spans: list[Span] = field(default_factory=list)
     names: Counter[str] = field(default_factory=Counter)
 
@@ -49,8 +49,8 @@ class Memory:
     def forget(self, now: int) -> None:
         """Keep the latest spans, then a few for each entity, then the next latest.
 
-        Entities rank by their mentions over the words since the last, so a main character outlasts
-        chapters away. A span inside a kept one costs no vectors, and stays too.
+        Entities rank by their mentions over the words since the last, so a main character is
+        kept through a long absence. A span inside a kept one costs no vectors, and stays too.
         """
         latest = [trace.span for trace in reversed(self.traces)]
         by_entity = defaultdict(list)

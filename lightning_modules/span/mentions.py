@@ -1,4 +1,4 @@
-"""Scores every candidate span, and builds vectors only for those that survive."""
+"""Scores every candidate span, and builds vectors only for those that pruning keeps."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,4 @@
-"""What can be said of two spans without an encoder: how far apart they are, and how alike."""
+"""The features of two spans that need no encoder: how far apart they are, and how alike."""
 
 import torch
 from torch import Tensor
@@ -20,8 +20,8 @@ FEATURES = {
     "antecedent's words in anaphor": 0.5,
     "both": 1.0,
 }
-"""With the weight that each starts from, so that a short run need not learn the obvious."""
-# Farther is like this far, so that a whole document looks like the windows of training.
+"""With the weight that each starts from, so that a short run need not learn its sign."""
+# Distances are capped here, so that a whole document looks like the windows of training.
 _MOST_SPANS, _MOST_SENTENCES = 256, 32
 
 

@@ -9,7 +9,7 @@ from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.layers import weighted_rows, words_inside
 from lightning_modules.span.pair_features import FEATURES, PairFeatures
 
-_CPU_ROWS, _GPU_ROWS = 64, 1024  # anaphors at once: a CPU wants their pairs to stay in its cache
+_CPU_ROWS, _GPU_ROWS = 64, 1024  # anaphors at once: on a CPU, their pairs should fit in its cache
 
 
 class PairScorer(nn.Module):

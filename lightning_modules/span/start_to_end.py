@@ -11,7 +11,7 @@ from lightning_modules.span.limits import span_budget
 from lightning_modules.span.pair_scorer import PairScorer
 from lightning_modules.span.pruning import Budget
 
-INSIDE_SCALE = 0.3  # so that a wide span's sum does not drown its first and last words
+INSIDE_SCALE = 0.3  # so that a wide span's sum does not outweigh its first and last words
 
 
 class BoundaryScorer(nn.Module):
@@ -40,7 +40,7 @@ class BoundaryScorer(nn.Module):
             total = total.add(as_inside.roll(-offset, 0), alpha=INSIDE_SCALE)
             hidden = (total + as_end.roll(-offset, 0)).add_(width).relu_()
             scores.append(self.output(hidden))
-        # What rolled round from the text's start is past a sentence's end too.
+        # What wrapped around from the text's start is past a sentence's end too.
         beyond = torch.arange(len(scores), device=words.device) >= sentence_room[:, None]
         return (torch.cat(scores, dim=1).float() + self.priors).masked_fill(beyond, -torch.inf)
 
