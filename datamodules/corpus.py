@@ -29,5 +29,7 @@ class Corpus(Generic[Example]):
         if name not in SPLITS:
             raise unknown_name("split", name, SPLITS)
         if not self.splits.get(name):
-            raise InputError(f"the corpus {self.name} has no {name} split")
+            rule = "a corpus is a folder with train, dev and test files"
+            hint = f": {rule}" if set(self.splits) == {"test"} else ""
+            raise InputError(f"the corpus {self.name} has no {name} split{hint}")
         return self.splits[name]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,11 +11,11 @@ from datamodules.chains import annotates_singletons, drop_repeats, without_singl
 from datamodules.corpora import pinned
 from datamodules.corpora.gap import NAME as GAP
 from datamodules.corpora.options import CorpusOptions
-from datamodules.corpora.recognise import Layout, from_lists, pooled, recognise
+from datamodules.corpora.recognise import Layout, as_test, from_lists, pooled, recognise
 from datamodules.corpora.splits import Splits
 from datamodules.corpus import Corpus
 from datamodules.document import Document
-from datamodules.errors import InputError, unknown_name
+from datamodules.errors import InputError, listed, unknown_name
 from datamodules.files.storage import data_folder, expanded
 from datamodules.formats.files import Collection
 from datamodules.overlap import check_apart
@@ -51,7 +52,10 @@ _DEFAULTS = CorpusOptions()
 
 
 def load_corpus(source: str, options: CorpusOptions = _DEFAULTS) -> Corpus[Document]:
-    """`source` is one of `CORPORA`, or else a folder: write `./ace` for a folder of such a name."""
+    """`source` is one of `CORPORA`, a folder, or one file, which is a test split.
+
+    Write `./ace` for a folder of such a name.
+    """
     named = CORPORA.get(source)
     folder = _named_folder(source, named) if named else _own_folder(source)
     layout = _layout(folder, options)
@@ -67,6 +71,7 @@ def load_corpus(source: str, options: CorpusOptions = _DEFAULTS) -> Corpus[Docum
         if documents
     }
     check_apart(splits, folder)
+    _warn_of_unannotated(splits, folder)
     if options.singletons == "drop":
         splits = {split: list(map(without_singletons, part)) for split, part in splits.items()}
     _check_mentions(splits, folder, options)
@@ -109,17 +114,15 @@ def _named_folder(name: str, named: Named) -> Path:
 
 def _own_folder(source: str) -> Path:
     folder = expanded(source)
-    if source and folder.is_dir():
+    if source and folder.exists():
         return folder
-    if folder.is_file():
-        raise InputError("a corpus is a folder with train, dev and test files, not a file", folder)
-    if folder.name == source:
+    if folder.name == source and not folder.suffix:
         raise unknown_name("corpus", source, CORPORA)
-    raise InputError("no such folder", folder)
+    raise InputError("no such file or folder", folder)
 
 
 def _layout(folder: Path, options: CorpusOptions) -> Layout:
-    layout = recognise(folder)
+    layout = recognise(folder) if folder.is_dir() else Layout(Collection.at(folder), as_test, None)
     if options.split_lists:
         return (
             replace(layout, divide=from_lists)
@@ -133,6 +136,17 @@ def _layout(folder: Path, options: CorpusOptions) -> Layout:
             folder,
         )
     return layout
+
+
+def _warn_of_unannotated(splits: Splits, folder: Path) -> None:
+    """OntoNotes 5.0 has many that the shared task left out. No file tells them from empty ones."""
+    for split, documents in splits.items():
+        if bare := [document.key for document in documents if not document.chains]:
+            logging.getLogger("corefgrid").warning(
+                "%s: %d document(s) in %s have no mention: %s. If they were never annotated, leave "
+                "them out: every mention that a model finds there counts as wrong",
+                *(folder, len(bare), split, listed(bare, 3)),
+            )
 
 
 def _check_mentions(splits: Splits, folder: Path, options: CorpusOptions) -> None:

@@ -12,7 +12,8 @@ from datamodules.files.download import fetch
 from datamodules.files.storage import data_folder
 from datamodules.files.text import read_lines, read_text
 from datamodules.formats import gap_table as table
-from datamodules.formats.gap import read_examples
+from datamodules.formats.gap import EXAMPLES, read_examples
+from datamodules.formats.table import by_content
 from datamodules.gap_example import GapExample, Label
 from datamodules.overlap import check_apart
 
@@ -52,6 +53,9 @@ def load_gap(source: str, options: GapOptions) -> Corpus[GapExample]:
     elif not path.exists():
         raise InputError(f"not a file or folder, and the only named GAP corpus is {NAME!r}", source)
     files = _split_files(path) if path.is_dir() else {"test": path}
+    for file in files.values():
+        if form := by_content(file):
+            raise InputError(f"found {form.title}, where a GAP model needs {EXAMPLES}", file)
     splits = {split: read_examples(file) for split, file in files.items()}
     check_apart(splits, path)
     if options.corrections:

@@ -71,6 +71,10 @@ def recognise(folder: Path) -> Layout | None:
     return Layout(collection, _by_path, None, all(splits)) if any(splits) else None
 
 
+def as_test(file: Path, found: Found, options: CorpusOptions) -> Division:
+    return Division({"test": pooled(found.values())})
+
+
 def pooled(found: Iterable[list[Document]]) -> list[Document]:
     return [document for documents in found for document in documents]
 

@@ -1,7 +1,7 @@
 """`evaluate`."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -30,8 +30,10 @@ app = Typer()
 @app.command()
 def evaluate(
     model: ModelArgument,
-    corpus: Annotated[str, Argument(help="A corpus's name or folder.")],
-    split: Annotated[str, Option(help="train, dev or test.")] = "test",
+    corpus: Annotated[str, Argument(help="A corpus's name or folder, or one annotated file.")],
+    split: Annotated[
+        str, Option(help="train, dev or test. One file is scored whole, as that split.")
+    ] = "test",
     changes: SetFlag = None,
     workers: WorkersFlag = 1,
     window: Annotated[
@@ -44,8 +46,9 @@ def evaluate(
     as_json: JsonFlag = False,
     oracle: OracleFlag = None,
 ) -> None:
-    """Score a model on a split of a corpus."""
+    """Score a model on a split of a corpus, or on one file."""
     from datamodules.corpora import corpus_folder
+    from datamodules.corpora.guard import refuse_to_join_input
     from jobs.runners.evaluate import evaluate, log_evaluation, pointed_at, refuse_training_texts
     from jobs.runners.find_model import find_model
     from jobs.runners.interventions import as_changes, oracle_of
@@ -55,11 +58,13 @@ def evaluate(
     with find_model(model, out) as found, TemporaryDirectory(prefix="corefgrid-") as scratch:
         flags = as_changes(found.recipe, oracle=oracle)
         chosen, loaded = pointed_at(found, corpus, assignments("--set", changes) | flags)
+        if corpus_folder(corpus).is_file() and len(loaded.splits) == 1:
+            loaded = replace(loaded, splits=dict.fromkeys([split], *loaded.splits.values()))
         refuse_training_texts(found, loaded, split)
         recipe, task = chosen.recipe, chosen.recipe.system.task
         if predictions:
             task.check_output(predictions := expanded(predictions))
-            refuse_to_write_into_corpus(corpus_folder(corpus), predictions)
+            refuse_to_join_input(corpus_folder(corpus), predictions)
             for source in filter(None, (data_folder(), found.folder)):
                 refuse_to_replace_input(source, predictions)
         if log:

@@ -196,7 +196,7 @@ def test_skipped_files_are_tagged(tmp_path):
     ("source", "options", "message"),
     [
         ("litbnak", {}, "did you mean 'litbank'"),
-        ("no/such", {}, "no such folder"),
+        ("no/such", {}, "no such file or folder"),
         ("sample", {"fold": 1}, "only LitBank"),
         ("sample", {"mention_spans": "heads"}, "only ACE and Rich ERE"),
     ],
