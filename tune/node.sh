@@ -45,7 +45,12 @@ run() {
     setsid "$@" --block --disable-usage-stats </dev/null >>"$state.log" 2>&1 &
     echo $! >"$state.pid"
     until grep -q 'Ray runtime started' "$state.log"; do
-        kill -0 $! 2>/dev/null || { cat "$state.log" >&2; exit 1; }
+        if ! kill -0 $! 2>/dev/null; then
+            grep -q 'AF_UNIX path length' "$state.log" || { cat "$state.log" >&2; exit 1; }
+            echo "error: ${RAY_TMPDIR:+RAY_}TMPDIR is too long a path for Ray's sockets:" \
+                "set RAY_TMPDIR to a short one, like /tmp" >&2
+            exit 2
+        fi
         sleep 1
     done
     echo "Ray is running on $(uname -n); its log is $state.log"

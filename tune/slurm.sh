@@ -47,7 +47,11 @@ HOME=$scratch ray start --block --head --node-ip-address="$head_ip" --port=6379 
     --dashboard-host=127.0.0.1 --disable-usage-stats >"$scratch/log" 2>&1 &
 started+=($!)
 until grep -qs 'Ray runtime started' "$scratch/log"; do
-    kill -0 $! 2>/dev/null || fail "Ray did not start: $(cat "$scratch/log")"
+    if ! kill -0 $! 2>/dev/null; then
+        ! grep -q 'AF_UNIX path length' "$scratch/log" ||
+            fail "${RAY_TMPDIR:+RAY_}TMPDIR is too long a path for Ray's sockets: set RAY_TMPDIR to a short one, like /tmp"
+        fail "Ray did not start: $(cat "$scratch/log")"
+    fi
     sleep 1
 done
 

@@ -27,12 +27,16 @@ def read_documents(
     role: Role | None = None,
     mention_spans: MentionSpans = "extents",
     skip_bad: bool = False,
+    by_position: bool = False,
 ) -> list[Document]:
     """The documents of a file or a folder, in any format.
 
     With a `role`, each must state its chains, and a response's predictions come before its gold.
+    `by_position` reads only the last column of CoNLL-2012, and leaves its words empty.
     """
-    found = Collection.at(path).read(role=role, mention_spans=mention_spans, skip_bad=skip_bad)
+    found = Collection.at(path).read(
+        role=role, mention_spans=mention_spans, skip_bad=skip_bad, by_position=by_position
+    )
     return [document for documents in found.values() for document in documents]
 
 

@@ -14,8 +14,9 @@ from datamodules.errors import InputError, listed
 log = logging.getLogger("corefgrid")
 Role = Literal["key", "response"]
 
+ONTONOTES_GENRES = ("bc", "bn", "mz", "nw", "pt", "tc", "wb")
 # OntoNotes puts the genre first in a name, and GUM second.
-_GENRE = re.compile(r"(bc|bn|mz|nw|pt|tc|wb)/|(?:GUM|GENTLE)_([a-z]+)_")
+_GENRE = re.compile(rf"({'|'.join(ONTONOTES_GENRES)})/|(?:GUM|GENTLE)_([a-z]+)_")
 
 
 @dataclass
@@ -41,6 +42,8 @@ class Reading:
     """Either must state its chains. A response's are its predictions, if it has any."""
     heads: bool = False
     """Whether a mention is its head, not its whole extent."""
+    by_position: bool = False
+    """Whether the words are of no account, so that a CoNLL-2012 row is only its last column."""
     neighbours: dict[str, list[Path]] = field(default_factory=dict)
     """The folder's files by lower-case name, among which annotations look for their source text."""
     losses: Losses = field(default_factory=Losses)

@@ -1,4 +1,4 @@
-"""CoNLL-2012, and its dialects: LitBank, WinoBias, OntoGUM and GUM."""
+"""CoNLL-2012, and its dialects: LitBank, WinoBias, WikiCoref, SemEval-2010, OntoGUM and GUM."""
 
 import re
 from collections import defaultdict
@@ -56,13 +56,18 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
             raise InputError(
                 "the document that begins here has no '#end document'", path, begin + 1
             )
-        table = read_table(lines[begin + 1 : closing[0]], begin + 2, path)
-        document = _document(header[2].strip(), table, made_name(path, earlier), reading)
+        name, part = _name_and_part(header[2].strip())
+        body = lines[begin + 1 : closing[0]]
+        if reading.by_position:
+            table = _last_column(body, begin + 2, path)
+        else:
+            table = read_table(body, begin + 2, path, name)
+        document = _document(name, part, table, made_name(path, earlier), reading)
         annotated = annotated or bool(document.chains)
         yield document
         done = closing[0] + 1
     _check_outside(lines, range(done, len(lines)), path)
-    if not annotated:
+    if not (annotated or reading.by_position):
         _check_other_columns(lines, path, reading)
 
 
@@ -90,20 +95,39 @@ def _check_other_columns(lines: list[str], path: Path, reading: Reading) -> None
 
 def _check_outside(lines: list[str], outside: range, path: Path) -> None:
     for at in outside:
-        if lines[at].strip() and not lines[at].lstrip().startswith("#"):
+        # WikiCoref has lines that read `null`.
+        if lines[at].strip().lower() not in ("", "null") and not lines[at].lstrip().startswith("#"):
             cause = f"expected '#begin document', but found {quoted(lines[at])}"
             raise InputError(cause, path, at + 1)
 
 
-def _document(header: str, table: Table, fallback: str, reading: Reading) -> Document:
+def _name_and_part(header: str) -> tuple[str, int]:
     part = _PART.search(header)
     name = (header[: part.start()] if part else header).strip()
     if name.startswith("(") and name.endswith(")"):
         name = name[1:-1]
+    return name, int(part[1] or 0) if part else 0
+
+
+def _last_column(body: list[str], first: int, path: Path) -> Table:
+    """Rows with empty words, whatever their other columns hold."""
+    lines, chains = [], []
+    for number, line in enumerate(body, first):
+        if not (cells := line.split()):
+            continue
+        readable = cells[-1] in BLANK or _brackets(cells[-1]) is not None
+        emptied = line.rstrip(" ").endswith("\t") and not readable  # as in LitBank
+        if readable or emptied or not cells[0].startswith("#"):  # `#` may be a word
+            lines.append(number)
+            chains.append("" if emptied else cells[-1])
+    return Table(path, lines, [*[[""] * len(lines)] * (WORD + 1), chains], [])
+
+
+def _document(name: str, part: int, table: Table, fallback: str, reading: Reading) -> Document:
     words = table.columns[WORD]
     if words and all(word == "[WORD]" for word in words):
         raise table.error(0, SKELETON)
-    tags = table.optional(TAG)
+    tags, no_speakers = table.optional(TAG), table.lacks_speakers()
     if tags:  # only a treebank spells brackets its own way
         words = [TREEBANK.get(word, word) for word in words]
     if "\\" in "".join(words):
@@ -111,14 +135,14 @@ def _document(header: str, table: Table, fallback: str, reading: Reading) -> Doc
     return Document(
         name=unescape(name) if name else fallback,
         named=bool(name),
-        part=int(part[1] or 0) if part else 0,
+        part=part,
         sentences=cut(words, table.sentence_starts),
         chains=_chains(table, reading),
-        speakers=table.optional(SPEAKER),
+        speakers=None if no_speakers else table.optional(SPEAKER),
         genre=genre_of(name or fallback),
         tags=tags,
         parses=table.optional(PARSE, BLANK | {"*"}),
-        named_entities=_named_entities(table),
+        named_entities=_named_entities(table, SPEAKER if no_speakers else NAMED_ENTITY),
     )
 
 
@@ -165,10 +189,10 @@ def _brackets(cell: str) -> list[tuple[str, str | None, bool, bool]] | None:
     return brackets
 
 
-def _named_entities(table: Table) -> tuple[Mention, ...]:
+def _named_entities(table: Table, column: int) -> tuple[Mention, ...]:
     entities = []
     pending: OpenBrackets[tuple[int, str]] = OpenBrackets(table.path)
-    for index, cell in enumerate(table.optional(NAMED_ENTITY, BLANK | {"*"}) or ()):
+    for index, cell in enumerate(table.optional(column, BLANK | {"*"}) or ()):
         for entity_type in _ENTITY_BRACKET.findall(cell):
             if entity_type:
                 pending.open("", (index, entity_type), table.lines[index])
@@ -191,7 +215,7 @@ def write(documents: Iterable[Document], losses: Losses) -> Iterator[str]:
             map(_optional, document.tags or blank),
             map(_optional, document.parses or blank),
             *(blank, blank, blank),  # lemma, frameset and sense
-            map(_optional, document.speakers or blank),
+            map(_speaker, document.speakers or blank),
             _entity_cells(document),
             ("|".join(brackets.get(at, "-")) for at in range(len(blank))),
             strict=True,
@@ -212,6 +236,11 @@ def _word_cells(document: Document) -> Iterator[str]:
 
 def _optional(value: str) -> str:
     return value if value == "-" else escape(value, r"\s|^_$")
+
+
+def _speaker(name: str) -> str:
+    """One that starts as a named entity does would pass for that column."""
+    return escape(name, r"\s|^.") if name.startswith(("(", "*")) else _optional(name)
 
 
 def _entity_cells(document: Document) -> list[str]:

@@ -1,8 +1,9 @@
 """The rows of one CoNLL-2012 document as columns, whatever parts its cells."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress, count, pairwise, repeat
+from itertools import compress, count, islice, pairwise, repeat
 from operator import le
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from datamodules.formats.escapes import unescape
 
 NUMBER, WORD, TAG, PARSE, SPEAKER, NAMED_ENTITY = 2, 3, 4, 5, 9, 10
 BLANK = frozenset(("-", "_", ""))
+_ENTITY_CELL = re.compile(r"\(.*[*)]|\*\)*")
 
 
 @dataclass
@@ -31,20 +33,73 @@ class Table:
             return None
         return tuple("-" if value in BLANK else unescape(value) for value in self.columns[index])
 
+    def lacks_speakers(self) -> bool:
+        """Whether the named entities, as in `(ORG*` and `(GPE)`, stand in the speakers' column."""
+        cells = set(self.columns[SPEAKER]) - BLANK if len(self.columns) > SPEAKER + 1 else set()
+        marked = any("*" in cell or cell.isupper() for cell in cells)  # unlike "(unknown)"
+        return marked and all(map(_ENTITY_CELL.fullmatch, cells))
 
-def read_table(body: list[str], first: int, path: Path) -> Table:
+
+def read_table(body: list[str], first: int, path: Path, name: str) -> Table:
     """`body` is what lies between a document's two markers, from line `first` of its file."""
     rows: list[list[str]] = []
-    if columns := _regular_columns(body):
+    body = _with_one_cell_for(name, body)
+    number_first = _number_comes_first(body)
+    if not number_first and (columns := _regular_columns(body)):
         lines = list(compress(count(first), body))
     else:
-        rows, lines = _rows(body, first, path)
+        rows, lines = _rows(body, first, path, number_first)
         columns = [*list(zip(*rows, strict=False))[:-1], [row[-1] for row in rows]]
     table = Table(path, lines, columns if lines else [()] * 5, [])
     table.sentence_starts = _sentence_starts(table, body, first)
     for start, end in pairwise([0, *table.sentence_starts, len(lines)]) if rows else ():
-        _check_widths(rows[start:end], lines[start:end], path)
+        _check_widths(rows[start:end], lines[start:end], path, 2 * number_first)
+    if number_first:  # what lies between the word and the chains differs by corpus
+        table.columns = [*table.columns[: WORD + 1], table.columns[-1]]
+    elif _words_are_numbering(table):
+        cause = "the fourth column holds the words' numbers: is there a space in the first, a name"
+        raise table.error(0, f"{cause} that '#begin document' does not give?")
     return table
+
+
+def _filled(body: list[str]) -> Iterator[str]:
+    return (line for line in body if line.strip() and not line.lstrip().startswith("#"))
+
+
+def _with_one_cell_for(name: str, body: list[str]) -> list[str]:
+    """Where spaces also part the cells, only the header tells where a name with spaces ends."""
+    if len(name.split()) < 2:
+        return body
+    spaced = r"\s+".join(map(re.escape, name.split()))
+    start = re.compile(rf"\s*{spaced}(?=\s+[0-9]+\s+[0-9]+\s)")
+    if not all(map(start.match, _filled(body))):
+        return body
+    return [f"-{line[found.end() :]}" if (found := start.match(line)) else line for line in body]
+
+
+def _number_comes_first(body: list[str]) -> bool:
+    """As in OntoGUM and SemEval-2010. A name may be a number too, but it does not count up."""
+    opening = split_row(next(_filled(body), ""))
+    if not (opening and opening[0].isdecimal()):
+        return False
+    if len(opening) < 5:
+        return True
+    rows = [split_row(line) for line in islice(_filled(body), 50)]
+    first, third = (_steps([row[at] for row in rows if len(row) > 2]) for at in (0, NUMBER))
+    return first > third or (first == third and not opening[NUMBER].isdecimal())
+
+
+def _steps(cells: Sequence[str]) -> int:
+    """How often a cell is one more than the cell above it."""
+    numbers = (int(cell) if cell.isdecimal() and len(cell) < 10 else -2 for cell in cells)
+    return sum(after == before + 1 for before, after in pairwise(numbers))
+
+
+def _words_are_numbering(table: Table) -> bool:
+    words = table.columns[WORD]
+    numbered = all(map(str.isdecimal, words)) and _steps(words) > 0
+    one_word_each = len(table.sentence_starts) == len(words) - 1
+    return numbered and len(set(table.columns[NUMBER])) == 1 and not one_word_each
 
 
 def _regular_columns(body: list[str]) -> list[Sequence[str]]:
@@ -59,21 +114,22 @@ def _regular_columns(body: list[str]) -> list[Sequence[str]]:
     return columns if all(map(all, columns[:WORD])) and any(columns[-1]) else []
 
 
-def _rows(body: list[str], first: int, path: Path) -> tuple[list[list[str]], list[int]]:
-    rows: list[list[str]] = []
-    lines, short = [], False
+def _rows(
+    body: list[str], first: int, path: Path, number_first: bool
+) -> tuple[list[list[str]], list[int]]:
+    rows, lines = [], []
+    leading = "the word's number" if number_first else "document, part, word number"
     for number, line in enumerate(body, first):
         cells = split_row(line)
         if not cells or (cells[0][0] == "#" and not (len(cells) > 4 and cells[NUMBER].isdecimal())):
             continue
-        if line[-1] == "\t" and (len(cells) in (2, 4) or cells[-1] == "*"):
-            cells.append("")  # an empty last column, as in LitBank
-        short = short if rows else len(cells) == 3  # OntoGUM: number, word, coreference
-        if len(cells) != 3 if short else len(cells) < 5:
-            wide = "a row holds document, part, word number and word, and ends with coreference"
-            rule = "this document's rows have 3 columns" if short else wide
+        row = ["", "", *cells] if number_first else cells
+        if line[-1] == "\t" and (len(row) == 4 or row[-1] == "*"):
+            row.append("")  # an empty last column, as in LitBank
+        if len(row) < 5:
+            rule = f"a row holds {leading} and word, and ends with coreference"
             raise InputError(f"cannot read {quoted(line)}: {rule}", path, number)
-        rows.append(["", "", *cells] if short else cells)
+        rows.append(row)
         lines.append(number)
     return rows, lines
 
@@ -82,8 +138,8 @@ def split_row(line: str) -> list[str]:
     """Between single tabs a cell may hold spaces. Otherwise any blanks part the cells."""
     if "\t" in line:
         cells = [cell.strip(" ") for cell in line.strip("\t ").split("\t")]
-        numbers = cells[1:3] if len(cells) > 3 else cells[:1]
-        if len(cells) > 2 and all(map(str.isdecimal, numbers)) and " " not in cells[-1]:
+        numbered = cells[0].isdecimal() or (len(cells) > 3 and all(map(str.isdecimal, cells[1:3])))
+        if len(cells) > 2 and numbered and " " not in cells[-1]:
             return cells
     return list(filter(None, line.replace("\t", " ").split(" ")))
 
@@ -104,13 +160,11 @@ def _sentence_starts(table: Table, body: list[str], first: int) -> list[int]:
     return [row for row, gap in enumerate(gaps, 1) if not all(map(str.strip, gap))]
 
 
-def _check_widths(sentence: list[list[str]], lines: list[int], path: Path) -> None:
+def _check_widths(sentence: list[list[str]], lines: list[int], path: Path, added: int) -> None:
     """A row that is cut short would pass another column off as its coreference."""
     widest, other = max(zip(map(len, sentence), lines, strict=True))
     for row, line in zip(sentence, lines, strict=True):
         # LitBank leaves its last column empty, and then the `_` before it ends the row.
         if len(row) < widest - (row[-1] == "_"):
-            cause = (
-                f"the row has {len(row)} columns, but line {other}, in its sentence, has {widest}"
-            )
-            raise InputError(cause, path, line)
+            cause = f"the row has {len(row) - added} columns, but line {other}, in its sentence,"
+            raise InputError(f"{cause} has {widest - added}", path, line)

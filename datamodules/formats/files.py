@@ -52,9 +52,14 @@ class Collection:
         return Reading(role=role, heads=mention_spans == "heads", neighbours=neighbours)
 
     def read(
-        self, *, role: Role | None, mention_spans: MentionSpans, skip_bad: bool
+        self,
+        *,
+        role: Role | None,
+        mention_spans: MentionSpans,
+        skip_bad: bool,
+        by_position: bool = False,
     ) -> dict[Path, list[Document]]:
-        reading = self.reading(role, mention_spans)
+        reading = replace(self.reading(role, mention_spans), by_position=by_position)
         found, faults = {}, []
         for file in self.files:
             try:

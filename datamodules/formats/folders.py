@@ -23,7 +23,9 @@ ENGLISH = {"english", "eng"}
 OTHER_LANGUAGES = {"arabic", "chinese", "cmn", "spa"}
 ACE_PASSES = ("timex2norm", "adj", "fp2", "fp1")
 ERE_COPIES = ("mpdfxml", "cmptxt")
-_DOCUMENT_FIELD = re.compile(r'"(sentences|tokens|text|clusters)"\s*:\s*["\[]', re.IGNORECASE)
+_DOCUMENT_FIELD = re.compile(
+    r'"(sentences|tokens|text|clusters|cased_words)"\s*:\s*["\[]|"document"\s*:\s*\[', re.IGNORECASE
+)
 _SHARED_TASK = re.compile(r"(.*)\.(v[0-9]+)_(gold|auto)_(conll|skel)")
 
 

@@ -48,7 +48,7 @@ class Inputs:
         keys, reading = Keys(self.keys.files), replace(self.reading, losses=Losses())
         for file in self.files:
             for passage in self._read(file, reading):
-                yield Passage(passage.text, keys.unique(passage.document, file))
+                yield replace(passage, document=keys.unique(passage.document, file))
 
     def _read(self, file: Path, reading: Reading) -> Iterator[Passage]:
         if self.raw:

@@ -1,8 +1,8 @@
-"""JSON Lines as e2e-coref defined it, and as coref-hoi, fastcoref and Maverick vary it."""
+"""JSON Lines as e2e-coref defined it, and as other tools vary it."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -10,8 +10,9 @@ from typing import Any, get_args
 
 from datamodules.chains import in_order
 from datamodules.document import Document, Mention, MentionType, Span, cut
-from datamodules.errors import quoted
-from datamodules.formats.base import Format, Losses, Reading, genre_of, made_name
+from datamodules.errors import InputError, quoted
+from datamodules.formats.base import ONTONOTES_GENRES, Format, Losses, Reading, genre_of, made_name
+from datamodules.formats.json_dialects import standard
 from datamodules.formats.offsets import Extent, tokenise
 from datamodules.formats.records import Record, read_records, stream_records
 from datamodules.formats.subtokens import is_segment, to_words
@@ -20,11 +21,18 @@ from datamodules.language.passage import Passage
 GOLD = ("clusters", "clusters_token_offsets")
 PREDICTED = ("predicted_clusters",)
 _CORPUS_FIELDS = ("sentences", "tokens", *GOLD, *PREDICTED)
+# What `predict` writes anew, and what would contradict that.
+_OWN_FIELDS = {
+    *_CORPUS_FIELDS,
+    *("doc_key", "text", "speakers", "genre", "mention_labels", "chains", "mention_clusters"),
+    *("subtoken_map", "sentence_map", "clusters_strings", "clusters_char_offsets"),
+}
+_LIKE_CHAINS = re.compile("cluster|coref")
 _KEY = re.compile(r"(.*)_(0|[1-9][0-9]{0,8})", re.DOTALL)
 
 
 def read(path: Path, reading: Reading) -> Iterator[Document]:
-    records = list(read_records(path))
+    records = list(chain.from_iterable(map(standard, read_records(path))))
     predicts = reading.role == "response" and any(PREDICTED[0] in r.fields for r in records)
     for earlier, record in enumerate(records):
         if predicts and PREDICTED[0] not in record:  # its 'clusters' would be the key's
@@ -34,12 +42,29 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
 
 def read_passages(path: Path, reading: Reading) -> Iterator[Passage]:
     """A record at a time, with its `text`. One with no words or chains is left to be tokenised."""
-    for earlier, record in enumerate(stream_records(path)):
+    for earlier, record in enumerate(chain.from_iterable(map(standard, stream_records(path)))):
         text = record.fields["text"] if isinstance(record.fields.get("text"), str) else None
         if text is not None and not any(name in record for name in _CORPUS_FIELDS):
-            yield Passage(text, _named(Document("", ()), record, earlier))
+            document = Document("", (), speakers=_speakers_of_text(record, text, reading))
+            passage = Passage(text, _named(document, record, earlier))
         else:
-            yield Passage.of(_named(_document(record, reading), record, earlier), text)
+            passage = Passage.of(_named(_document(record, reading), record, earlier), text)
+        others = record.fields.keys() - _OWN_FIELDS
+        copied = {name: value for name, value in record.verbatim.items() if name.lower() in others}
+        yield replace(passage, fields=copied)
+
+
+def _speakers_of_text(record: Record, text: str, reading: Reading) -> tuple[str, ...] | None:
+    """The user cannot know how the text will be cut, so another count is no error."""
+    if not record.fields.get("speakers"):
+        return None
+    sentences = Passage(text).tokenised().document.sentences
+    try:
+        return _speakers(record, sentences)
+    except InputError:
+        cause = "record(s) have 'speakers' that are not one name a word, and were left out"
+        reading.losses.add(cause, record.path, record.line)
+        return None
 
 
 def _document(record: Record, reading: Reading) -> Document:
@@ -56,15 +81,16 @@ def _named(document: Document, record: Record, earlier: int) -> Document:
         record.fields["doc_key"] = str(record.fields["doc_key"])
     key = record.string("doc_key")
     parts = _KEY.fullmatch(key or "")
+    genre = key if key in ONTONOTES_GENRES else None  # e2e-coref's input gives it as every key
     return replace(
         document,
         name=parts[1] if parts else key or made_name(record.path, earlier),
-        named=bool(key),
+        named=bool(key) and not genre,
         bare_key=bool(key) and not parts,
         part=int(parts[2]) if parts else 0,
         chains=in_order(document.chains),
         speakers=None if set(document.speakers or ()) <= {"-"} else document.speakers,
-        genre=record.string("genre") or genre_of(key or ""),
+        genre=record.string("genre") or genre or genre_of(key or ""),
     )
 
 
@@ -132,6 +158,10 @@ def _clusters(record: Record, reading: Reading, limit: int, unit: str) -> list[l
             raise record.error(
                 f"a document needs 'clusters', but has {quoted(list(record.fields))}"
             )
+        for other, value in record.fields.items():
+            if value and isinstance(value, list | dict) and _LIKE_CHAINS.search(other):
+                cause = f"document(s) have no 'clusters', and their {quoted(other)} is not read"
+                reading.losses.add(cause, record.path, record.line)
         return []
     clusters = record.items(name, list)
     for _ in range(sum(spans.count(None) for spans in clusters)):  # fastcoref's special tokens
@@ -150,14 +180,14 @@ def _clusters(record: Record, reading: Reading, limit: int, unit: str) -> list[l
     return [[(start, end) for start, end in spans] for spans in clusters]
 
 
-def _speakers(record: Record, sentences: list[list[str]]) -> tuple[str, ...] | None:
+def _speakers(record: Record, sentences: Sequence[Sequence[str]]) -> tuple[str, ...] | None:
     if not record.fields.get("speakers"):
         return None
     speakers = record.fields["speakers"]
     if isinstance(speakers, list) and all(isinstance(row, list) for row in speakers):
         flat = list(chain.from_iterable(speakers))
     else:
-        flat = record.items("speakers", str)
+        flat = speakers if isinstance(speakers, list) else record.items("speakers", str)
     if len(flat) != (size := sum(map(len, sentences))):
         raise record.error(f"'speakers' has {len(flat)} entries for {size} words")
     if not set(map(type, flat)) <= {str, int, type(None)}:  # converters write all three
@@ -188,8 +218,10 @@ def write(documents: Iterable[Document], losses: Losses) -> Iterator[str]:
 
 
 def write_passages(passages: Iterable[Passage]) -> Iterator[str]:
-    """Beside the usual fields, the text and the chains as slices of it."""
-    return (json.dumps(_fields(p.document) | p.as_json(), ensure_ascii=False) for p in passages)
+    """Beside the usual fields: the text, the chains as slices of it, and the input's others."""
+    for passage in passages:
+        fields = {**_fields(passage.document), **passage.as_json(), **passage.fields}
+        yield json.dumps(fields, ensure_ascii=False)
 
 
 def _fields(document: Document) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from datamodules.document import Document
+from datamodules.errors import quoted
 from datamodules.files.pages import SUFFIXES
 from datamodules.formats import jsonl, output_format, page, refuse_folder
 from datamodules.formats.base import Losses
@@ -22,4 +24,12 @@ def passage_writer(path: Path, losses: Losses, subject: str) -> Writer:
         return jsonl.write_passages
     write = form.write
     assert write is not None
-    return lambda passages: write((passage.document for passage in passages), losses)
+    return lambda passages: write(_documents(passages, losses), losses)
+
+
+def _documents(passages: Iterable[Passage], losses: Losses) -> Iterator[Document]:
+    for passage in passages:
+        for name in passage.fields:
+            cause = f"document(s) lost their field {quoted(name)} (.jsonl keeps it)"
+            losses.add(cause, passage.document.key)
+        yield passage.document

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,17 @@ from datamodules.errors import InputError, quoted
 from datamodules.files.text import INNER_MARK, MAX_FILE_BYTES, read_text, stream_lines
 
 _BLANKS = re.compile(r"\s*")
-_KINDS = {str: "strings", int: "whole numbers", list: "lists"}
+_KINDS = {str: "strings", int: "whole numbers", list: "lists", dict: "objects"}
 
 
 @dataclass(frozen=True)
 class Record:
     fields: dict[str, Any]
+    """By lower-case name."""
     path: Path
     line: int
+    verbatim: dict[str, Any] = field(default_factory=dict)
+    """The same fields as the file spells them, to copy. Only `stream_records` keeps them."""
 
     def __contains__(self, name: str) -> bool:
         return self.fields.get(name) is not None
@@ -59,16 +62,17 @@ def stream_records(path: Path) -> Iterator[Record]:
     done = 0
     try:
         for line, text in enumerate(stream_lines(path), start=1):
-            for record in _records(text, path, line):
+            for record in _records(text, path, line, verbatim=True):
                 yield record
                 done += 1
     except InputError:
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise
-        yield from islice(read_records(path), done, None)  # another layout, or the fault in full
+        # Another layout, or the fault in full.
+        yield from islice(_records(read_text(path), path, 1, verbatim=True), done, None)
 
 
-def _records(text: str, path: Path, first_line: int) -> Iterator[Record]:
+def _records(text: str, path: Path, first_line: int, verbatim: bool = False) -> Iterator[Record]:
     decoder = json.JSONDecoder(object_pairs_hook=_lower_case_fields, parse_float=_number)
     start, end, line = 0, 0, first_line
     while True:
@@ -87,10 +91,12 @@ def _records(text: str, path: Path, first_line: int) -> Iterator[Record]:
             raise InputError("the JSON is nested too deeply", path, line) from None
         except ValueError as error:
             raise InputError(str(error), path, line) from None
-        for fields in value if isinstance(value, list) else [value]:
+        given = json.loads(text[start:end]) if verbatim else value
+        objects = zip(value, given, strict=True) if isinstance(value, list) else [(value, given)]
+        for fields, spelt in objects:
             if not isinstance(fields, dict):
                 raise InputError(f"expected a JSON object, not {quoted(fields)}", path, line)
-            yield Record(fields, path, line)
+            yield Record(fields, path, line, spelt if verbatim else {})
 
 
 def _number(text: str) -> int | float:

@@ -1,6 +1,6 @@
 """A document beside the text that it was cut from, which gives its mentions character offsets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -22,6 +22,8 @@ class Passage:
     text: str
     document: Document = field(default=Document("", ()), repr=False)
     """Its words are the text's, in order. It has none until the text is `tokenised`."""
+    fields: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """What else its JSON record held, such as an `id`."""
 
     @classmethod
     def of(cls, document: Document, text: str | None = None) -> Self:

@@ -16,21 +16,36 @@ _RUN = re.compile(r"\S{1,200}")
 # spaCy cuts at a dash only between letters, and would leave "said.--She" one word.
 _PROSE_RUN = re.compile(r"\u2014{1,200}|-{2,200}|(?:(?!--)[^\s\u2014]){1,200}")
 _LOOSE_ACCENTS = re.compile(r"(?<=\w)[\u0300-\u036f]+")
+# spaCy would leave "Lind.[2" one word, and so miss the end of its sentence.
+_FOOTNOTE_MARK = re.compile(
+    r"(?:(?<=\S)|(?<=\S )(?=\[\d))"
+    r"\[(?:\^?\d[\d,;\u2013 -]{0,20}|[a-z]|[ivx]{1,4}"
+    r"|(?:note|nb|n) \d+|[a-z ]{1,30}(?: needed|\?))\]"
+    r"|(?<=[.,;:!?\"\u201d])[\u00b9\u00b2\u00b3\u2070\u2074-\u2079]+",
+    re.IGNORECASE,
+)
+_MARK_WORD = re.compile(r"\w+|\S")
 _MOST_STRINGS = 500_000
 _OPENERS = set("\"'([\u201c\u2018\u00ab")
 
 
 def split_text(text: str) -> tuple[tuple[str, ...], ...]:
     """Raw text as sentences of words, each word a slice of it."""
+    marks = [
+        word.span()
+        for mark in _FOOTNOTE_MARK.finditer(text)
+        for word in _MARK_WORD.finditer(text, *mark.span())
+    ]
+    prose = _FOOTNOTE_MARK.sub(lambda mark: " " * len(mark[0]), text)
     # spaCy cuts no full stop off an accent that is a character of its own, so it is shown none.
-    accents = (at for match in _LOOSE_ACCENTS.finditer(text) for at in range(*match.span()))
+    accents = (at for match in _LOOSE_ACCENTS.finditer(prose) for at in range(*match.span()))
     gaps = [at - earlier for earlier, at in enumerate(accents)]
 
     def restored(offset: int) -> int:
         return offset + bisect_right(gaps, offset)
 
-    tokens, sentence_offsets = segment(_LOOSE_ACCENTS.sub("", text), _PROSE_RUN)
-    tokens = [(restored(start), restored(end)) for start, end in tokens]
+    tokens, sentence_offsets = segment(_LOOSE_ACCENTS.sub("", prose), _PROSE_RUN)
+    tokens = sorted([*marks, *((restored(start), restored(end)) for start, end in tokens)])
     return sentences_of(text, tokens, map(restored, sentence_offsets))
 
 

@@ -56,6 +56,14 @@ def score(
     response: Annotated[Path, typer.Argument(help="A system's output for the same documents.")],
     singletons: SingletonsFlag = ScoredSingletons.auto,
     mention_spans: MentionSpans = Spans.extents,
+    by_position: Annotated[
+        bool,
+        typer.Option(
+            "--by-position",
+            help="Ignore the response's words, as the CoNLL scorer does: only a row's last column "
+            "counts. Each document must have as many rows as the key's.",
+        ),
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Score a response against a key."""
@@ -69,7 +77,9 @@ def score(
         return
     tell = partial(say, aside=as_json)
     with without_torch(), without_cycle_collection():
-        scores = score_files(key, response, singletons.value, mention_spans.value, tell)
+        scores = score_files(
+            key, response, singletons.value, mention_spans.value, tell, by_position=by_position
+        )
     if as_json:
         print(json.dumps(scores.as_json()))
     else:

@@ -91,6 +91,10 @@ def _start(home: Path, options: Mapping[str, Any]) -> None:
                 ray.init("local", include_dashboard=False, runtime_env=for_workers, **options)
                 return
             except Exception as error:  # Ray raises no narrower kind
+                if "AF_UNIX path length" in str(error):
+                    name = "RAY_TMPDIR" if "RAY_TMPDIR" in os.environ else "TMPDIR"
+                    cause = f"{name} is too long a path for Ray's sockets"
+                    raise InputError(f"{cause}: set RAY_TMPDIR to a short one, like /tmp") from None
                 if "timed out during startup" not in str(error):
                     raise
             messages.print("warning: Ray took too long to start")

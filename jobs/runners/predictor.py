@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, overload
 
@@ -30,6 +31,7 @@ class Predictor:
         from jobs.runners.interventions import without_oracle
         from lightning_modules.inference import Inference
 
+        _use_one_thread_after_fork()
         self.model = model
         resolver = without_oracle(model).load(Corpus("input", {}, "", model.singletons)).eval()
         try:
@@ -102,6 +104,15 @@ class Predictor:
             raise InputError("this exists, and is not a saved model: name a new folder", target)
         with staged(target) as draft:
             shutil.copytree(self.model.folder, draft)
+
+
+@cache
+def _use_one_thread_after_fork() -> None:
+    """A forked child, as of spaCy's `n_process`, would wait for ever for its parent's threads."""
+    import torch
+
+    if hasattr(os, "register_at_fork"):  # Windows has no fork
+        os.register_at_fork(after_in_child=partial(torch.set_num_threads, 1))
 
 
 def refuse_gap_model(model: "Model") -> None:

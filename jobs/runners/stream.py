@@ -1,6 +1,7 @@
 """Resolves a stream of passages in batches: here or on Ray's workers, and none of them twice."""
 
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Protocol
 
@@ -41,5 +42,6 @@ def resolved(passages: Passages, parts: Parts, workers: int) -> Generator[Passag
             if found is None:
                 found = predictor().resolve_passages(batch)
                 parts.write(batch, found)
-            yield from found
+            for passage, result in zip(batch, found, strict=True):
+                yield replace(passage, document=result.document)
             bar.advance(task, len(batch))

@@ -61,20 +61,29 @@ def read_key(path: Path, mention_spans: MentionSpans) -> list[Document]:
     return drop_repeats(keys, "the key")
 
 
+def read_response(
+    path: Path, by_position: bool = False, title: str = "the response"
+) -> list[Document]:
+    responses = read_documents(path, role="response", by_position=by_position)
+    if not any(response.chains for response in responses):
+        log.warning("%s: the response has no mention, so every score is 0", path)
+    return drop_repeats(responses, title)
+
+
 def read_both(
-    key: Path, response: Path, mention_spans: MentionSpans
+    key: Path, response: Path, mention_spans: MentionSpans, by_position: bool = False
 ) -> tuple[list[Document], list[Document]]:
     """The key's documents and the response's, not yet paired, with each span once."""
     keys = read_key(key, mention_spans)
-    responses = read_documents(response, role="response")
-    return keys, drop_repeats(responses, "the response")
+    return keys, read_response(response, by_position)
 
 
 def read_pairs(
-    key: Path, response: Path, mention_spans: MentionSpans = "extents"
+    key: Path, response: Path, mention_spans: MentionSpans = "extents", by_position: bool = False
 ) -> list[tuple[Document, Document]]:
     """Each key document with its response. `mention_spans` applies to the key."""
-    return pair_documents(*read_both(key, response, mention_spans), response)
+    keys, responses = read_both(key, response, mention_spans, by_position)
+    return pair_documents(keys, responses, response, by_position)
 
 
 def score_files(
@@ -83,9 +92,10 @@ def score_files(
     singletons: SingletonChoice = "auto",
     mention_spans: MentionSpans = "extents",
     tell: Callable[[str], None] = log.info,
+    by_position: bool = False,
 ) -> ChainScores:
     """`tell` is given what `auto` chose."""
-    keys, responses = zip(*read_pairs(key, response, mention_spans), strict=True)
+    keys, responses = zip(*read_pairs(key, response, mention_spans, by_position), strict=True)
     rule = SingletonRule.choose(singletons, keys)
     if rule.note:
         tell(rule.note)

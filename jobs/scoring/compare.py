@@ -8,11 +8,9 @@ from typing import Any
 from rich.console import Group
 from rich.table import Column, Table
 
-from datamodules.chains import drop_repeats
-from datamodules.formats import read_documents
 from datamodules.formats.files import MentionSpans
 from datamodules.pairing import pair_documents
-from jobs.scoring.chains import TITLES, SingletonChoice, SingletonRule, read_key
+from jobs.scoring.chains import TITLES, SingletonChoice, SingletonRule, read_key, read_response
 from jobs.scoring.gap import read_pair
 from lightning_modules.metrics.significance import (
     MAX_BOOTSTRAP,
@@ -67,7 +65,7 @@ def read_chains(
     rule = SingletonRule.choose(singletons, keys)
 
     def tally(path: Path) -> Array:
-        documents = drop_repeats(read_documents(path, role="response"), f"the response {path}")
+        documents = read_response(path, title=f"the response {path}")
         golds, answers = zip(*pair_documents(keys, documents, path), strict=True)
         return chain_tally(golds, rule.answers(answers), rule.in_key)
 
