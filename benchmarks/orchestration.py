@@ -70,7 +70,6 @@ def bare(settings: dict[str, str], trials: int) -> None:
             enable_checkpointing=False,
             enable_progress_bar=False,
             num_sanity_val_steps=0,
-            reload_dataloaders_every_n_epochs=1,
         ).fit(resolver, datamodule=resolver.datamodule(corpus))
 
 

@@ -1,4 +1,4 @@
-"""The spaCy component `corefgrid`. Every spaCy pipeline imports this module, so it stays light."""
+"""The spaCy component `corefgrid`."""
 
 import os
 import re
@@ -7,23 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from spacy.language import Language
 from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc, Token
 from spacy.util import minibatch
 
 from corefgrid import InputError, Predictor, load
 from datamodules.document import Document
-from lightning_modules.windowing import MEMORY, WINDOW
-
-_DEFAULTS = {
-    "model": "",
-    "span_cluster_prefix": "coref_clusters",
-    "window": WINDOW,
-    "memory": MEMORY,
-    "singletons": True,
-    "device": None,
-}
 
 
 class Component:
@@ -67,21 +56,6 @@ class Component:
         if Path(path).is_dir():
             self.predictor = load(path, **self.options)
         return self
-
-
-@Language.factory("corefgrid", default_config=_DEFAULTS, assigns=["doc.spans"])
-def make_component(
-    nlp: Language,
-    name: str,
-    model: str,
-    span_cluster_prefix: str,
-    window: int,
-    memory: int,
-    singletons: bool,
-    device: str | None,
-) -> Component:
-    options = {"window": window, "memory": memory, "singletons": singletons, "device": device}
-    return Component(model, span_cluster_prefix, **options)
 
 
 def _document(doc: Doc, words: list[Token]) -> Document:

@@ -12,6 +12,7 @@ from datamodules.errors import InputError
 from datamodules.files.storage import staged
 from datamodules.files.text import read_text
 from datamodules.overlap import text_digest
+from datamodules.plugins import absent, plugins
 from jobs.presets import SYSTEMS
 from jobs.systems import Recipe
 
@@ -25,31 +26,47 @@ UNFINISHED = "UNFINISHED"
 """An empty file, in a model whose training has yet to end."""
 
 
-def save_model(
-    resolver: "Resolver[Any, Any]", recipe: Recipe, corpus: Corpus[Any], epoch: int, folder: Path
-) -> None:
+def describe(resolver: "Resolver[Any, Any]", recipe: Recipe, corpus: Corpus[Any]) -> None:
+    """Tell a new system what it is trained from, for its loggers, checkpoints and saved model."""
+    resolver.training_texts = sorted({*resolver.training_texts, *_training_texts(corpus)})
+    resolver.save_hyperparameters(
+        {
+            "system": recipe.system.name,
+            "plugins": list(plugins()),
+            "preset": recipe.preset,
+            "stand_ins": dict(recipe.stand_ins),
+            "settings": recipe.settings.flat(),
+            "corpus": {
+                "name": recipe.corpus,
+                "options": dict(recipe.corpus_options),
+                "fingerprint": corpus.fingerprint,
+                "singletons": corpus.singletons,
+            },
+        }
+    )
+
+
+def refuse_to_replace(folder: Path) -> None:
+    """A model may replace only a model."""
+    if (
+        folder.exists()
+        and not (folder / CARD).is_file()
+        and (folder.is_file() or any(folder.iterdir()))
+    ):
+        raise InputError("this exists, and is not a saved model: name a new folder", folder)
+
+
+def save_model(resolver: "Resolver[Any, Any]", folder: Path) -> None:
+    """Of a system that `describe` was given."""
     from safetensors.torch import save_file
 
-    card = {
-        "format_version": FORMAT_VERSION,
-        "system": recipe.system.name,
-        "preset": recipe.preset,
-        "stand_ins": dict(recipe.stand_ins),
-        "settings": recipe.settings.flat(),
-        "corpus": {
-            "name": recipe.corpus,
-            "options": dict(recipe.corpus_options),
-            "fingerprint": corpus.fingerprint,
-            "singletons": corpus.singletons,
-        },
-        "epoch": epoch,
-        "dev_scores": resolver.scores,
-    }
+    card = {"format_version": FORMAT_VERSION, **resolver.hparams}
+    card |= {"epoch": resolver.epochs_trained, "dev_scores": resolver.scores}
     with staged(folder) as draft:
         draft.mkdir()
         resolver.save_assets(draft)
         save_file(_weights(resolver), draft / WEIGHTS)
-        (draft / TRAINING_TEXTS).write_text("\n".join(sorted(_training_texts(corpus))))
+        (draft / TRAINING_TEXTS).write_text("\n".join(resolver.training_texts))
         (draft / CARD).write_text(json.dumps(card, indent=2) + "\n")
         (draft / WEIGHTS).chmod((draft / CARD).stat().st_mode)  # safetensors makes it private
 
@@ -122,6 +139,10 @@ class Model:
             load_weights(resolver, self.folder / WEIGHTS)
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(f"the model is damaged: {error}", self.folder) from error
+        except InputError as error:  # as for an architecture that a plugin registers
+            if advice := absent(json.loads(read_text(self.folder / CARD)).get("plugins", [])):
+                raise InputError(f"{error}; {advice}") from error
+            raise
         if not resolver.has_finite_weights():
             cause = "its training diverged: some weights are not finite"
             raise InputError(cause, self.folder / WEIGHTS)
@@ -129,6 +150,8 @@ class Model:
 
 
 def _recipe(card: Mapping[str, Any]) -> Recipe:
+    if card["system"] not in SYSTEMS and (advice := absent(card.get("plugins", []))):
+        raise InputError(f"its system, {card['system']!r}, is unknown here; {advice}")
     if card["format_version"] > FORMAT_VERSION or card["system"] not in SYSTEMS:
         raise InputError(
             f"a newer corefgrid saved this model (format {card['format_version']}, system"

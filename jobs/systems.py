@@ -11,6 +11,7 @@ from rich.console import RenderableType
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, unknown_name
+from datamodules.plugins import Place, Table, place, plugins
 from lightning_modules.settings import Settings, checked
 from lightning_modules.span.limits import fitting_ratio, fitting_width
 
@@ -118,6 +119,7 @@ class System:
 
     @property
     def resolver_class(self) -> "type[Resolver[Any, Any]]":
+        plugins()  # on a worker too, they may register an encoder's architecture
         resolver: type[Resolver[Any, Any]] = resolve_name(self.resolver)
         return resolver
 
@@ -193,6 +195,8 @@ _FITTING: dict[str, Callable[..., float]] = {
     "max_span_width": fitting_width,
     "top_span_ratio": fitting_ratio,
 }
+ENCODERS: Table[Place] = Table("ENCODERS", {})
+"""A plugin's names for folders or Hub models."""
 SPAN_LIMITS = frozenset(_FITTING)
 _SAME_EXPERIMENT = {"seed", "fold", "gradient_checkpointing", "tf32"}
 
@@ -201,6 +205,8 @@ def _located(key: str, value: str) -> str:
     """A local path made absolute, or a name on a model hub left as it is."""
     if not value:
         return value
+    if value in ENCODERS:
+        value = place(ENCODERS[value])
     path = Path(value).expanduser()
     if path.exists():
         return str(path.resolve())

@@ -1,5 +1,6 @@
-"""What a system provides, so that one training and one evaluation function serve them all."""
+"""What a system provides, so that it works in any Trainer and in every command."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,16 +8,26 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import torch
 from pytorch_lightning import LightningModule
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+from torch import Tensor, nn
 from torchmetrics import Metric
 
 from datamodules.batching.base import Batch, CorpusDataModule
 from datamodules.corpus import Corpus, Example
+from datamodules.errors import InputError
+from lightning_modules import checkpoints
 
 Prediction = TypeVar("Prediction")
 
 
+class _Predictions(list[Prediction]):
+    def to(self, *_: Any, **__: Any) -> Self:
+        """Or Lightning would look for tensors inside, and refuse a frozen dataclass."""
+        return self
+
+
 class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
-    """A subclass adds `training_step`, which returns its loss, and `configure_optimizers`."""
+    """A subclass also defines `configure_optimizers`, and annotates `settings` with its class."""
 
     settings: Any
     parallel: ClassVar[bool] = True
@@ -27,7 +38,12 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
         super().__init__()
         self.metric = metric
         self.scores: dict[str, float] = {}
-        """The last evaluation's scores, over all workers."""
+        """Of these weights on dev, over all workers."""
+        self.epochs_trained = 0
+        self.training_texts: list[str] = []
+        """Their digests."""
+        self.checkpoints_hold_assets = True
+        """Without them a checkpoint is smaller, and serves only to resume."""
         self._predictions: dict[int, Prediction] = {}
 
     @classmethod
@@ -53,6 +69,10 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
         """The corpus as this system's batches. A split is prepared only when it is asked for."""
 
     @abstractmethod
+    def loss(self, batch: Any, batch_index: int) -> Tensor | None:
+        """Of a training batch."""
+
+    @abstractmethod
     def resolve(self, examples: Sequence[Example], inputs: Any) -> list[Prediction]:
         """One prediction an example."""
 
@@ -60,20 +80,70 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
         """The share of the mentions that its settings let it find, where they set a limit."""
         return None
 
+    def clipped_parts(self) -> Sequence[nn.Module]:
+        """Each one's gradient is clipped to the setting `max_grad_norm`, if there is one."""
+        return [self]
+
     def has_finite_weights(self) -> bool:
         return all(bool(weight.isfinite().all()) for weight in self.state_dict().values())
+
+    def total_steps(self) -> int:
+        """That the Trainer will take."""
+        if not 0 <= (steps := self.trainer.estimated_stepping_batches) < math.inf:
+            raise InputError("this system's schedule needs the Trainer's max_epochs or max_steps")
+        return max(int(steps), 1)
+
+    def total_epochs(self) -> int:
+        if (epochs := self.trainer.max_epochs or 0) > 0:
+            return epochs
+        self.trainer.fit_loop.setup_data()
+        batches = self.total_steps() * self.trainer.accumulate_grad_batches
+        return math.ceil(batches / self.trainer.num_training_batches)
+
+    def can_fuse_optimizer(self) -> bool:
+        """A fused step unscales gradients itself, too late for clipping."""
+        precision, clips = self.trainer.precision, self.trainer.gradient_clip_val
+        return precision != "16-mixed" and not (precision == "bf16-mixed" and clips)
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
+    ) -> None:
+        if gradient_clip_val is not None:
+            self.clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
+        elif limit := getattr(self.settings, "max_grad_norm", None):
+            for part in self.clipped_parts():
+                nn.utils.clip_grad_norm_(part.parameters(), limit, foreach=True)
+
+    def training_step(self, batch: Any, batch_index: int) -> Tensor | None:
+        self.scores, self.epochs_trained = {}, self.current_epoch + 1
+        if (loss := self.loss(batch, batch_index)) is not None:
+            options: Any = {"on_step": False, "on_epoch": True, "batch_size": 1, "sync_dist": True}
+            self.log("train/loss", loss, prog_bar=True, **options)
+        return loss
+
+    def predict_step(self, batch: Batch[Example], batch_index: int) -> list[Prediction]:
+        return _Predictions(self.resolve(batch.examples, batch.inputs) if batch.examples else [])
+
+    def validation_step(self, batch: Batch[Example], batch_index: int) -> None:
+        predictions = self.predict_step(batch, batch_index)
+        self.metric.update(batch.examples, predictions)
+        self._predictions.update(zip(batch.indices, predictions, strict=True))
+
+    def test_step(self, batch: Batch[Example], batch_index: int) -> None:
+        self.validation_step(batch, batch_index)
 
     def on_validation_epoch_start(self) -> None:
         self.metric.reset()
         self._predictions = {}
 
-    def validation_step(self, batch: Batch[Example], batch_index: int) -> None:
-        predictions = self.resolve(batch.examples, batch.inputs) if batch.examples else []
-        self.metric.update(batch.examples, predictions)
-        self._predictions.update(zip(batch.indices, predictions, strict=True))
+    def on_test_epoch_start(self) -> None:
+        self.on_validation_epoch_start()
 
     def on_validation_epoch_end(self) -> None:
-        self.scores = {name: float(value) for name, value in self.metric.compute().items()}
+        self.scores = self._logged_scores("dev")
+
+    def on_test_epoch_end(self) -> None:
+        self._logged_scores("test")
 
     def predictions(self) -> list[Prediction]:
         """The last evaluation's predictions in the split's order. Every worker must call it."""
@@ -83,3 +153,43 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
             torch.distributed.all_gather_object(shares, self._predictions)
         merged = {index: prediction for share in shares for index, prediction in share.items()}
         return [merged[index] for index in sorted(merged)]
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        own = {name: getattr(self, name) for name in ("scores", "epochs_trained")}
+        if self.checkpoints_hold_assets:
+            own["assets"] = checkpoints.packed(self.save_assets)
+            own["training_texts"] = self.training_texts
+        checkpoint[checkpoints.KEY] = own
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        own = checkpoint.get(checkpoints.KEY, {})
+        self.scores, self.epochs_trained = own.get("scores", {}), own.get("epochs_trained", 0)
+        self.training_texts = sorted({*self.training_texts, *own.get("training_texts", ())})
+
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: Any,
+        map_location: str | torch.device = "cpu",
+        strict: bool = True,
+        weights_only: bool = True,
+        **changes: Any,
+    ) -> Self:
+        """The checkpoint is all that it needs. `changes` are settings."""
+        checkpoint = TorchCheckpointIO().load_checkpoint(checkpoint_path, weights_only=weights_only)
+        card = checkpoint.get(cls.CHECKPOINT_HYPER_PARAMS_KEY, {})
+        assets = checkpoint.get(checkpoints.KEY, {}).get("assets")
+        if assets is None or "settings" not in card:
+            cause = "this checkpoint can only resume a training: load the saved model instead"
+            raise InputError(cause, checkpoint_path)
+        settings = checkpoints.settings_for(cls, card["settings"]).updated(changes)
+        resolver = checkpoints.unpacked(assets, lambda folder: cls.restore(settings, folder))
+        resolver.save_hyperparameters(card | {"settings": settings.flat()})
+        resolver.on_load_checkpoint(checkpoint)
+        resolver.load_state_dict(checkpoint["state_dict"], strict)
+        return resolver.to(map_location)
+
+    def _logged_scores(self, split: str) -> dict[str, float]:
+        scores = {name: float(value) for name, value in self.metric.compute().items()}
+        self.log_dict({f"{split}/{name}": value for name, value in scores.items()}, sync_dist=True)
+        return scores

@@ -8,6 +8,7 @@ import torch
 from transformers import BertConfig, BertModel
 
 from datamodules.document import Document, Mention
+from jobs.models import describe, save_model
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -73,3 +74,8 @@ def write_corpus(folder, train=STORIES, dev=STORIES, test=STORIES[:3]):
 def flags(encoder, **changes):
     settings = SETTINGS | {"encoder": encoder} | changes
     return [f"--set={key}={value}" for key, value in settings.items() if value is not None]
+
+
+def save_untrained(resolver, recipe, corpus, folder):
+    describe(resolver, recipe, corpus)
+    save_model(resolver, folder)

@@ -1,1 +1,5 @@
 """One script a sweep."""
+
+from corefgrid.shadowing import refuse_shadowing
+
+refuse_shadowing()

@@ -25,23 +25,27 @@ class Batch(Generic[Example]):
 class Batches:
     """A sized iterable, which is all that Lightning asks of a loader."""
 
-    def __init__(self, batches: list[list[int]], build: Callable[[list[int]], Any]) -> None:
+    def __init__(
+        self, batches: Callable[[], list[list[int]]], build: Callable[[list[int]], Any]
+    ) -> None:
         self.batches, self.build = batches, build
 
     def __len__(self) -> int:
-        return len(self.batches)
+        return len(self.batches())
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.build, self.batches)
+        """Lazy, as Lightning makes an iterator before it restores the epoch from a checkpoint."""
+        yield from map(self.build, self.batches())
 
 
 class CorpusDataModule(LightningDataModule, ABC, Generic[Example]):
-    """Train with `reload_dataloaders_every_n_epochs=1`: each epoch's order is drawn anew."""
+    """Each epoch's order follows from the seed and the epoch's number."""
 
     def __init__(self, corpus: Corpus[Example], *, seed: int, batch_size: int = 1) -> None:
         super().__init__()
         self.corpus, self.seed, self.batch_size = corpus, seed, batch_size
-        self.evaluated_split = "dev"
+        self.test_split = "test"
+        """What `Trainer.test` and `Trainer.predict` read."""
 
     @abstractmethod
     def training_size(self) -> int:
@@ -49,21 +53,30 @@ class CorpusDataModule(LightningDataModule, ABC, Generic[Example]):
 
     @abstractmethod
     def training_inputs(self, indices: list[int], epoch: int) -> Any:
-        """What `training_step` receives for those items."""
+        """What the system's `loss` receives for those items."""
 
     @abstractmethod
     def evaluation_inputs(self, split: str, indices: list[int]) -> Any:
         """What the model needs to resolve one or more examples of a split."""
 
     def train_dataloader(self) -> Batches:
-        epoch = self.trainer.current_epoch if self.trainer else 0
-        batches = training_batches(
-            self.training_size(), self.batch_size, seed=self.seed, epoch=epoch, **self._place()
+        def epoch() -> int:
+            return self.trainer.current_epoch if self.trainer else 0
+
+        sizes = self.training_size(), self.batch_size
+        return Batches(
+            lambda: training_batches(*sizes, seed=self.seed, epoch=epoch(), **self._place()),
+            lambda indices: self.training_inputs(indices, epoch()),
         )
-        return Batches(batches, lambda indices: self.training_inputs(indices, epoch))
 
     def val_dataloader(self) -> Batches:
-        return self.evaluation_loader(self.evaluated_split)
+        return self.evaluation_loader("dev")
+
+    def test_dataloader(self) -> Batches:
+        return self.evaluation_loader(self.test_split)
+
+    def predict_dataloader(self) -> Batches:
+        return self.test_dataloader()
 
     def evaluation_loader(self, split: str) -> Batches:
         examples = self.corpus.split(split)
@@ -72,7 +85,8 @@ class CorpusDataModule(LightningDataModule, ABC, Generic[Example]):
             inputs = self.evaluation_inputs(split, indices) if indices else None
             return Batch(indices, [examples[index] for index in indices], inputs)
 
-        return Batches(evaluation_batches(len(examples), self.batch_size, **self._place()), build)
+        batches = evaluation_batches(len(examples), self.batch_size, **self._place())
+        return Batches(lambda: batches, build)
 
     def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
         if isinstance(batch, Batch):  # its examples are frozen, and hold no tensors

@@ -19,18 +19,20 @@ from datamodules.errors import InputError, listed, unknown_name
 from datamodules.files.storage import data_folder, expanded
 from datamodules.formats.files import Collection
 from datamodules.overlap import check_apart
+from datamodules.plugins import Place, Table, place
 
 
 @dataclass(frozen=True, kw_only=True)
 class Named:
-    singletons: bool = True
-    shipped: Path | None = None
+    singletons: bool | None = True
+    """None leaves it to the documents."""
+    shipped: Place | None = None
     downloads: tuple[pinned.Pinned, ...] = ()
     obtain: str = ""
     """For a licensed corpus: what to put in its folder."""
 
 
-CORPORA = {
+_OWN = {
     "sample": Named(shipped=Path(__file__).with_name("sample")),
     "litbank": Named(downloads=(pinned.LITBANK, pinned.LITBANK_SPLITS)),
     "gum": Named(downloads=(pinned.GUM,)),
@@ -48,6 +50,9 @@ CORPORA = {
         "and unpack them side by side",
     ),
 }
+CORPORA = Table(
+    "CORPORA", _OWN, lambda own: {name: Named(singletons=None, shipped=own[name]) for name in own}
+)
 _DEFAULTS = CorpusOptions()
 
 
@@ -95,12 +100,14 @@ def load_corpus(source: str, options: CorpusOptions = _DEFAULTS) -> Corpus[Docum
 def corpus_folder(source: str) -> Path:
     """Where a corpus of either task lies, given its name or its path."""
     if named := CORPORA.get(source):
-        return named.shipped or data_folder() / source
+        return expanded(place(named.shipped)) if named.shipped else data_folder() / source
     return data_folder() / GAP if source.lower() == GAP else expanded(source)
 
 
 def _named_folder(name: str, named: Named) -> Path:
     folder = corpus_folder(name)
+    if named.shipped:
+        return _own_folder(str(folder.absolute()))
     for source in named.downloads:
         source.download(folder)
     if not (folder.is_dir() and any(folder.iterdir())):

@@ -9,7 +9,7 @@ from datamodules.files.full_disk import no_room
 from datamodules.files.storage import staged
 from datamodules.formats.base import Format, Losses, Role
 from datamodules.formats.files import Collection, MentionSpans
-from datamodules.formats.table import FORMATS, by_suffix
+from datamodules.formats.table import by_suffix, formats
 
 __all__ = [
     "output_format",
@@ -47,7 +47,7 @@ def output_format(path: Path, *also: str) -> Format:
     """
     form = by_suffix(path)
     if form is None or form.write is None:
-        suffixes = ", ".join([*(form.suffixes[0] for form in FORMATS if form.write), *also])
+        suffixes = ", ".join([*(form.suffixes[0] for form in formats() if form.write), *also])
         raise InputError(f"the suffix chooses the format to write: use one of {suffixes}", path)
     refuse_folder(path)
     return form

@@ -1,5 +1,6 @@
 """The formats, and which of them a file is in."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from datamodules.errors import InputError, quoted
@@ -7,8 +8,9 @@ from datamodules.files.text import read_opening, read_text
 from datamodules.formats import ace, conll, conllu, ere, jsonl, litbank
 from datamodules.formats.base import Format
 from datamodules.formats.gap import EXAMPLES, gap_file_kind
+from datamodules.plugins import Table
 
-FORMATS = (
+_OWN = (
     jsonl.FORMAT,
     ace.FORMAT,
     ere.FORMAT,
@@ -18,13 +20,22 @@ FORMATS = (
 )
 
 
+def _by_title(forms: Iterable[Format]) -> dict[str, Format]:
+    return {form.title: form for form in forms}
+
+
+def formats() -> list[Format]:
+    """Plugins' come first, as theirs may be a narrower kind of one of ours."""
+    return sorted(Table("FORMATS", _by_title(_OWN), _by_title).values(), key=_OWN.__contains__)
+
+
 def by_suffix(path: Path) -> Format | None:
-    return next((form for form in FORMATS if path.name.lower().endswith(form.suffixes)), None)
+    return next((form for form in formats() if path.name.lower().endswith(form.suffixes)), None)
 
 
 def by_content(path: Path) -> Format | None:
     opening = read_opening(path)
-    form = next((form for form in FORMATS if form.opening.search(opening)), None)
+    form = next((form for form in formats() if form.opening.search(opening)), None)
     # Ten columns of GAP that are numbered from 1 look like a word of CoNLL-U.
     return None if form is conllu.FORMAT and gap_file_kind(path) == EXAMPLES else form
 
@@ -38,7 +49,7 @@ def format_of(path: Path) -> Format:
         return form
     text = read_text(path).lstrip()
     found = f"it starts with {quoted(text[:200].splitlines()[0])}" if text else "it is empty"
-    titles = ", ".join(form.title for form in FORMATS)
+    titles = ", ".join(form.title for form in formats())
     raise InputError(f"this is in none of the formats that hold chains ({titles}): {found}", path)
 
 

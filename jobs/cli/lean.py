@@ -5,10 +5,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from datamodules.plugins import plugins
+
 
 @contextmanager
 def without_torch() -> Iterator[None]:
     """spaCy imports torch if it can, which takes seconds and does nothing for its tokeniser."""
+    plugins()  # first, as one may need torch
     if "torch" in sys.modules:
         yield
         return

@@ -17,6 +17,7 @@ from datamodules.errors import InputError
 from datamodules.files.storage import cache_folder, data_folder
 from jobs.cluster.capacity import BOOTSTRAP, live_nodes, possible_nodes
 from jobs.cluster.ray_internals import on_loopback
+from jobs.cluster.worker_environment import runtime_environment
 from jobs.console import messages
 
 _TOKEN = secrets.token_hex(32)  # Ray reads it once a process, so all private clusters share it
@@ -84,7 +85,7 @@ def _start(home: Path, options: Mapping[str, Any]) -> None:
     """Ray gives its agents 15 seconds and a node 30, with no setting. So a slow start is redone."""
     import ray
 
-    for_workers = {"env_vars": {"HOME": str(Path.home())}}  # with the user's credentials
+    for_workers = runtime_environment(HOME=str(Path.home()))  # with the user's credentials
     with environment(_private_environment(home)), on_loopback():
         for _ in range(_STARTS):
             try:
@@ -125,7 +126,7 @@ def _join(address: str, options: Mapping[str, Any]) -> None:
         host, _, port = address.rpartition(":")
         if port.isdigit():  # Ray itself would go on trying for many minutes
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-        ray.init(address, **options)
+        ray.init(address, runtime_env=runtime_environment(), **options)
     except OSError as error:
         cause = f"no Ray cluster answers at {address}: {error} (RAY_ADDRESS=local starts one)"
         raise InputError(cause) from error

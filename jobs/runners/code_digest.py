@@ -1,15 +1,22 @@
-"""Digests of the source that decides a training's results. Nothing is imported to find it."""
+"""Digests of the source that decides a training's results. Ours is found without an import."""
 
 import ast
 from collections.abc import Iterator
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from datamodules.files.cache import digest
 
 ROOT = Path(__file__).parents[2]
-_LOOP = ("jobs.runners.loops", "jobs.runners.epochs", "jobs.runners.interventions")
+_LOOP = (
+    "jobs.runners.loops",
+    "jobs.runners.building",
+    "jobs.runners.epochs",
+    "jobs.runners.interventions",
+)
+_OURS = ("jobs", "lightning_modules", "datamodules")
 _FOLLOWED = ("lightning_modules.", "datamodules.")
 _INERT = ("datamodules.errors", "datamodules.files.storage", "lightning_modules.encoders.hub")
 """They word messages and find files. What the files hold is compared by other means."""
@@ -20,15 +27,20 @@ def code_digests(resolver: str) -> dict[str, str]:
     digests, waiting = {}, [*_LOOP, resolver.partition(":")[0]]
     seen = {*waiting, *_INERT}
     while waiting:
-        if path := _source(waiting.pop()):
-            digests[path.relative_to(ROOT).as_posix()], imports = _read(path)
+        if path := _source(module := waiting.pop()):
+            file = module.replace(".", "/") + ("/__init__.py" if path.stem == "__init__" else ".py")
+            digests[file], imports = _read(path)
             waiting += imports - seen
             seen |= imports
     return dict(sorted(digests.items()))
 
 
 def _source(module: str) -> Path | None:
+    """A plugin lies outside our root."""
+    top = module.partition(".")[0]
     stem = ROOT.joinpath(*module.split("."))
+    if top not in _OURS and (spec := find_spec(module)) and spec.origin:
+        return Path(spec.origin)
     return next(filter(Path.is_file, (stem.with_suffix(".py"), stem / "__init__.py")), None)
 
 

@@ -116,7 +116,7 @@ class EpochKeeper(Callback):
 
     def _save(self, resolver: Any, predictions: list[Any]) -> None:
         task = self.recipe.system.task
-        save_model(resolver, self.recipe, self.corpus, self.best_epoch, self.folder / "model")
+        save_model(resolver, self.folder / "model")
         path = self.folder / "predictions" / f"dev{task.suffix}"
         task.write(self.corpus.split("dev"), predictions, path)
 

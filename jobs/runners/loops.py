@@ -3,23 +3,24 @@
 import logging
 import time
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from pytorch_lightning import Callback, Trainer, seed_everything
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from datamodules.corpus import Corpus
 from datamodules.files.storage import COPIES
-from jobs.cluster.job_files import localised
-from jobs.events import RECALL_LIMIT, Epoch, Event, Progress, Report
+from jobs.events import Epoch, Event, Progress, Report
 from jobs.models import Model
+from jobs.runners.building import build
 from jobs.runners.epochs import EpochKeeper
-from jobs.runners.interventions import check_oracle, training_corpus
 from jobs.runners.memory import advising_on_memory
 from jobs.systems import Recipe
 from lightning_modules.precision import using_tf32
@@ -32,6 +33,9 @@ def fit(
     report: Report,
     checkpoint: Path | None = None,
     resume_from: Path | None = None,
+    *,
+    callbacks: Sequence[Callback] = (),
+    logger: Any = False,
 ) -> None:
     """Train, keeping the best epoch's model and dev predictions in `folder`.
 
@@ -39,33 +43,28 @@ def fit(
     else from that checkpoint if it exists. The first worker writes, before it reports the epoch.
     """
     _quieten()
-    check_oracle(recipe.settings, corpus.splits["dev"], corpus.name)  # a grid's value is new here
-    perturbed, constants = training_corpus(recipe.settings, corpus)
     if resume_from is None and checkpoint and checkpoint.exists():
         resume_from = checkpoint
 
     def report_epoch(event: Event) -> None:
         if isinstance(event, Epoch):
-            report(replace(event, metrics=event.metrics | constants))
+            report(replace(event, metrics=event.metrics | built.metrics))
 
-    seed_everything(recipe.settings.seed, verbose=False)
     keeper = EpochKeeper(recipe, corpus, folder, report_epoch, checkpoint)
     with advising_on_memory(recipe.settings), using_tf32(recipe.settings.tf32, _accelerator()):
-        resolver = recipe.system.resolver_class.create(localised(recipe.settings), perturbed)
-        for split in ("train", "dev"):
-            limit = resolver.recall_limit(perturbed.split(split), training=split == "train")
-            if limit is not None:
-                constants[f"{split}/{RECALL_LIMIT}"] = limit
+        built = build(recipe, corpus)
+        built.resolver.checkpoints_hold_assets = bool(callbacks)  # for a user's own checkpoints
         trainer = _trainer(
             recipe.settings.precision,
+            [_ProgressReporter(report), *callbacks, keeper],
             max_epochs=recipe.settings.epochs,
-            callbacks=[_ProgressReporter(report), keeper],
+            logger=logger,
         )
         if trainer.global_rank:  # the same weights on every worker, but other dropout masks
             torch.manual_seed(recipe.settings.seed + trainer.global_rank)
         trainer.fit(
-            resolver,
-            datamodule=resolver.datamodule(perturbed),
+            built.resolver,
+            datamodule=built.data,
             ckpt_path=resume_from,
             weights_only=True,  # a checkpoint from shared storage can run no code
         )
@@ -77,15 +76,15 @@ def resolve(model: Model, corpus: Corpus[Any], split: str, report: Report) -> li
     folder = model.folder and Path(COPIES.get(str(model.folder), model.folder))
     resolver = replace(model, folder=folder).load(corpus)
     data = resolver.datamodule(corpus)
-    data.evaluated_split = split
+    data.test_split = split
     settings = model.recipe.settings
-    trainer = _trainer(settings.precision, callbacks=[_ProgressReporter(report)])
+    trainer = _trainer(settings.precision, [_ProgressReporter(report)], logger=False)
     with advising_on_memory(settings), using_tf32(settings.tf32, _accelerator()):
-        trainer.validate(resolver, datamodule=data, verbose=False)
+        trainer.test(resolver, datamodule=data, verbose=False)
     return resolver.predictions()
 
 
-def _trainer(precision: str, **options: Any) -> Trainer:
+def _trainer(precision: str, callbacks: list[Callback], **options: Any) -> Trainer:
     if torch.distributed.is_initialized():
         from ray.train.lightning import RayDDPStrategy, RayLightningEnvironment
 
@@ -97,13 +96,11 @@ def _trainer(precision: str, **options: Any) -> Trainer:
     return Trainer(
         accelerator=_accelerator(),
         precision=precision,  # type: ignore[arg-type]
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
+        callbacks=callbacks,
+        enable_checkpointing=any(isinstance(each, Checkpoint) for each in callbacks),
+        enable_progress_bar=any(isinstance(each, ProgressBar) for each in callbacks),
         enable_model_summary=False,
         num_sanity_val_steps=0,
-        reload_dataloaders_every_n_epochs=1,
-        use_distributed_sampler=False,
         **options,
     )
 
@@ -132,6 +129,9 @@ class _ProgressReporter(Callback):
 
     def on_validation_batch_end(self, trainer: Trainer, *step: Any, **_: Any) -> None:
         self._tick(trainer, Progress("evaluating", step[-1] + 1, int(trainer.num_val_batches[0])))
+
+    def on_test_batch_end(self, trainer: Trainer, *step: Any, **_: Any) -> None:
+        self._tick(trainer, Progress("evaluating", step[-1] + 1, int(trainer.num_test_batches[0])))
 
     def _tick(self, trainer: Trainer, progress: Progress) -> None:
         if trainer.is_global_zero and time.monotonic() - self.last > 0.25:

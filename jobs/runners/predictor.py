@@ -95,13 +95,12 @@ class Predictor:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Copy the model's files to a folder that is new, or that holds a model."""
-        from jobs.models import CARD
+        from jobs.models import refuse_to_replace
 
         target = Path(folder)
         if self.model.folder is None:
             raise InputError(f"{self.model.recipe.preset} is a baseline, which has no files")
-        if target.exists() and not (target / CARD).is_file():
-            raise InputError("this exists, and is not a saved model: name a new folder", target)
+        refuse_to_replace(target)
         with staged(target) as draft:
             shutil.copytree(self.model.folder, draft)
 

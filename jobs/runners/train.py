@@ -49,13 +49,14 @@ def train(
     workers: int = 1,
     test: bool = False,
     parent: Run | None = None,
+    callbacks: Sequence[Any] = (),
+    logger: Any = False,
 ) -> Trained:
     """Write the best epoch to `out/model`, or without `out` to a folder of its own under `runs`."""
     refuse_to_write_into_corpus(corpus_folder(recipe.corpus), out or DEFAULT_OUT)
     if out:
         _stored_state(out.resolve())  # so that a refusal comes at once
-    corpus = checked_corpus(recipe, workers, test=test)
-    recipe = with_stand_ins(recipe.fitted_to(corpus), corpus, workers)
+    recipe, corpus = prepared(recipe, workers, test=test)
     if recipe.stand_in:
         messages.print(f"Stand-in for {recipe.preset}: {recipe.stand_in}")
     experiment, name = _experiment(recipe, corpus, workers), unique_name(recipe.preset)
@@ -76,12 +77,19 @@ def train(
         with run.running():
             run.describe(recipe, corpus, workers)
             run.log(tags=state.provenance)
-            best, scored = _fit(recipe, corpus, state, workers, run), None
+            lightning = {"callbacks": callbacks, "logger": logger}
+            best, scored = _fit(recipe, corpus, state, workers, run, lightning), None
             if test:
                 scored = evaluate(Model.open(folder / "model"), corpus, "test", workers)
                 log_evaluation(scored, folder, run, step=best.number)
         state.delete()
     return Trained(run, folder / "model", best, scored)
+
+
+def prepared(recipe: Recipe, workers: int, *, test: bool) -> tuple[Recipe, Corpus[Any]]:
+    """The recipe as it will be trained, and its corpus."""
+    corpus = checked_corpus(recipe, workers, test=test)
+    return with_stand_ins(recipe.fitted_to(corpus), corpus, workers), corpus
 
 
 def checked_corpus(recipe: Recipe, workers: int, *, test: bool) -> Corpus[Any]:
@@ -148,7 +156,14 @@ def _locked(folder: Path) -> AbstractContextManager[Any]:
         raise InputError("another run is training into this folder", folder) from None
 
 
-def _fit(recipe: Recipe, corpus: Corpus[Any], state: TrainState, workers: int, run: Run) -> Epoch:
+def _fit(
+    recipe: Recipe,
+    corpus: Corpus[Any],
+    state: TrainState,
+    workers: int,
+    run: Run,
+    lightning: dict[str, Any],
+) -> Epoch:
     """Train the epochs that are left, and log the best one's files."""
 
     def log(entries: Sequence[dict[str, Any]]) -> None:
@@ -174,7 +189,7 @@ def _fit(recipe: Recipe, corpus: Corpus[Any], state: TrainState, workers: int, r
                     log(state.history[-1:])
                 show(event)
 
-            work = partial(_fit_on_worker, recipe, corpus, files, state.checkpoint)
+            work = partial(_fit_on_worker, recipe, corpus, files, state.checkpoint, **lightning)
             paths = list[str | Path](local_paths(recipe.settings).values())
             paths += filter(None, [state.checkpoint])
             distributed.run(work, workers, report, paths)
@@ -194,14 +209,19 @@ class _Shipped(Epoch):
 
 
 def _fit_on_worker(
-    recipe: Recipe, corpus: Corpus[Any], files: Path, checkpoint: Path | None, report: Report
+    recipe: Recipe,
+    corpus: Corpus[Any],
+    files: Path,
+    checkpoint: Path | None,
+    report: Report,
+    **lightning: Any,
 ) -> None:
     """A worker that does not see the driver's folder `files` sends each epoch's through Ray."""
     from jobs.runners.loops import fit
 
     checkpoint = checkpoint and Path(COPIES.get(str(checkpoint), checkpoint))
     if files.is_dir():
-        fit(recipe, corpus, files, report, files / CHECKPOINT, checkpoint)
+        fit(recipe, corpus, files, report, files / CHECKPOINT, checkpoint, **lightning)
         return
     with scratch() as own:
 
@@ -212,4 +232,4 @@ def _fit_on_worker(
                 event = _Shipped(**vars(event), epoch=event, shared=shared)
             report(event)
 
-        fit(recipe, corpus, own, ship, own / CHECKPOINT, checkpoint)
+        fit(recipe, corpus, own, ship, own / CHECKPOINT, checkpoint, **lightning)

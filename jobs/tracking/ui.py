@@ -10,7 +10,6 @@ from pathlib import Path
 from datamodules.errors import InputError
 from jobs.console import messages
 from jobs.tracking.run import client, existing_store_uri, experiment_name, is_server, using_store
-from jobs.tracking.ui_app import START
 
 
 def serve(out: Path | None, host: str, port: int) -> None:
@@ -36,7 +35,7 @@ def serve(out: Path | None, host: str, port: int) -> None:
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": uri,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        START: start,
+        "COREFGRID_UI_START": start,
     }
     options = ["--app-name", "corefgrid", "--host", host, "--port", str(port), "--workers", "1"]
     os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], environment)

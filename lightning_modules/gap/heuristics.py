@@ -13,6 +13,8 @@ from lightning_modules.gap.system import WholeBatchSystem
 
 
 class Heuristic(WholeBatchSystem):
+    settings: HeuristicSettings
+
     @classmethod
     def check(cls, settings: HeuristicSettings) -> None:
         if settings.heuristic != "random":
@@ -21,7 +23,7 @@ class Heuristic(WholeBatchSystem):
     def features(self, examples: Sequence[GapExample]) -> list[Features]:
         return [{} for _ in examples]
 
-    def training_step(self, inputs: Features, batch_index: int) -> None:
+    def loss(self, inputs: Features, batch_index: int) -> None:
         return None
 
     def resolve(self, examples: Sequence[GapExample], inputs: Features) -> list[GapAnswer]:

@@ -18,6 +18,8 @@ from lightning_modules.gap.system import Assets, GapNetwork
 class LstmDot(GapNetwork):
     """Over learned word embeddings, or over the last layer of a frozen encoder."""
 
+    settings: LstmSettings
+
     def __init__(self, settings: LstmSettings, assets: Assets) -> None:
         super().__init__(settings, assets)
         self.frozen = settings.encoder != NO_ENCODER

@@ -23,6 +23,8 @@ from lightning_modules.gap.top_layers import TopLayers
 
 
 class MentionMlp(GapNetwork):
+    settings: MlpSettings
+
     def __init__(self, settings: MlpSettings, assets: Assets) -> None:
         super().__init__(settings, assets)
         self.layers = _layers(settings, self.source)

@@ -23,6 +23,8 @@ _ITERATIONS = 200
 
 
 class AttentionProbe(WholeBatchSystem):
+    settings: ProbeSettings
+
     def __init__(self, settings: ProbeSettings, assets: Assets) -> None:
         super().__init__(settings, assets)
         source = self.source
@@ -48,7 +50,7 @@ class AttentionProbe(WholeBatchSystem):
             for example, output in zip(examples, outputs, strict=True)
         ]
 
-    def training_step(self, batch: Features, batch_index: int) -> Tensor:
+    def loss(self, batch: Features, batch_index: int) -> Tensor:
         described = self._describe(batch)
         search = torch.optim.LBFGS(
             self.parameters(), max_iter=_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"

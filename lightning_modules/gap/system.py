@@ -80,13 +80,9 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
 
 
 class WholeBatchSystem(GapSystem):
-    """An epoch is one step, which sees every training example."""
+    """An epoch is one step, in which `loss` itself fits the system to every training example."""
 
     parallel = False
-
-    def __init__(self, settings: Any, assets: Assets) -> None:
-        super().__init__(settings, assets)
-        self.automatic_optimization = False
 
     def datamodule(self, corpus: Corpus[GapExample]) -> GapDataModule:
         size = len(corpus.splits.get("train", ())) or 1000
@@ -94,6 +90,14 @@ class WholeBatchSystem(GapSystem):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.SGD([{"params": []}])  # Lightning warns of a module that has none
+
+    def backward(self, *_: Any, **__: Any) -> None:
+        return
+
+    def optimizer_step(self, *step: Any, **__: Any) -> None:
+        """Under manual optimisation, a Trainer would refuse to clip, and save no checkpoint."""
+        *_, closure = step
+        closure()
 
 
 class GapNetwork(GapSystem):
@@ -103,7 +107,7 @@ class GapNetwork(GapSystem):
         seed, batch_size = self.settings.seed, self.settings.batch_size
         return GapDataModule(corpus, self.features, seed=seed, batch_size=batch_size)
 
-    def training_step(self, inputs: Features, batch_index: int) -> Tensor:
+    def loss(self, inputs: Features, batch_index: int) -> Tensor:
         return cross_entropy(self(inputs), inputs["label"])
 
     def special_rates(self) -> dict[str, dict[str, float]]:
@@ -118,6 +122,8 @@ class GapNetwork(GapSystem):
             if (weights := list(child.parameters()))
         ]
         rate, decay = self.settings.task_lr, self.settings.weight_decay
-        optimizer = torch.optim.AdamW(groups, lr=rate, weight_decay=decay, fused=True)
+        optimizer = torch.optim.AdamW(
+            groups, lr=rate, weight_decay=decay, fused=self.can_fuse_optimizer()
+        )
         end = 0.0 if self.settings.lr_decay else 1.0
-        return [optimizer], [LinearLR(optimizer, 1.0, end, total_iters=self.settings.epochs)]
+        return [optimizer], [LinearLR(optimizer, 1.0, end, total_iters=self.total_epochs())]

@@ -17,6 +17,8 @@ from lightning_modules.gap.system import Assets, WholeBatchSystem
 
 
 class BoostedTrees(WholeBatchSystem):
+    settings: TreeSettings
+
     def __init__(self, settings: TreeSettings, assets: Assets) -> None:
         super().__init__(settings, assets)
         self.layer = layer_index(settings.layer, self.source.layers)
@@ -31,7 +33,7 @@ class BoostedTrees(WholeBatchSystem):
         outputs = inputs.encoded(self.source, examples, ["markers"], self.device)
         return [{"vectors": inputs.loaded(output["markers"][self.layer])} for output in outputs]
 
-    def training_step(self, batch: Features, batch_index: int) -> Tensor:
+    def loss(self, batch: Features, batch_index: int) -> Tensor:
         settings, labels = self.settings, batch["label"].cpu()
         options = {
             "objective": "multiclass",
@@ -55,7 +57,7 @@ class BoostedTrees(WholeBatchSystem):
             settings.trees_per_epoch,
             init_model=lightgbm.Booster(model_str=self.trees) if self.trees else None,
         ).model_to_string()
-        return nll_loss(self(batch).log(), labels)
+        return nll_loss(self(batch).log(), labels).to(self.device)
 
     def forward(self, batch: Features) -> Tensor:
         """Probabilities: [batch, 3]."""

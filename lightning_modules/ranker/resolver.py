@@ -105,7 +105,7 @@ class MentionRanker(Resolver[Document, Document]):
     def on_train_epoch_start(self) -> None:
         """All that is set here follows from the epoch's number, so a resumed run is the same."""
         settings, (optimizer,) = self.settings, self.trainer.optimizers
-        stages = settings.stages()
+        stages = replace(settings, epochs=self.total_epochs()).stages()
         self.stage, self._greedy_links = stages[self.current_epoch], {}
         if stages.index(self.stage) == self.current_epoch:
             optimizer.state.clear()
@@ -114,7 +114,7 @@ class MentionRanker(Resolver[Document, Document]):
         l2 = settings.all_pairs_l2 if self.stage == "all-pairs" else settings.l2
         optimizer.param_groups[0]["l2"] = l2
 
-    def training_step(self, step: Step, batch_index: int) -> Tensor:
+    def loss(self, step: Step, batch_index: int) -> Tensor:
         if self.stage == "ranking":
             return self._ranking_loss(step) / step.mean_anaphors
         if self.stage == "all-pairs":

@@ -4,10 +4,9 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
-from torch.nn.utils import clip_grad_norm_
 from torch.optim import Adam
 from torch.optim.lr_scheduler import LambdaLR
 
@@ -32,7 +31,7 @@ _VOCABULARY = "vocabulary.json"
 
 
 class LstmResolver(SpanModel):
-    settings: GloveSettings
+    settings: GloveSettings | ElmoSettings
     encoder: LstmEncoder
 
     def __init__(
@@ -116,25 +115,20 @@ class LstmResolver(SpanModel):
         )
 
     def on_fit_start(self) -> None:
-        if self.elmo:
-            corpus = self.trainer.datamodule.corpus  # type: ignore[attr-defined]
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if self.elmo and (corpus := getattr(data, "corpus", None)):
             documents = (*corpus.split("train"), *corpus.split("dev"))
             texts = (self.segmenter.texts(self.segmenter.segments(d)) for d in documents)
             self.elmo.prepare(texts, self.device)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        # The fused step unscales float16 gradients itself, too late for clipping.
-        fused = self.settings.precision != "16-mixed"
-        optimizer = Adam(self.parameters(), self.settings.task_lr, fused=fused)
+        optimizer = Adam(self.parameters(), self.settings.task_lr, fused=self.can_fuse_optimizer())
         if self.settings.lr_schedule == "linear":
-            steps = self.trainer.estimated_stepping_batches
+            steps = self.total_steps()
             schedule = LambdaLR(optimizer, lambda step: max(1 - step / steps, 0))
         else:
             schedule = LambdaLR(optimizer, lambda step: _DECAY ** (step // _DECAY_STEPS))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
-
-    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
-        clip_grad_norm_(self.parameters(), self.settings.max_grad_norm, foreach=True)
 
 
 def _tables(settings: GloveSettings) -> dict[str, str]:

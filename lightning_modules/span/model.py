@@ -52,7 +52,7 @@ class SpanModel(Resolver[Document, Document]):
         given = window.mentions[:, :2] if self.settings.gold_mentions else None
         return self.head(rows, window.layout, given, self.budget(len(rows)))
 
-    def training_step(self, window: Window, batch_index: int) -> Tensor:
+    def loss(self, window: Window, batch_index: int) -> Tensor:
         if self._given_nothing(window):  # it still takes its step, for the other workers' sake
             return 0 * next(self.head.parameters()).sum()
         scores = self(window)

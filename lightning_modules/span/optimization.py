@@ -10,7 +10,9 @@ from lightning_modules.span.settings import SpanSettings
 _LONG_AGO = 1e6  # a step count at which Adam's bias correction is exactly 1
 
 
-def make_optimizer(encoder: nn.Module, head: nn.Module, settings: SpanSettings) -> AdamW:
+def make_optimizer(
+    encoder: nn.Module, head: nn.Module, settings: SpanSettings, fused: bool
+) -> AdamW:
     """Groups: the encoder's matrices, its biases and norms (no decay), and the head."""
     trained = [weight for weight in encoder.parameters() if weight.requires_grad]
     for_encoder = {"lr": settings.encoder_lr, "eps": 1e-6}
@@ -21,12 +23,11 @@ def make_optimizer(encoder: nn.Module, head: nn.Module, settings: SpanSettings) 
             {"params": list(head.parameters()), "lr": settings.task_lr, "weight_decay": 0.0},
         ],
         weight_decay=settings.weight_decay,
-        # The fused step unscales float16 gradients itself, too late for clipping.
-        fused=settings.precision != "16-mixed",
+        fused=fused,
     )
     # BERT's optimiser has no bias correction.
     for weight in trained:
-        device = weight.device if optimizer.defaults["fused"] else "cpu"
+        device = weight.device if fused else "cpu"
         optimizer.state[weight] = {
             "step": torch.tensor(_LONG_AGO, device=device),
             "exp_avg": torch.zeros_like(weight),

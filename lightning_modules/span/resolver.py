@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
-from torch.nn.utils import clip_grad_norm_
+from torch import nn
 
 from datamodules.batching.coref import CorefDataModule
 from datamodules.batching.segments import Segmenter
@@ -82,14 +82,14 @@ class SpanResolver(SpanModel):
         )
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = make_optimizer(self.encoder, self.head, self.settings)
-        steps = int(self.trainer.estimated_stepping_batches)
-        schedule = make_schedule(optimizer, steps, self.settings.warmup_ratio)
+        optimizer = make_optimizer(
+            self.encoder, self.head, self.settings, self.can_fuse_optimizer()
+        )
+        schedule = make_schedule(optimizer, self.total_steps(), self.settings.warmup_ratio)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
-    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
-        for part in (self.encoder, self.head):
-            clip_grad_norm_(part.parameters(), self.settings.max_grad_norm, foreach=True)
+    def clipped_parts(self) -> Sequence[nn.Module]:
+        return self.encoder, self.head
 
 
 def _check_length(settings: SpanSettings, encoder: str) -> None:

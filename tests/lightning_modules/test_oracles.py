@@ -9,7 +9,7 @@ import corefgrid
 from datamodules.document import Mention
 from datamodules.errors import InputError
 from jobs.cli import app
-from jobs.models import Model, save_model
+from jobs.models import Model
 from jobs.presets import find_preset
 from lightning_modules.oracles import restriction
 from tests import tiny
@@ -19,7 +19,7 @@ from tests.lightning_modules.lstm import tiny as lstm
 from tests.lightning_modules.ranker import tiny as ranker
 from tests.lightning_modules.span.test_head import random_case
 from tests.lightning_modules.span.training import corpus_of, predict, train
-from tests.tiny import STORIES, document
+from tests.tiny import STORIES, document, save_untrained
 
 NEVER = -torch.inf
 RESOLVERS = ["stanford", "glove", "elmo", "spanbert-base", "spanbert-large", "start-to-end"]
@@ -184,7 +184,7 @@ def test_gap_has_no_oracles():
 
 def saved_with(oracle, folder):
     model, corpus = Model.open(STORED), corpus_of(STORIES)
-    save_model(model.load(corpus), model.recipe.updated({"oracle": oracle}), corpus, 1, folder)
+    save_untrained(model.load(corpus), model.recipe.updated({"oracle": oracle}), corpus, folder)
     return folder
 
 

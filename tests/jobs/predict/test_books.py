@@ -8,7 +8,7 @@ from torch import nn
 import corefgrid
 from datamodules.document import Document, Mention
 from datamodules.excerpts import excerpts
-from jobs.models import Model, save_model
+from jobs.models import Model
 from jobs.presets import find_preset
 from lightning_modules.inference import Inference, batches_by_length
 from lightning_modules.span.head import Scores
@@ -19,7 +19,7 @@ from tests.lightning_modules.gap.conftest import spacy_model  # noqa: F401
 from tests.lightning_modules.lstm import tiny as lstm
 from tests.lightning_modules.ranker import tiny as ranker
 from tests.lightning_modules.span.training import corpus_of
-from tests.tiny import SETTINGS, STORIES, document
+from tests.tiny import SETTINGS, STORIES, document, save_untrained
 
 NAMES = ["Ann", "Bob", "Eva"]
 
@@ -120,7 +120,7 @@ def test_every_system_resolves_as_in_evaluation_and_in_windows(system, tmp_path,
         nn.init.constant_(untrained.head.pairs.novelty.bias, -30)
     else:
         untrained.head.mentions.start_at(0)
-    save_model(untrained, recipe, corpus, 1, tmp_path / "model")
+    save_untrained(untrained, recipe, corpus, tmp_path / "model")
     with torch.no_grad():
         batches = untrained.datamodule(corpus).evaluation_loader("dev")
         expected = [untrained.resolve(batch.examples, batch.inputs)[0] for batch in batches]

@@ -12,7 +12,7 @@ import pytest
 from benchmarks.simulated import flawed
 from datamodules.gap_example import GapAnswer
 from jobs.presets import find_preset
-from jobs.runners.dev_counts import objective, packed_counts
+from jobs.runners.dev_counts import packed_counts
 from jobs.sweep.results import Point, Standing, ranked_points
 from jobs.sweep.standings import Judge
 from jobs.trials.predictions import read_back
@@ -69,7 +69,10 @@ def simulated():
 
     def make(errors):
         counts = tallies[errors][rng.choices(range(30), k=10), range(10)]
-        metrics = {"dev/conll": objective(CHAINS, counts.sum(0)[:, None])[0], "dev/best_epoch": 1}
+        metrics = {
+            "dev/conll": CHAINS.task.objective(counts.sum(0)[:, None], "conll")[0],
+            "dev/best_epoch": 1,
+        }
         text = "12:" + base64.b64encode(zlib.compress(counts.T.tobytes())).decode()
         return Trial(
             next(NUMBERS), {}, history=({"metrics": metrics},), ended=True, dev_counts=text

@@ -23,7 +23,7 @@ from datamodules.errors import InputError
 from jobs.cluster.capacity import Share
 from jobs.cluster.storage import Storage
 from jobs.presets import find_preset
-from jobs.runners.dev_counts import objective, packed_counts, unpacked_counts
+from jobs.runners.dev_counts import packed_counts, unpacked_counts
 from jobs.runners.evaluate import log_evaluation
 from jobs.sweep import report, search
 from jobs.sweep.design import Design, parse_folds
@@ -344,7 +344,7 @@ def test_a_sweeps_end_does_each_thing_once_and_a_stored_trial_gets_its_counts(
         record = json.loads(path.read_text())
         totals = unpacked_counts(record["dev_counts"]).sum(axis=0)[:, None]
         best = record["history"][-1]["metrics"]["dev/best_conll"]
-        assert objective(grid.base.system, totals) == pytest.approx([best])
+        assert grid.base.system.task.objective(totals, "conll") == pytest.approx([best])
 
 
 def test_a_failed_analysis_costs_a_run_nothing_else(out, stored_grid, monkeypatch):

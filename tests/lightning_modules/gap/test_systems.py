@@ -118,7 +118,7 @@ def test_mlflow_serves_a_gap_model(recipe, gap_folder, tmp_path):
 )
 def test_every_weight_trains_and_padding_changes_nothing(preset, changes, recipe):
     system, corpus = untrained(recipe(preset, **changes))
-    system.training_step(system.datamodule(corpus).training_inputs(range(16), 0), 0).backward()
+    system.loss(system.datamodule(corpus).training_inputs(range(16), 0), 0).backward()
     assert [name for name, weight in system.named_parameters() if weight.grad is None] == []
     items = system.eval().features(corpus.split("dev"))
     alone = torch.cat([system(collate([item])) for item in items])
@@ -157,7 +157,7 @@ def test_the_tag_reader_is_three_bidirectional_grus():
 
 def test_the_probe_treats_a_and_b_alike(recipe):
     system, corpus = untrained(recipe("gap-best", **LEARNED["gap-best"]))
-    system.training_step(system.datamodule(corpus).training_inputs(range(96), 0), 0)
+    system.loss(system.datamodule(corpus).training_inputs(range(96), 0), 0)
     examples = corpus.split("dev")
     exchanged = [replace(example, a=example.b, b=example.a) for example in examples]
     plain, other = (system.eval()(collate(system.features(e))) for e in (examples, exchanged))

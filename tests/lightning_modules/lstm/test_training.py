@@ -11,7 +11,7 @@ import torch
 
 from datamodules.document import Document
 from datamodules.errors import InputError
-from jobs.models import Model, save_model
+from jobs.models import Model
 from jobs.presets import find_preset
 from lightning_modules.encoders.elmo import Elmo
 from lightning_modules.inference import Inference
@@ -19,7 +19,7 @@ from lightning_modules.windowing import Windowing
 from tests.jobs.trials.resuming import check_resuming
 from tests.lightning_modules.lstm import tiny
 from tests.lightning_modules.span.test_training import HARD, corpus_of, predict, train
-from tests.tiny import STORIES, document, needs_gpu, write_corpus
+from tests.tiny import STORIES, document, needs_gpu, save_untrained, write_corpus
 
 NO_DROPOUT = {"dropout": 0, "lexical_dropout": 0, "lstm_dropout": 0}
 CORPUS = corpus_of(STORIES)
@@ -66,7 +66,7 @@ def test_a_moved_model_needs_no_file_for_unseen_words(recipe, stand_in, tiny_enc
     inputs = window(resolver, NEW)
     assert inputs.tokens.context_vectors[inputs.tokens.spellings[0]].norm() > 0.99
     before = resolver(inputs)
-    save_model(resolver, recipe, CORPUS, 1, tmp_path / "model")
+    save_untrained(resolver, recipe, CORPUS, tmp_path / "model")
 
     moved = shutil.copytree(tmp_path / "model", tmp_path / "elsewhere")
     for name in ("files", "model"):
@@ -79,7 +79,7 @@ def test_a_moved_model_needs_no_file_for_unseen_words(recipe, stand_in, tiny_enc
 
 @only_elmo
 def test_a_model_with_an_emptied_file_is_refused(recipe, tmp_path):
-    save_model(create(recipe), recipe, CORPUS, 1, tmp_path / "model")
+    save_untrained(create(recipe), recipe, CORPUS, tmp_path / "model")
     files = [path for path in (tmp_path / "model").rglob("*.*") if path.name != "model.json"]
     assert len(files) == 12
     for path in files:
@@ -92,7 +92,7 @@ def test_a_model_with_an_emptied_file_is_refused(recipe, tmp_path):
 
 def test_every_weight_gets_a_gradient(recipe):
     resolver = create(recipe, **NO_DROPOUT)
-    resolver.training_step(window(resolver, STORIES[3]), 0).backward()
+    resolver.loss(window(resolver, STORIES[3]), 0).backward()
     idle = {name for name, weight in resolver.named_parameters() if not weight.grad.any()}
     assert idle <= {"head.mentions.attention.bias"}  # a softmax ignores it, but for rounding
 

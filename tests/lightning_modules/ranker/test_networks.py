@@ -133,7 +133,7 @@ def test_each_stage_scales_its_loss(recipe):
         "ranking": (4 * 0.5 * (3 + 1) + 3 * 1.0 * 3) / 8,
     }
     for ranker.stage, loss in expected.items():
-        assert ranker.training_step(data.training_inputs([0], 0), 0).item() == pytest.approx(loss)
+        assert ranker.loss(data.training_inputs([0], 0), 0).item() == pytest.approx(loss)
 
 
 STAGES = [
@@ -148,7 +148,7 @@ def one_step(recipe, stage, loss, documents=(STORY,), bf16=False, **changes):
     ranker, data = prepare(recipe, documents, ranking_loss=loss, **changes)
     ranker.stage = stage
     with torch.autocast("cpu", enabled=bf16):
-        value = ranker.training_step(data.training_inputs([0], 0), 0)
+        value = ranker.loss(data.training_inputs([0], 0), 0)
     value.backward()
     return value, {name: weight.grad for name, weight in ranker.named_parameters()}
 

@@ -9,12 +9,12 @@ from pytorch_lightning.callbacks import LambdaCallback
 import corefgrid
 from datamodules.document import Document
 from datamodules.errors import InputError
-from jobs.models import Model, save_model
+from jobs.models import Model
 from jobs.presets import find_preset
 from lightning_modules.ranker.resolver import MentionRanker
 from tests.jobs.trials.resuming import check_resuming
 from tests.lightning_modules.span.test_training import HARD, corpus_of, predict, train
-from tests.tiny import STORIES, document, write_corpus
+from tests.tiny import STORIES, document, save_untrained, write_corpus
 
 LOSSES = ["slack-rescaled", "reward-rescaled"]
 
@@ -106,7 +106,9 @@ def test_training_on_rewards_goes_on_from_every_epoch(recipe, tmp_path):
 @pytest.mark.parametrize("name", ["genres.json", "tuned_words.json"])
 def test_a_model_with_a_malformed_list_is_refused(recipe, tmp_path, name):
     corpus = corpus_of(STORIES)
-    save_model(MentionRanker.create(recipe.settings, corpus), recipe, corpus, 1, tmp_path / "model")
+    save_untrained(
+        MentionRanker.create(recipe.settings, corpus), recipe, corpus, tmp_path / "model"
+    )
     (tmp_path / "model" / name).write_text("null")
     with pytest.raises(InputError, match=f"damaged: {name}"):
         Model.open(tmp_path / "model").load(corpus)

@@ -11,7 +11,7 @@ def one_weight_each(**settings):
     for weight in weights:
         weight.data.fill_(1)
         weight.grad = torch.full_like(weight, 2)
-    return weights, make_optimizer(encoder, head, SpanSettings(**settings))
+    return weights, make_optimizer(encoder, head, SpanSettings(**settings), fused=True)
 
 
 @pytest.mark.parametrize("precision", ["32", "16-mixed"])

@@ -38,7 +38,7 @@ def one_step(recipe, **changes):
     attention = resolver.encoder.model.encoder.layer[0].attention
     attention.register_forward_pre_hook(lambda *_: calls.append(1))
     window = resolver.datamodule(corpus_of(STORIES)).training_inputs([3], epoch=0)
-    resolver.training_step(window, 0).backward()
+    resolver.loss(window, 0).backward()
     return {name: weight.grad for name, weight in resolver.named_parameters()}, len(calls)
 
 

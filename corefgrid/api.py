@@ -1,0 +1,84 @@
+"""The functions of `corefgrid`. Torch is imported only once one is called."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from datamodules.errors import InputError
+from datamodules.files.storage import expanded
+from jobs.runners.predictor import Predictor
+from lightning_modules.windowing import MEMORY, WINDOW, Windowing
+
+if TYPE_CHECKING:
+    from pytorch_lightning import Callback
+
+    from datamodules.batching.base import CorpusDataModule
+    from jobs.systems import Recipe
+    from lightning_modules.resolver import Resolver
+
+Place = str | os.PathLike[str]
+
+
+def load(
+    model: Place,
+    *,
+    window: int = WINDOW,
+    memory: int = MEMORY,
+    singletons: bool = True,
+    device: str | None = None,
+) -> Predictor:
+    """A model from its folder, an MLflow run's id or a baseline's name.
+
+    A text of more than `window` words is read in windows, each of which can link to `memory`
+    earlier mentions. Without `singletons`, chains of one mention are left out. The device is a GPU
+    where there is one.
+    """
+    return Predictor.find(os.fspath(model), Windowing(window, memory), singletons, device)
+
+
+def build(
+    preset: str, corpus: Place | None = None, **settings: Any
+) -> "tuple[Resolver[Any, Any], CorpusDataModule[Any]]":
+    """An untrained LightningModule and its data, for your own Trainer. It sets the global seed."""
+    from jobs.runners import building
+    from jobs.runners.train import prepared
+
+    built = building.build(*prepared(_recipe(preset, corpus, settings), workers=1, test=False))
+    return built.resolver, built.data
+
+
+def save(module: "Resolver[Any, Any]", folder: Place) -> None:
+    """Write a model for `load` and every command, in a folder that is new or that holds a model."""
+    from jobs.models import refuse_to_replace, save_model
+
+    if "system" not in getattr(module, "hparams", ()):
+        raise InputError("save takes a module from corefgrid.build or load_from_checkpoint")
+    if not module.has_finite_weights():
+        raise InputError("its training diverged: some weights are not finite")
+    if module.global_rank == 0:
+        refuse_to_replace(target := expanded(Path(folder)))
+        save_model(module, target)
+
+
+def train(
+    preset: str,
+    corpus: Place | None = None,
+    *,
+    out: Place | None = None,
+    workers: int = 1,
+    callbacks: "Sequence[Callback]" = (),
+    logger: Any = False,
+    **settings: Any,
+) -> Path:
+    """As `corefgrid train`, with your Lightning callbacks and loggers. Gives the model's folder."""
+    from jobs.runners import train as runner
+
+    recipe, folder = _recipe(preset, corpus, settings), expanded(Path(out)) if out else None
+    return runner.train(recipe, folder, workers=workers, callbacks=callbacks, logger=logger).model
+
+
+def _recipe(preset: str, corpus: Place | None, settings: dict[str, Any]) -> "Recipe":
+    from jobs.presets import find_preset
+
+    return find_preset(preset).updated(settings, os.fspath(corpus) if corpus else None)

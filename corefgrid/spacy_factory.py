@@ -1,0 +1,36 @@
+"""Every spaCy pipeline imports this module, so it imports nothing of ours until it is used."""
+
+from typing import Any
+
+from spacy.language import Language
+
+from corefgrid.shadowing import refuse_shadowing
+
+_DEFAULTS = {
+    "model": "",
+    "span_cluster_prefix": "coref_clusters",
+    "window": None,
+    "memory": None,
+    "singletons": True,
+    "device": None,
+}
+
+
+@Language.factory("corefgrid", default_config=_DEFAULTS, assigns=["doc.spans"])
+def make_component(
+    nlp: Language,
+    name: str,
+    model: str,
+    span_cluster_prefix: str,
+    window: int | None,
+    memory: int | None,
+    singletons: bool,
+    device: str | None,
+) -> Any:
+    refuse_shadowing()
+    from corefgrid.spacy_component import Component
+
+    options = {"window": window, "memory": memory, "singletons": singletons, "device": device}
+    return Component(
+        model, span_cluster_prefix, **{k: v for k, v in options.items() if v is not None}
+    )

@@ -1,0 +1,86 @@
+"""Users' own modules, which add systems, presets, formats, encoders and corpora."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from importlib import import_module, metadata
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Generic, TypeVar
+
+from datamodules.errors import InputError
+
+GROUP, VARIABLE = "corefgrid.plugins", "COREFGRID_PLUGINS"
+Place = str | os.PathLike[str] | Callable[[], str | os.PathLike[str]]
+Entry = TypeVar("Entry")
+
+
+def plugins() -> dict[str, ModuleType]:
+    """The installed ones and those that the environment names, by their modules' names."""
+    return {name: _imported(name) for name in (*_installed(), *named_plugins())}
+
+
+def named_plugins() -> list[str]:
+    return os.environ.get(VARIABLE, "").replace(",", " ").split()
+
+
+def absent(names: list[str]) -> str:
+    """Advice, if any of the plugins that a model was trained with is not loaded now."""
+    missing = " or ".join(name for name in names if name not in plugins())
+    return missing and f"it may need the plugin {missing}: install that, or name it in {VARIABLE}"
+
+
+class Table(Mapping[str, Entry], Generic[Entry]):
+    """Our own entries and every plugin's. It is never kept, as a loading plugin may consult it."""
+
+    def __init__(
+        self,
+        attribute: str,
+        own: Mapping[str, Entry],
+        entries: Callable[[Any], Mapping[str, Entry]] = dict,
+    ) -> None:
+        """`entries` reads what a plugin has under that attribute."""
+        self.attribute, self.own, self.entries = attribute, own, entries
+
+    def __getitem__(self, name: str) -> Entry:
+        return self._merged()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._merged())
+
+    def __len__(self) -> int:
+        return len(self._merged())
+
+    def _merged(self) -> dict[str, Entry]:
+        merged, sources = dict(self.own), dict.fromkeys(self.own, "corefgrid")
+        for plugin, module in plugins().items():
+            try:
+                entries = self.entries(getattr(module, self.attribute, {}))
+            except (AttributeError, TypeError, ValueError) as error:
+                raise InputError(f"malformed {self.attribute}: {error}", module.__file__) from None
+            for name, entry in entries.items():
+                if name in merged:
+                    cause = f"{sources[name]} and {plugin} both have {name!r} in {self.attribute}"
+                    raise InputError(cause, module.__file__)
+                merged[name], sources[name] = entry, plugin
+        return merged
+
+
+def place(entry: Place) -> str:
+    """Of a plugin's encoder or corpus. A function is called only when that one is used."""
+    return os.fspath(entry() if callable(entry) else entry)
+
+
+@cache
+def _installed() -> list[str]:
+    return sorted(point.module for point in metadata.entry_points(group=GROUP))
+
+
+def _imported(name: str) -> ModuleType:
+    if name not in sys.modules and name in named_plugins() and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # last, so that it hides nothing
+    try:
+        return import_module(name)
+    except (ImportError, TypeError) as error:  # the second, for a name such as ./mine.py
+        raise InputError(f"cannot import the plugin module {name!r}: {error}") from error

@@ -1,0 +1,34 @@
+"""From a recipe to a LightningModule and its data, for our Trainer or a user's."""
+
+from typing import Any, NamedTuple
+
+from pytorch_lightning import seed_everything
+
+from datamodules.batching.base import CorpusDataModule
+from datamodules.corpus import Corpus
+from jobs.cluster.job_files import localised
+from jobs.events import RECALL_LIMIT
+from jobs.models import describe
+from jobs.runners.interventions import check_oracle, training_corpus
+from jobs.systems import Recipe
+from lightning_modules.resolver import Resolver
+
+
+class Built(NamedTuple):
+    resolver: Resolver[Any, Any]
+    data: CorpusDataModule[Any]
+    metrics: dict[str, float]
+    """What is known before training: the recall that limits allow, a perturbation's share."""
+
+
+def build(recipe: Recipe, corpus: Corpus[Any]) -> Built:
+    check_oracle(recipe.settings, corpus.splits["dev"], corpus.name)  # a grid's value is new here
+    perturbed, metrics = training_corpus(recipe.settings, corpus)
+    seed_everything(recipe.settings.seed, verbose=False)
+    resolver = recipe.system.resolver_class.create(localised(recipe.settings), perturbed)
+    describe(resolver, recipe, corpus)
+    for split in ("train", "dev"):
+        limit = resolver.recall_limit(perturbed.split(split), training=split == "train")
+        if limit is not None:
+            metrics[f"{split}/{RECALL_LIMIT}"] = limit
+    return Built(resolver, resolver.datamodule(perturbed), metrics)
