@@ -61,6 +61,8 @@ class BoostedTrees(WholeBatchSystem):
 
     def forward(self, batch: Features) -> Tensor:
         """Probabilities: [batch, 3]."""
+        if not self.trees:  # as in a Trainer's sanity check
+            return torch.full((len(batch["vectors"]), len(Label)), 1 / len(Label))
         booster = lightgbm.Booster(model_str=self.trees)
         return torch.tensor(booster.predict(_matrix(batch), num_threads=torch.get_num_threads()))
 
