@@ -107,6 +107,8 @@ def _corrections(path: Path) -> dict[str, Label]:
         if label not in Label.__members__:
             raise InputError(f"a label is A, B or NEITHER, not {label!r}", path, line)
         labels[record["id"].strip()] = Label[label]
+    if not labels:
+        raise InputError("the file has a header but no corrections", path)
     return labels
 
 

@@ -70,11 +70,11 @@ def _with_one_cell_for(name: str, body: list[str]) -> list[str]:
     """Where spaces also part the cells, only the header tells where a name with spaces ends."""
     if len(name.split()) < 2:
         return body
-    spaced = r"\s+".join(map(re.escape, name.split()))
+    spaced, joined = r"\s+".join(map(re.escape, name.split())), "_".join(name.split())
     start = re.compile(rf"\s*{spaced}(?=\s+[0-9]+\s+[0-9]+\s)")
     if not all(map(start.match, _filled(body))):
         return body
-    return [f"-{line[found.end() :]}" if (found := start.match(line)) else line for line in body]
+    return [joined + line[found.end() :] if (found := start.match(line)) else line for line in body]
 
 
 def _number_comes_first(body: list[str]) -> bool:

@@ -18,6 +18,7 @@ Value = TypeVar("Value")
 EXAMPLES, DECISIONS, PROBABILITIES = "GAP examples", "GAP system output", "GAP probabilities"
 _COLUMNS = ("id", "text", "pronoun", "pronoun-offset", "a", "a-offset", "b", "b-offset")
 _KAGGLE_COLUMNS = ("id", "a", "b", "neither")
+_ANSWER_COLUMNS = ("id", "a-coref", "b-coref")
 _DECISIONS = {"true": True, "false": False}
 _LABELS = _DECISIONS | {"1": True, "0": False, "yes": True, "no": False}
 _DECISION = r'"? *(?:true|false)\b *"?'
@@ -35,7 +36,8 @@ def gap_file_kind(path: Path) -> str | None:
         return EXAMPLES
     if table.find_header(opening, _KAGGLE_COLUMNS):
         return PROBABILITIES
-    return DECISIONS if _TWO_DECISIONS.search(opening) else None
+    decides = _TWO_DECISIONS.search(opening) or table.find_header(opening, _ANSWER_COLUMNS)
+    return DECISIONS if decides else None
 
 
 def read_examples(path: Path, *, labelled: bool = True) -> list[GapExample]:
@@ -79,8 +81,12 @@ def read_answers(path: Path) -> dict[str, GapAnswer]:
     text = read_text(path)
     if header := table.find_header(text, _KAGGLE_COLUMNS):
         return _first_by_id(_probabilities(text, path, header), path)
+    if header := table.find_header(text, _ANSWER_COLUMNS):
+        records = table.records(text, path, header)
+        rows = ((line, [record[name] for name in _ANSWER_COLUMNS]) for line, record in records)
+        return _first_by_id(_decisions(rows, path), path)
     if row := _TWO_DECISIONS.search(text) or _ONE_DECISION.match(text):
-        return _first_by_id(_decisions(text, path, delimiter=row[1]), path)
+        return _first_by_id(_decisions(table.rows(text, path, row[1], quoted=True), path), path)
     raise InputError(
         "expected GAP answers: rows of an ID and two of TRUE or FALSE, or probabilities under "
         "the header ID,A,B,NEITHER",
@@ -150,8 +156,11 @@ def _label(record: dict[str, str]) -> Label:
     return GapAnswer(a, b).label
 
 
-def _decisions(text: str, path: Path, delimiter: str) -> Iterator[tuple[int, str, GapAnswer]]:
-    for line, (name, *cells) in table.rows(text, path, delimiter, quoted=True):
+def _decisions(rows: Iterable[table.Row], path: Path) -> Iterator[tuple[int, str, GapAnswer]]:
+    for line, (name, *cells) in rows:
+        if name.strip().lower() in _DECISIONS:
+            cause = f"the row starts with {name!r}, but the columns are ID, A-coref and B-coref"
+            raise InputError(f"{cause}, unless a header names them", path, line)
         if table.column_name(name) != "id":
             a, b, *_ = (_DECISIONS.get(cell.strip().lower()) for cell in [*cells, "", ""])
             yield line, name, GapAnswer(a, b)

@@ -81,7 +81,8 @@ def _named(document: Document, record: Record, earlier: int) -> Document:
         record.fields["doc_key"] = str(record.fields["doc_key"])
     key = record.string("doc_key")
     parts = _KEY.fullmatch(key or "")
-    genre = key if key in ONTONOTES_GENRES else None  # e2e-coref's input gives it as every key
+    # e2e-coref's input gives a genre as every key.
+    genre = key.lower() if key and key.lower() in ONTONOTES_GENRES else None
     return replace(
         document,
         name=parts[1] if parts else key or made_name(record.path, earlier),

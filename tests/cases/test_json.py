@@ -94,9 +94,9 @@ def test_13_a_genre_as_every_key(records, conll_f1):
 
 def test_13_only_genres_may_repeat(records, conll_f1, write, tmp_path):
     same_words = MILL | {"clusters": [[[0, 0], [4, 4]]]}
-    documents = [("tc", MILL), ("pt", FERRY), ("tc", same_words), ("pt", TICKET)]
+    documents = [("tc", MILL), ("pt", FERRY), ("tc", same_words), *[("PT", TICKET)] * 2]
     path = write("a.jsonl", *({"doc_key": key, **document} for key, document in documents))
-    assert len({record["doc_key"] for record in records("convert", path)}) == 4
+    assert len({record["doc_key"] for record in records("convert", path)}) == 5
     assert conll_f1(path, path) == conll_f1(path, tmp_path / "out.jsonl") == 1
     with pytest.raises(InputError, match="twice in this file"):
         records("convert", write("a.jsonl", MILL | {"doc_key": "xy"}, FERRY | {"doc_key": "xy"}))

@@ -110,6 +110,33 @@ def test_an_id_never_becomes_a_formula(tmp_path):
     assert list(gap.read_answers(path)) == ["=1+1"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["ID\tB-coref\tA-coref\nx-1\tFALSE\tTRUE\n", "Run 3\nA coref;id;B coref\ntrue;x-1;false\n"],
+)
+def test_a_header_says_which_answer_is_which(text, tmp_path):
+    (path := tmp_path / "out.tsv").write_text(text)
+    assert gap.gap_file_kind(path) == gap.DECISIONS
+    assert gap.read_answers(path) == {"x-1": GapAnswer(True, False)}
+
+
+@pytest.mark.parametrize("text", ["FALSE\tTRUE\tx-1\n", "TRUE\tFALSE\n"])
+def test_answers_with_no_header_must_start_with_their_id(text, tmp_path):
+    (path := tmp_path / "out.tsv").write_text(text)
+    with pytest.raises(InputError, match=r"out\.tsv:1: .*columns are ID, A-coref and B-coref"):
+        gap.read_answers(path)
+
+
+def test_corrections_with_no_rows_do_not_pass_for_corrected_labels(tmp_path):
+    (tmp_path / "test.csv").write_text(
+        "ID,Text,Pronoun,Pronoun-offset,A,A-offset,A-coref,B,B-offset,B-coref\n"
+        "x-1,Ann met Eva. She waved.,She,13,Ann,0,FALSE,Eva,8,TRUE\n"
+    )
+    (tmp_path / "corrections.tsv").write_text("ID\tlabel\n")
+    with pytest.raises(InputError, match="no corrections"):
+        load_gap(str(tmp_path), GapOptions(corrections=True))
+
+
 def test_probabilities_from_a_spreadsheet(tmp_path):
     (path := tmp_path / "out.csv").write_text("id;Neither;A;B\nx-1;0,25;50%;2,5E-1\n")
     assert gap.read_answers(path)["x-1"] == GapAnswer(True, False, (0.5, 0.25, 0.25))
