@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Exit, Option, Typer
 
@@ -22,7 +22,7 @@ from jobs.options import (
     assignments,
 )
 from jobs.presets import find_preset
-from jobs.sweep.design import Design, parse_folds
+from jobs.sweep.design import Design, Scheduler, Search, parse_folds
 from jobs.sweep.grid import Axes, Grid
 from jobs.sweep.results import Outcome
 from jobs.tracking.run import DEFAULT_OUT
@@ -31,6 +31,29 @@ from jobs.tracking.ui import ui_command
 GridFlag = Annotated[
     list[str] | None,
     Option("--grid", metavar="KEY=V1,V2", help="Replace or add an axis. Repeatable."),
+]
+RangeFlag = Annotated[
+    list[str] | None,
+    Option("--range", metavar="KEY=LOW:HIGH[:log]", help="Make an axis a range. Repeatable."),
+]
+AblateFlag = Annotated[
+    list[str] | None,
+    Option(
+        "--ablate",
+        metavar="KEY=VALUE",
+        help="Train the preset and this one change from it, and score both on test. Repeatable.",
+    ),
+]
+SchedulerFlag = Annotated[
+    Scheduler,
+    Option(
+        help="grid trains every point in full. halving pauses all points four times and resumes"
+        " the better ones, for about a third of the epochs. asha stops weak ones without pausing."
+    ),
+]
+SearchFlag = Annotated[
+    Search | None,
+    Option(help="optuna picks each point by the results so far. Default: with --range, optuna."),
 ]
 
 
@@ -46,12 +69,13 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         corpus: CorpusFlag = None,
         changes: SetFlag = None,
         replaced: GridFlag = None,
+        ranges: RangeFlag = None,
+        ablations: AblateFlag = None,
         table2: Annotated[bool, Option("--table2", help="The paper's best point alone.")] = False,
-        scheduler: Annotated[
-            Literal["grid", "asha"], Option(help="asha stops weak trials early.")
-        ] = "grid",
+        scheduler: SchedulerFlag = "grid",
+        search: SearchFlag = None,
         samples: Annotated[
-            int | None, Option(min=1, help="Try this many points, drawn from the grid.")
+            int | None, Option(min=1, help="Try this many points, drawn at random or by --search.")
         ] = None,
         seeds: Annotated[int, Option(min=1, help="Train each point with this many seeds.")] = 1,
         folds: Annotated[
@@ -73,23 +97,29 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         lists = assignments("--grid", replaced)
         if len(lists) < len(replaced or ()):
             raise InputError("--grid names an axis twice; list its values as KEY=V1,V2")
+        spans = assignments("--range", ranges)
+        if len(spans) < len(ranges or ()):
+            raise InputError("--range names an axis twice")
         grid = Grid.build(
             find_preset(sizes[size]),
             axes,
             corpus=corpus,
             fixed=assignments("--set", changes),
             replaced={k: v.split(",") for k, v in lists.items()},
-            preset_only=table2,
+            ranges=spans,
+            preset_only=table2 or bool(ablations),
         )
         if folds and "fold" in assignments("--set", changes):
             raise InputError("fold is given to both --set and --folds")
-        design = Design(
-            grid, scheduler == "asha", samples, seeds, parse_folds(folds), keep=keep, label=name
-        )
+        search = search or ("optuna" if spans else "grid")
+        design = Design(grid, scheduler, samples, seeds, parse_folds(folds), keep, name, search)
+        if ablations:
+            pairs = (pair for text in ablations for pair in assignments("--ablate", [text]).items())
+            design = design.ablating(list(pairs))
+            grid = design.grid
         if dry_run:
-            plan = {"trials": len(design), "grid": grid.axes}
             if as_json:
-                print(json.dumps(plan))
+                print(json.dumps(_plan(design)))
             else:
                 say(_describe(design))
             return
@@ -103,7 +133,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         outcome = run_sweep(design, options, workers)
         if outcome.unfinished:
             left = f"{outcome.unfinished:,} of {len(design):,} trials"
-            messages.print(f"Time is up with {left} unfinished. The same command goes on.")
+            messages.print(f"Stopped with {left} unfinished. Run the same command to resume.")
         if as_json:
             print(json.dumps(outcome.as_json()))
         else:
@@ -115,19 +145,37 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
     run_command(app)
 
 
+def _plan(design: Design) -> dict[str, object]:
+    grid = design.grid
+    plan = {
+        "trials": len(design),
+        "grid": {k: v for k, v in grid.axes.items() if k not in grid.ranges},
+    }
+    return plan | ({"ranges": {k: vars(r) for k, r in grid.ranges.items()}} if grid.ranges else {})
+
+
 def _describe(design: Design) -> str:
     grid, count = design.grid, f"{len(design):,} trial" + "s" * (len(design) > 1)
     lines = [f"{count} of {grid.base.preset} on {grid.base.corpus}"]
-    lines += [f"  {key}: {', '.join(map(str, values))}" for key, values in grid.axes.items()]
-    if design.size < len(grid):
+    lines += [f"  {key}: {grid.values(key)}" for key in grid.axes]
+    if design.ablations:
+        lines.append("  the first values together, and each other value as the only change")
+    elif design.search == "optuna":
+        lines.append(f"  {design.size:,} points: the preset's, and then Optuna's")
+    elif design.size < len(grid):
         lines.append(f"  {design.size:,} of the grid's {len(grid):,} points")
     if len(design.repeats) > 1:
         lines.append(f"  {len(design.repeats)} repeats of each point")
+    if design.scheduler == "halving":
+        lines.append(f"  halving trains about {design.halving_share:.0%} of the epochs")
     return "\n".join(lines)
 
 
 def _show(outcome: Outcome, grid: Grid) -> None:
-    if outcome.model:
+    if outcome.model and outcome.ablation:
+        results.print(outcome.ablation_table(grid))
+        say(f"The model that is best on dev is saved as {outcome.model}")
+    elif outcome.model:
         if outcome.test:
             results.print(f"The winner, trial {outcome.ranking[0].number}, on test:")
             results.print(grid.base.system.task.table(outcome.test.scores))

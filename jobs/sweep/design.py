@@ -2,15 +2,22 @@
 
 import random
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
+from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from jobs.sweep.grid import Grid
+from jobs.sweep.halving import planned_epochs
 from jobs.trials.study import Trial
 
+Scheduler = Literal["grid", "halving", "asha"]
+Search = Literal["grid", "optuna"]
+
 MAX_TRIALS = 200_000
+BRACKET = 16
+"""Under halving, Optuna proposes this many points at a time, and they compete among themselves."""
 _FOLDS = 10
 _FEW = 9  # points, which keep the order that they were typed in
 
@@ -18,13 +25,16 @@ _FEW = 9  # points, which keep the order that they were typed in
 @dataclass(frozen=True)
 class Design:
     grid: Grid
-    asha: bool = False
+    scheduler: Scheduler = "grid"
     samples: int | None = None
     seeds: int = 1
     folds: Sequence[int] = ()
     keep: int = 5
     """How many of the best points keep their models."""
     label: str = ""
+    search: Search = "grid"
+    ablations: Sequence[tuple[str, Any]] = ()
+    """Single changes from the grid's base. With these, the design is no search: see `ablating`."""
 
     def __post_init__(self) -> None:
         if self.seeds > 1 and "seed" in self.grid.axes:
@@ -33,9 +43,42 @@ class Design:
             raise InputError(f"--folds needs LitBank, not {self.grid.base.corpus}")
         if not re.fullmatch(r"[\w.-]{0,64}", self.label, re.ASCII):
             raise InputError("--name takes up to 64 letters, digits, dots, dashes and underscores")
+        if self.grid.ranges and self.search != "optuna":
+            raise InputError("--range needs --search optuna")
+        if self.search == "optuna" and not self.samples:
+            raise InputError("--search optuna needs --samples, the number of points to try")
+        if self.search == "optuna" and len(self.folds) > 1:
+            raise InputError(
+                "--search optuna takes one fold: its choices over several would see test documents"
+            )
         if len(self) > MAX_TRIALS:
             raise InputError(f"{len(self):,} trials are more than {MAX_TRIALS:,}: use --samples")
         self.grid.base.updated({"seed": self.grid.base.settings.seed + self.seeds - 1})
+
+    def ablating(self, changes: Sequence[tuple[str, Any]]) -> Self:
+        """The grid's one point, and each change from it. An axis starts with the point's value."""
+        if (self.scheduler, self.search, self.samples, len(self.grid)) != ("grid", "grid", None, 1):
+            raise InputError(
+                "--ablate trains each row in full, and searches nothing: leave out --grid, --range,"
+                " --samples, --search and --scheduler"
+            )
+        base = self.grid.common()
+        changed = list(dict.fromkeys((k, base.updated({k: v}).flat()[k]) for k, v in changes))
+        axes = {key: [base.flat()[key]] for key, _ in changed}
+        for key, value in changed:
+            if key == "seed" or key not in base.settings.flat():
+                raise InputError(f"--ablate changes the system, and {key} is not a part of that")
+            if value == axes[key][0]:
+                raise InputError(f"--ablate {key}={value} changes nothing: that is its value")
+            axes[key].append(value)
+        return replace(self, grid=replace(self.grid, base=base, axes=axes), ablations=changed)
+
+    def fitted_to(self, *corpora: Corpus[Any]) -> Self:
+        """As `Recipe.fitted_to`. An ablation starts from the limits that `train` would use."""
+        if not self.ablations:
+            return replace(self, grid=self.grid.fitted_to(*corpora))
+        alone = replace(self.grid, axes={}).fitted_to(*corpora)
+        return replace(self, grid=alone, ablations=()).ablating(self.ablations)
 
     def __len__(self) -> int:
         return self.size * self.seeds * max(len(self.folds), 1)
@@ -43,7 +86,22 @@ class Design:
     @property
     def size(self) -> int:
         """In points."""
-        return min(self.samples or len(self.grid), len(self.grid))
+        if self.ablations:
+            return 1 + len(self.ablations)
+        return int(min(self.samples or len(self.grid), self.grid.capacity))
+
+    @property
+    def halving_share(self) -> float:
+        """Of the epochs, which halving trains unless trials fail or end by themselves."""
+        settings = self.grid.common().settings
+        step = BRACKET if self.search == "optuna" else self.size
+        planned = sum(
+            planned_epochs(
+                min(step, self.size - done), settings.epochs, settings.first_stopping_epoch
+            )
+            for done in range(0, self.size, step)
+        )
+        return planned / (self.size * settings.epochs)
 
     @property
     def repeats(self) -> list[dict[str, int]]:
@@ -55,13 +113,27 @@ class Design:
 
     def title(self, trial: Trial) -> str:
         repeat = (f"{key}={trial.point[key]}" for key in self.repeats[0])
-        parts = f"trial-{trial.number}", self.grid.label(trial.point), *repeat
+        parts = f"trial-{trial.number}", self.name_of(trial.point), *repeat
         return " ".join(filter(None, parts))
 
+    def name_of(self, point: Mapping[str, Any]) -> str:
+        if not self.ablations:
+            return self.grid.label(point)
+        changes = (f"{key}={value}" for key, value in self.ablations if point[key] == value)
+        return next(changes, self.grid.base.preset)
+
     def points(self) -> list[dict[str, Any]]:
-        """Shuffled for ASHA, which would stop nothing while each trial beat the one before."""
+        """Shuffled for ASHA, which would stop nothing while each trial beat the one before.
+
+        Optuna's are empty, until it proposes them.
+        """
+        if self.search == "optuna":
+            return [{} for _ in range(self.size)]
+        if self.ablations:
+            first = self.grid.point(0)
+            return [first, *(first | {key: value} for key, value in self.ablations)]
         places: Sequence[int] = range(len(self.grid))
-        if (self.asha and self.size > _FEW) or self.size < len(self.grid):
+        if (self.scheduler == "asha" and self.size > _FEW) or self.size < len(self.grid):
             places = random.Random(self.grid.base.settings.seed).sample(places, self.size)
         return [self.grid.point(place) for place in places]
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any, Self
 
 from datamodules.corpus import Corpus
@@ -13,11 +14,48 @@ Axes = Mapping[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
+class Range:
+    """Both ends are in it. They are whole numbers if the setting takes those."""
+
+    low: Any
+    high: Any
+    log: bool
+
+    @classmethod
+    def parse(cls, key: str, text: str, recipe: Recipe) -> Self:
+        parts = [part.strip().lower() for part in text.split(":")]
+        if len(parts) < 2 or parts[2:] not in ([], ["log"]):
+            raise InputError(f"--range takes KEY=LOW:HIGH or KEY=LOW:HIGH:log, not {key}={text}")
+        if type(recipe.flat().get(key, 0)) not in (int, float):
+            raise InputError(f"{key} is not a number, so it has no range: use --grid")
+        low, high = (recipe.updated({key: end}).flat()[key] for end in parts[:2])
+        if low >= high:
+            raise InputError(f"the range of {key} must rise, but {low} is not below {high}")
+        if parts[2:] and low <= 0:
+            raise InputError(f"the log range of {key} must start above 0")
+        return cls(low, high, bool(parts[2:]))
+
+    def __str__(self) -> str:
+        return f"{self.low} to {self.high}" + " (log)" * self.log
+
+    @property
+    def whole(self) -> bool:
+        return isinstance(self.low, int)
+
+    def share(self, value: float) -> float:
+        """How far along a value lies, from 0 to 1."""
+        low, high, at = (math.log(x) if self.log else x for x in (self.low, self.high, value))
+        return float((at - low) / (high - low))
+
+
+@dataclass(frozen=True)
 class Grid:
     base: Recipe
     axes: dict[str, list[Any]]
     published: Axes
     """The script's own grid. A value from it does not make a trial a stand-in."""
+    ranges: Mapping[str, Range] = field(default_factory=dict)
+    """The axes that are ranges. `axes` holds their two ends."""
 
     @classmethod
     def build(
@@ -28,12 +66,17 @@ class Grid:
         corpus: str | None = None,
         fixed: Mapping[str, Any] | None = None,
         replaced: Axes | None = None,
+        ranges: Mapping[str, str] | None = None,
         preset_only: bool = False,
     ) -> Self:
         """The script's grid with the user's changes, every value checked."""
         fixed, replaced = fixed or {}, replaced or {}
-        if both := sorted(fixed.keys() & replaced.keys()):
-            raise InputError(f"{both[0]} is given to both --set and --grid")
+        spans = {key: Range.parse(key, text, preset) for key, text in (ranges or {}).items()}
+        flags = {"--set": fixed, "--grid": replaced, "--range": spans}
+        for one, other in combinations(flags, 2):
+            if both := sorted(flags[one].keys() & flags[other].keys()):
+                raise InputError(f"{both[0]} is given to both {one} and {other}")
+        replaced = {**replaced, **{key: [span.low, span.high] for key, span in spans.items()}}
         wanted = {k: [preset.flat()[k]] if preset_only else v for k, v in published.items()}
         wanted |= {key: [fixed[key]] for key in published if key in fixed} | dict(replaced)
         base = preset.updated({k: v for k, v in fixed.items() if k not in wanted}, corpus)
@@ -45,7 +88,7 @@ class Grid:
                     f"{key} changes the corpus, so trials would not compare: use --set"
                     + ", or --folds" * (key == "fold")
                 )
-        return cls(base, axes, published)
+        return cls(base, axes, published, spans)
 
     def fitted_to(self, *corpora: Corpus[Any]) -> Self:
         """As `Recipe.fitted_to`. A limit that is an axis is set by hand."""
@@ -54,6 +97,16 @@ class Grid:
 
     def __len__(self) -> int:
         return math.prod(map(len, self.axes.values()))
+
+    @property
+    def capacity(self) -> float:
+        """How many points there are, those inside its ranges included."""
+        inside = (r.high - r.low + 1 if r.whole else math.inf for r in self.ranges.values())
+        return float(len(self) // 2 ** len(self.ranges) * math.prod(inside))
+
+    def values(self, key: str) -> str:
+        """An axis, for people."""
+        return str(self.ranges.get(key) or ", ".join(map(str, self.axes[key])))
 
     def point(self, index: int) -> dict[str, Any]:
         """In order, the last axis changing fastest."""

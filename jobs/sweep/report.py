@@ -15,13 +15,14 @@ from jobs import analysis
 from jobs.presets import PRESETS
 from jobs.redaction import redacted
 from jobs.sweep.design import Design
-from jobs.sweep.grid import Grid
+from jobs.sweep.grid import Grid, Range
 from jobs.sweep.results import Outcome, Point, Standing, figure
 from jobs.systems import Recipe
 
 PAGE, LEADERBOARD = "report.html", "leaderboard.csv"
 ANALYSIS = f"report/{analysis.PAGE}"
 _ROWS, _CURVES, _NAMED_CURVES = 100, 200, 6
+_THIRDS = ("lowest third", "middle third", "highest third")
 _GREY = "#bbbbbb"
 _IN_TABLE2 = ("ace", "ontonotes", "kbp")
 
@@ -42,7 +43,7 @@ def write_report(design: Design, name: str, workers: int, outcome: Outcome, fold
         source="Table 2" if preset.corpus in _IN_TABLE2 else "the preset",
         settings=[(key, winner.point[key], preset.flat()[key]) for key in grid.axes],
         command=rerun_command(recipe, preset, workers, test=not outcome.folds),
-        effects=effects(grid, points),
+        effects=[] if design.ablations else effects(grid, points),
         curves=_curves(grid, outcome),
         legend=_legend(grid, points),
         analysis=ANALYSIS,
@@ -77,8 +78,10 @@ def effects(grid: Grid, points: Sequence[Point]) -> list[dict[str, Any]]:
     scored = [(point.settings, point.mean(objective)) for point in points]
     for key in grid.varying:
         rows: list[dict[str, Any]] = []
-        for value in grid.axes[key]:
-            if scores := [score for settings, score in scored if settings[key] == value]:
+        span = grid.ranges.get(key)
+        levels = [(_third(span, at[key]) if span else at[key], score) for at, score in scored]
+        for value in _THIRDS if span else grid.axes[key]:
+            if scores := [score for level, score in levels if level == value]:
                 mean, best = (
                     statistics.fmean(scores),
                     (min if grid.base.system.minimise else max)(scores),
@@ -87,6 +90,10 @@ def effects(grid: Grid, points: Sequence[Point]) -> list[dict[str, Any]]:
         means = [row["mean"] for row in rows]
         axes.append({"key": key, "rows": rows, "range": max(means) - min(means)})
     return sorted(axes, key=lambda axis: -axis["range"])
+
+
+def _third(span: Range, value: float) -> str:
+    return _THIRDS[min(int(3 * span.share(value)), 2)]
 
 
 def _leaderboard(keys: Sequence[str], names: Sequence[str], outcome: Outcome) -> list[Any]:

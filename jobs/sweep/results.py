@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -129,6 +129,10 @@ class Outcome:
     """With several folds, the best point on each one's dev, with its trials of that fold."""
     stand_ins: Mapping[str, Any]
     """Those that all trials share."""
+    trained: int = 0
+    """How many trials ended an epoch in this launch."""
+    ablation: Mapping[str, Point] = field(default_factory=dict)
+    """An ablation's rows by name, the preset first."""
 
     @property
     def model(self) -> Path | None:
@@ -145,7 +149,7 @@ class Outcome:
 
         One fold's dev is another's test, so no choice that is made over several folds may be.
         """
-        return list(self.folds.values() or self.points[:1])
+        return list(self.ablation.values() or self.folds.values() or self.points[:1])
 
     def test_scores(self) -> Summary:
         """The sweep's result: over the folds if there are several, or else over the seeds."""
@@ -201,7 +205,11 @@ class Outcome:
                 p.as_json(self._test_of(p)) | self.standing(p).as_json() for p in self.points
             ],
             "folds": [{"fold": f} | p.as_json(p.summary("test")) for f, p in self.folds.items()],
+            "ablation": [
+                {"name": name} | p.as_json(p.summary("test")) for name, p in self.ablation.items()
+            ],
             "unfinished": self.unfinished,
+            "trained": self.trained,
         }
 
     def table(self, grid: Grid) -> Table:
@@ -253,6 +261,24 @@ class Outcome:
                 *(str(point.settings[key]) for key in grid.varying),
                 *(figure(*scores[objective]) if scores else "" for scores in splits),
             )
+        return table
+
+    def ablation_table(self, grid: Grid) -> Table:
+        system, stand_in = grid.base.system, replace(grid.base, stand_ins=self.stand_ins).stand_in
+        columns = [("dev", system.objective), *(("test", name) for name in self.headline(system))]
+        table = Table(
+            Column("system", overflow="fold"),
+            *(Column(f"{split} {name}", overflow="fold") for split, name in columns),
+            title="Ablation",
+            caption=f"Stand-in: {stand_in}" if stand_in else None,
+            box=None,
+            collapse_padding=True,
+            pad_edge=False,
+        )
+        for row, point in self.ablation.items():
+            scores = {"dev": point.summary("dev"), "test": point.summary("test")}
+            cells = (scores[split].get(name) for split, name in columns)
+            table.add_row(row, *(figure(*cell) if cell else "" for cell in cells))
         return table
 
     def _test_of(self, point: Point) -> Summary:

@@ -33,11 +33,20 @@ def run_sweep(design: Design, options: LaunchOptions, workers: int = 1) -> Outco
         sync = launch.sync
         outcome = sweep.outcome(sync.parent)
         try:
-            if outcome.ranking:
+            if _has_a_winner(design, outcome):
                 _pick_winner(sweep, launch, outcome, options.out.resolve() / sweep.name)
         finally:  # the results on dev stand even if the test split fails
             sync.summarise()
     return sweep.outcome(sync.parent)
+
+
+def _has_a_winner(design: Design, outcome: Outcome) -> bool:
+    """While trials are left, halving has ended only losers, and a reused model may be gone."""
+    if not (outcome.ranking and outcome.unfinished):
+        return bool(outcome.ranking)
+    leader = outcome.points[0]
+    lost = design.scheduler == "halving" and leader.stopped_early
+    return not lost and any(trial.files for trial in leader.succeeded)
 
 
 def _pick_winner(sweep: Sweep, launch: Launch, outcome: Outcome, folder: Path) -> None:

@@ -33,6 +33,8 @@ class Attempt:
     files: Storage
     checkpoint: str
     share: Share
+    pause_at: int = 0
+    """The epoch after which the driver will end it. 0 for none."""
 
 
 def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], job_files: JobFiles) -> None:
@@ -78,5 +80,5 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
             except InputError as error:
                 record = f"records/{job.files.uri.rpartition('/')[2]}.json"
                 raise InputError(f"{error}. Delete {record} to train the trial anew") from None
-        with uploading(best, state, job.files, report) as store:
+        with uploading(best, state, job.files, report, job.pause_at) as store:
             fit(job.recipe, ray.get(stored_corpus), best, store, state / CHECKPOINT)

@@ -41,6 +41,8 @@ class _Known:
     described: bool = False
     epochs: int = 0
     """That this process has logged."""
+    latest: float = 0.0
+    """The time of the last of them."""
 
 
 @dataclass
@@ -156,13 +158,16 @@ class MlflowSync:
 
     def _show(self, live: Trial) -> None:
         known, trial = self._of(live), copy(live)
-        status, files = _status(trial), trial.files if trial.succeeded else ""
+        # A stopped trial that can go on is beaten, though its files are kept.
+        status, files = _status(trial), trial.files * (trial.succeeded and not trial.checkpoint)
         began = trial.history[0]["time"] if trial.history else ""
         shown = f"{status} {trial.epochs} {files} {len(trial.test)} {began}"
         if known.tags.get(_SHOWN) == shown:
             self._tag(known, self._tags(trial))
             return
-        if known.inherited and self._has_other_epochs(known.run, trial):
+        logged = trial.history[: known.epochs]
+        replaced = known.epochs and (not logged or logged[-1]["time"] != known.latest)
+        if (known.inherited or replaced) and self._has_other_epochs(known.run, trial):
             client(self.uri).delete_run(known.run.id)  # MLflow cannot delete a metric
             del self.known[trial.key]
             known = self._of(live)
@@ -188,7 +193,7 @@ class MlflowSync:
         self._tag(known, {_SHOWN: shown})
 
     def _has_other_epochs(self, run: Run, trial: Trial) -> bool:
-        """As it does when a failed trial is trained anew."""
+        """As it does when a trial is trained anew."""
         times = {int(epoch["time"] * 1000) for epoch in trial.history}
         logged = client(self.uri).get_metric_history(run.id, "dev/best_epoch")
         return any(metric.timestamp not in times for metric in logged)
@@ -201,12 +206,15 @@ class MlflowSync:
     def _tags(self, trial: Trial) -> dict[str, str]:
         devices = dict.fromkeys(filter(None, (epoch.get("device") for epoch in trial.history)))
         tags = {_PARENT_RUN: self.parent.id, "device": ", ".join(devices), **trial.provenance}
-        return tags | ({"stopped_early": "true"} if trial.stopped_early else {})
+        return tags | {
+            "stopped_early": "true" * trial.stopped_early,
+            "reused_from": trial.reused_from,
+        }
 
     def _show_metrics(self, known: _Known, trial: Trial) -> None:
         for number, epoch in enumerate(trial.history[known.epochs :], known.epochs + 1):
             known.run.log(epoch["metrics"], number, when=epoch["time"])
-            known.epochs = number
+            known.epochs, known.latest = number, epoch["time"]
         if trial.succeeded and trial.best:
             when = trial.history[-1]["time"]
             known.run.log_best(trial.best.metrics, trial.epochs, when)
@@ -246,7 +254,7 @@ class MlflowSync:
     def _set_status(self, known: _Known, status: str, failure: str) -> None:
         if known.status != status:  # or its end would move with every launch
             known.status = ""  # unknown, should the reply be lost
-            if status == "RUNNING":
+            if status in ("RUNNING", "SCHEDULED"):
                 client(self.uri).update_run(known.run.id, status)
             else:
                 known.run.end(status)
@@ -297,4 +305,6 @@ class MlflowSync:
 def _status(trial: Trial) -> str:
     if trial.ended:
         return "FAILED" if trial.failure else "FINISHED"
+    if trial.paused:
+        return "SCHEDULED"
     return "RUNNING" if trial.running else "KILLED"

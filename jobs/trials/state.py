@@ -16,14 +16,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 from datamodules.errors import InputError
 from jobs.cluster.storage import Storage
 from jobs.console import messages
 from jobs.tracking.run import describe_error
 from jobs.trials.lease import Lease
-from jobs.trials.study import Record, Trial
+from jobs.trials.study import Record, Records, Trial
 
 FORMAT_VERSION = 1
 HEADER = "study.json"
@@ -70,7 +70,7 @@ class StudyState:
 
         def commit() -> None:
             self.lease.check()
-            self._record(trial).write(record | {"settings": trial.point})
+            self._record(trial).write(record | {"settings": trial.point, "number": trial.number})
 
         _persistently(commit, self.storage)
         self.tidy(trial)
@@ -89,17 +89,35 @@ class StudyState:
         return self.storage / "records" / f"{trial.key}.json"
 
     def _load(self, trial: Trial) -> None:
-        stored = self._record(trial).read()
-        try:
-            for spec in fields(Record):
-                if spec.name in stored or not spec.metadata.get("optional"):
-                    setattr(trial, spec.name, stored[spec.name])
-            if not isinstance(trial.dev_counts, str):
-                raise TypeError("dev_counts")
-        except (KeyError, TypeError) as error:
-            cause = f"a missing or malformed entry: {error}; delete the file to run the trial anew"
-            raise InputError(cause, self._record(trial).uri) from None
-        trial.history = tuple(trial.history)
+        vars(trial).update(vars(record_of(self._record(trial).read(), self._record(trial))))
+
+
+def read_records(storage: Storage) -> Records:
+    """All of a study's, whichever trials it holds now."""
+    folder = storage / "records"
+    names = folder.names()
+    with ThreadPoolExecutor(16) as pool:
+        stored = list(pool.map(lambda name: (folder / name).read(), names))
+    return {
+        name.removesuffix(".json"): record
+        for name, record in zip(names, stored, strict=True)
+        if isinstance(record, dict) and isinstance(record.get("settings"), dict)
+    }
+
+
+def record_of(stored: Any, where: Storage) -> Record:
+    record = Record()
+    try:
+        for spec in fields(Record):
+            if spec.name in stored or not spec.metadata.get("optional"):
+                setattr(record, spec.name, stored[spec.name])
+        if not isinstance(record.dev_counts, str):
+            raise TypeError("dev_counts")
+        record.history = tuple(record.history)
+    except (KeyError, TypeError) as error:
+        cause = f"a missing or malformed entry: {error}; delete the file to run the trial anew"
+        raise InputError(cause, where.uri) from None
+    return record
 
 
 def _persistently(action: Callable[[], None], storage: Storage) -> None:

@@ -1,8 +1,8 @@
 """What is to be trained."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any
 
 from datamodules.corpus import Corpus
@@ -34,6 +34,14 @@ class Record:
     """As `dev_counts`, once it is scored on test."""
     provenance: dict[str, str] = field(default_factory=dict, metadata={"optional": True})
     """Of its latest attempt: see `jobs.runners.provenance`."""
+    identity: str = field(default="", metadata={"optional": True})
+    """See `Study.identity`."""
+    reused_from: str = field(default="", metadata={"optional": True})
+    """The study that trained it, or its first epochs, if that is another."""
+
+
+Records = Mapping[str, Mapping[str, Any]]
+"""A study's records as they are stored, by their trials' keys."""
 
 
 @dataclass(eq=False)
@@ -46,6 +54,10 @@ class Trial(Record):
     key: str = ""
     """Its name in storage, which follows from its settings."""
     running: bool = False
+    pause_at: int = 0
+    """The epoch after which it waits for the study's next round. 0 for none."""
+    trained: bool = False
+    """Whether it ended an epoch in this launch."""
     untested: str = ""
     """Why this launch could not score it on test."""
 
@@ -56,6 +68,10 @@ class Trial(Record):
     @property
     def succeeded(self) -> bool:
         return self.ended and not self.failure
+
+    @property
+    def paused(self) -> bool:
+        return not self.ended and 0 < self.pause_at <= self.epochs
 
     @property
     def best(self) -> Epoch | None:
@@ -70,10 +86,31 @@ class Trial(Record):
         metrics = self.best.metrics if self.best else {}
         return {k.removeprefix("dev/"): v for k, v in metrics.items() if k.startswith("dev/")}
 
+    def start_anew(self) -> None:
+        blank = Record(started=self.started, provenance=self.provenance, identity=self.identity)
+        for spec in fields(Record):
+            setattr(self, spec.name, getattr(blank, spec.name))
+
     def as_json(self) -> dict[str, Any]:
         return {"trial": self.number, "run": self.run and self.run.id, "settings": self.point} | (
             {"failure": self.failure} if self.failure else {"dev": self.scores}
         )
+
+
+@dataclass(frozen=True)
+class Round:
+    """What a study wants trained next. Each launch goes through all its rounds from the first."""
+
+    goals: Mapping[Trial, int]
+    """Each trial's `pause_at`. One that has got that far, or has ended, is left as it is."""
+    stopped: Sequence[Trial] = ()
+    """Paused trials that are to end. They keep their checkpoints, in case they are wanted later."""
+    revives: bool = True
+    """Whether a trial that was stopped short of its goal goes on."""
+    anew: bool = False
+    """Whether the trials are trained again, as their models are wanted and gone."""
+    awaited: bool = True
+    """Whether the next round waits for the results of this one, and of all before it."""
 
 
 class Study(ABC):
@@ -83,6 +120,8 @@ class Study(ABC):
     workers: int
     start_anew = "--name"
     """The option that gives a study another state."""
+    one_system = False
+    """Whether what fails all of its first trials would fail the rest."""
 
     @abstractmethod
     def recipe(self, trial: Trial) -> Recipe:
@@ -130,10 +169,31 @@ class Study(ABC):
         """For `corefgrid table`: each system to report, the baseline first, and its repeats."""
         return {}
 
+    def restore(self, records: Callable[[], Records]) -> None:
+        """Give the trials that an earlier launch chose their points and keys."""
+        return
+
+    def rounds(self) -> Iterator[Round]:
+        yield Round(dict.fromkeys(self.trials, 0))
+
+    def identity(self, trial: Trial) -> str:
+        """The same, in any study, for trials that may stand for each other."""
+        return ""
+
+    def may_reuse(self, name: str) -> bool:
+        """Whether the study of that name may hold trials of this one."""
+        return False
+
+    def identities(self, name: str, records: Records) -> dict[str, str]:
+        """By key, of that study's trials."""
+        return {
+            key: record["identity"] for key, record in records.items() if record.get("identity")
+        }
+
     def stops(self, trial: Trial, epoch: int) -> bool:
         """Asked once about each epoch, those of an earlier launch included."""
         return False
 
-    def spare(self) -> Iterable[Trial]:
-        """The trials whose models can no longer be wanted."""
+    def spare(self, ended: Trial) -> Iterable[Trial]:
+        """The trials whose models can no longer be wanted, now that this one has ended."""
         return ()

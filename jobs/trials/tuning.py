@@ -42,7 +42,7 @@ def run_attempts(
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported from here
     driver, study = _Driver(states, plan, deadline), states.study
     share = driver.share
-    corpora = {corpus.fingerprint: corpus for corpus in map(study.corpus, states.waiting)}
+    corpora = {corpus.fingerprint: corpus for corpus in map(study.corpus, study.trials)}
     blind = {  # a search never sees the test split
         key: ray.put(replace(corpus, splits={s: corpus.splits[s] for s in ("train", "dev")}))
         for key, corpus in corpora.items()
@@ -81,7 +81,7 @@ class _Driver:
         self.attempts: dict[str, Trial] = {}
         self.error: InputError | None = None
         self.bar, total = progress_bar(), len(states.study.trials)
-        done = total - len(states.waiting)
+        done = sum(trial.ended for trial in states.study.trials)
         self.counter = self.bar.add_task("trials", total=total, completed=done)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -109,7 +109,7 @@ class _Driver:
 
     def next_attempt(self, name: str) -> Attempt:
         study, state = self.states.study, self.states.state
-        trial = self.attempts[name] = self.states.waiting.popleft()
+        trial = self.attempts[name] = self.states.take()
         return Attempt(
             study.recipe(trial),
             study.corpus(trial).fingerprint,
@@ -117,6 +117,7 @@ class _Driver:
             state.files(trial),
             trial.checkpoint,
             self.share,
+            trial.pause_at,
         )
 
     def close(self, name: str) -> None:
@@ -129,9 +130,13 @@ class _Searcher(Searcher):
         self.driver = driver
 
     def suggest(self, trial_id: str) -> Any:
-        if not self.driver.states.waiting:
-            return None if self.driver.attempts else Searcher.FINISHED
-        return {"attempt": self.driver.next_attempt(trial_id)} if self.driver.has_room() else None
+        if not self.driver.has_room():
+            return None
+        with self.driver.guarded():
+            self.driver.states.refill()
+            if self.driver.states.waiting:
+                return {"attempt": self.driver.next_attempt(trial_id)}
+        return None if self.driver.attempts else Searcher.FINISHED
 
     def on_trial_complete(self, *_: Any, **__: Any) -> None:
         return
@@ -150,7 +155,7 @@ class _Stopper(tune.Stopper):
         trial = self.driver.attempts[trial_id]
         with self.driver.guarded():
             self.driver.states.advanced(trial, result["event"])
-        return trial.stopped_early
+        return trial.stopped_early or trial.paused
 
     def stop_all(self) -> bool:
         return bool(self.driver.error) or time.monotonic() > self.driver.deadline

@@ -265,7 +265,7 @@ def test_a_stored_sweep_goes_on_is_interrupted_and_picks_a_winner_when_time_is_u
     assert list(interrupted.values()) == ["KILLED", "FINISHED", "KILLED"]
 
     done = sweep("demo", *arguments, "--max-hours=0.00001")
-    assert "Time is up with 1 of 2 trials unfinished" in done.stderr
+    assert "Stopped with 1 of 2 trials unfinished" in done.stderr
     assert statuses() == interrupted
     (winner,) = printed(done)["ranking"]
     assert winner["dev"]["conll"] == finished["history"][-1]["metrics"]["dev/best_conll"]

@@ -196,7 +196,7 @@ def test_the_report_reads_well_on_disk_and_in_mlflows_frame(launch, tmp_path, br
         "max_top_antecedents": [50, 90],
     }
     corpus = str(write_corpus(tmp_path / "corpus"))
-    outcome = launch(design(axes, corpus=corpus, seeds=2, asha=True), work)
+    outcome = launch(design(axes, corpus=corpus, seeds=2, scheduler="asha"), work)
     report = artifacts(tmp_path, outcome.run) / "report.html"
     tab = browser.new_page(offline=True, viewport={"width": 781, "height": 800})
     tab.goto(report.as_uri())
@@ -222,7 +222,7 @@ def test_the_report_reads_well_on_disk_and_in_mlflows_frame(launch, tmp_path, br
 def test_asha_stops_no_stanford_trial_before_its_alphas_act(tmp_path):
     axes = {"alpha_wl": [n / 10 for n in range(1, 10)]}
     corpus, rng = str(write_corpus(tmp_path / "corpus")), random.Random(0)
-    sweep, stopped = Sweep(design(axes, "stanford-ontonotes", corpus, asha=True), 1), []
+    sweep, stopped = Sweep(design(axes, "stanford-ontonotes", corpus, scheduler="asha"), 1), []
     for trial in sweep.trials:
         for epoch in range(1, sweep.common.settings.epochs + 1):
             trial.history += ({"metrics": {"dev/best_conll": 0.5 + rng.gauss(0, 0.001)}},)

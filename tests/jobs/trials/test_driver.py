@@ -186,7 +186,7 @@ def test_a_cluster_on_which_nothing_runs_ends_the_launch_and_keeps_the_checkpoin
         for trial in first.trials:
             train(progress, trial, 0.1, last=False)
     again = make_sweep({"ffnn_size": range(1, 14)})
-    with pytest.raises(InputError, match="no trial gets anywhere"), leading(again, out) as progress:
+    with pytest.raises(InputError, match="no epoch finished"), leading(again, out) as progress:
         for trial in again.trials[:10]:
             progress.broke(trial, InputError("cannot load the encoder"), "")
         for trial in again.trials[10:]:
@@ -217,10 +217,10 @@ def test_a_moved_corpus_goes_on_in_the_same_parent_run(out):
 
 
 def test_asha_remembers_the_trials_of_an_earlier_launch(out):
-    first = make_sweep(asha=True)
+    first = make_sweep(scheduler="asha")
     with leading(first, out) as progress:
         train(progress, first.trials[0], 0.5, 0.6)
-    again = make_sweep(asha=True)
+    again = make_sweep(scheduler="asha")
     with leading(again, out) as progress:
         train(progress, again.trials[1], 0.1, 0.9)
         train(progress, again.trials[2], 0.7, 0.8)
@@ -423,7 +423,7 @@ def test_any_change_that_matters_names_another_state(tiny_encoder, tmp_path):
         make_sweep(workers=2),
         *(
             make_sweep(**{k: v})
-            for k, v in {"asha": True, "seeds": 2, "samples": 2, "label": "b"}.items()
+            for k, v in {"scheduler": "asha", "seeds": 2, "samples": 2, "label": "b"}.items()
         ),
         make_sweep(fixed={"epochs": 7}),
         make_sweep(fixed={"singletons": "drop"}),

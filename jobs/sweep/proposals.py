@@ -1,0 +1,88 @@
+"""The next point of an Optuna search.
+
+The searcher is made anew from the trials' records each time, so it has no state to store.
+"""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import optuna
+from ray.tune.search.optuna import OptunaSearch
+
+from datamodules.errors import InputError
+from datamodules.files.cache import digest
+from jobs.sweep.grid import Grid
+from jobs.sweep.results import Point
+
+_INFORMED_TRIES, _TRIES = 3, 10_000  # at a point that is new. The later ones are at random
+_DIGITS = 3
+
+
+def propose(grid: Grid, number: int, earlier: Sequence[Point]) -> dict[str, Any]:
+    """Point `number`, from 0, which is none of the `earlier`. The first is the preset's."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    if number == 0:
+        return {key: _nearest(grid, key) for key in grid.axes}
+    taken = [point.settings for point in earlier]
+    for turn in count():
+        if turn == _TRIES:
+            raise InputError(f"found no point but the {len(taken)} tried: give fewer --samples")
+        seed = int(digest(grid.base.settings.seed, number, turn)[:8], 16)
+        if turn < _INFORMED_TRIES:
+            searcher = _searcher(grid, optuna.samplers.TPESampler(seed=seed), earlier)
+        else:
+            searcher = _searcher(grid, optuna.samplers.RandomSampler(seed), ())
+        drawn = searcher.suggest(str(number)) or {}
+        exact = {
+            k: drawn[k] if k in grid.ranges else v[drawn.get(k, 0)] for k, v in grid.axes.items()
+        }
+        if (rounded := exact | {k: _rounded(grid, k, exact[k]) for k in grid.ranges}) not in taken:
+            return rounded
+        if exact not in taken:
+            return exact
+    raise AssertionError
+
+
+def _searcher(grid: Grid, sampler: Any, earlier: Sequence[Point]) -> OptunaSearch:
+    """It sees a listed value as its place on the axis."""
+    kinds = optuna.distributions
+    space: dict[str, Any] = {}
+    for key in sorted(grid.varying):
+        if span := grid.ranges.get(key):
+            kind = kinds.IntDistribution if span.whole else kinds.FloatDistribution
+            space[key] = kind(span.low, span.high, log=span.log)
+        else:
+            space[key] = kinds.CategoricalDistribution(range(len(grid.axes[key])))
+    searcher = OptunaSearch(space, "merit", "max", sampler=sampler)
+    for point in earlier:
+        if not all(trial.ended for trial in point.trials):
+            continue
+        values = {
+            k: point.settings[k] if k in grid.ranges else grid.axes[k].index(point.settings[k])
+            for k in space
+        }
+        # Optuna ranks a pruned point below the complete ones, by how far it got, and ignores one
+        # that failed. A failed point is given as pruned at once, so that its region is avoided.
+        merit = point.merit(grid.base.system) if point.succeeded else 0.0
+        reached = min(trial.epochs if trial.succeeded else 0 for trial in point.trials)
+        pruned = point.stopped_early or point.lacks_a_repeat
+        searcher.add_evaluated_point(
+            values, merit, pruned=pruned, intermediate_values=[merit] * reached * pruned
+        )
+    return searcher
+
+
+def _nearest(grid: Grid, key: str) -> Any:
+    """The preset's value, if the axis has it."""
+    own, axis = grid.base.flat()[key], grid.axes[key]
+    if span := grid.ranges.get(key):
+        return min(max(own, span.low), span.high)
+    if isinstance(own, str):
+        return own if own in axis else axis[0]
+    return min(axis, key=lambda value: abs(value - own))
+
+
+def _rounded(grid: Grid, key: str, value: Any) -> Any:
+    span = grid.ranges[key]
+    return value if span.whole else min(max(float(f"{value:.{_DIGITS}g}"), span.low), span.high)

@@ -1,0 +1,305 @@
+"""Halving, Optuna, reuse and ablations, with a real state and epochs that are made up."""
+
+import json
+import math
+import shutil
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+
+from datamodules.errors import InputError
+from jobs.cluster.storage import Storage
+from jobs.presets import find_preset
+from jobs.sweep.design import Design
+from jobs.sweep.grid import Grid
+from jobs.sweep.results import ranked_points
+from jobs.sweep.study import Sweep
+from jobs.trials.state import HEADER, StudyState
+from jobs.trials.trial_states import TrialStates
+from jobs.trials.uploads import Stored
+from tests.commands import ROOT
+from tests.jobs.trials.test_driver import leading, out  # noqa: F401
+from tests.tiny import SETTINGS, write_corpus
+
+SIZES = {"ffnn_size": range(1, 9)}
+
+
+class Killed(Exception):
+    pass
+
+
+@pytest.fixture(autouse=True)
+def code(monkeypatch):
+    """Stands for the digest of the training code and the Hub's commit."""
+    conditions = {"training_code": "first"}
+    for module in ("reuse", "trial_states"):
+        monkeypatch.setattr(f"jobs.trials.{module}.provenance", lambda _: dict(conditions))
+    monkeypatch.setattr("jobs.trials.trial_states.commits", lambda _: {})
+    return conditions
+
+
+def sweep(axes=SIZES, fixed=None, ranges=None, corpus=None, workers=1, ablate=(), **options):
+    fixed = {"epochs": 10} | (fixed or {})
+    grid = Grid.build(find_preset("small-sample"), axes, fixed=fixed, ranges=ranges, corpus=corpus)
+    design = Design(grid, search="optuna" if ranges else "grid", **options)
+    return Sweep(design.ablating(ablate) if ablate else design, workers)
+
+
+def by_size(settings, epoch):
+    return settings.ffnn_size / 1000 + epoch / 100
+
+
+@contextmanager
+def without_mlflow(study, folder):
+    storage = Storage.at(folder) / study.name
+    (storage / HEADER).write({"format_version": 1, "id": "x"})
+    states = TrialStates(study, StudyState(storage, "x", Mock()), Mock())
+    states.resume()
+    yield states
+
+
+def run(study, folder, curve=by_size, most=math.inf, driver=without_mlflow):
+    """What Tune and the workers do. Gives each epoch that was trained, as (point, number)."""
+    trained = []
+    with driver(study, folder) as states, suppress(Killed):
+        while states.refill() or states.waiting:
+            states.began(trial := states.take())
+            settings, files = study.recipe(trial).settings, Path(states.state.files(trial).uri)
+            if trial.epochs:
+                assert (files / trial.checkpoint / "file").read_text() == str(trial.epochs)
+                assert (files / trial.files / "file").exists()
+            while not (trial.ended or trial.paused):
+                if len(trained) == most:
+                    raise Killed
+                if isinstance(score := curve(settings, number := trial.epochs + 1), Exception):
+                    states.broke(trial, score, "")
+                    break
+                names = {"files": f"best-{number}", "checkpoint": f"checkpoint-{number}"}
+                for name in names.values():
+                    (files / name).mkdir(parents=True, exist_ok=True)
+                    (files / name / "file").write_text(str(number))
+                metrics = {"dev/conll": score, "dev/best_conll": score, "dev/best_epoch": number}
+                last = number == settings.epochs
+                states.advanced(trial, Stored(number, metrics, True, last, **names))
+                trained.append((tuple(trial.point.values()), number))
+    return trained
+
+
+def epochs(study):
+    return [trial.epochs for trial in study.trials]
+
+
+def points(trained):
+    return {point for point, _ in trained}
+
+
+def test_halving_ends_alike_wherever_its_driver_is_killed(tmp_path):
+    whole = run(study := sweep(scheduler="halving"), tmp_path / "whole")
+    assert epochs(study) == [2, 2, 2, 2, 3, 3, 4, 10]
+    assert [trial.stopped_early for trial in study.trials] == [True] * 7 + [False]
+    assert len(whole) == pytest.approx(study.design.halving_share * 80)
+    broken = []
+    while part := run(sweep(scheduler="halving"), tmp_path / "broken", most=4):
+        broken += part
+    assert broken == whole
+
+
+def test_halving_judges_a_point_by_its_seeds_mean_and_passes_over_failures(tmp_path):
+    def curve(settings, epoch):
+        if (settings.ffnn_size, settings.seed) == (4, 1):
+            return InputError("too wide")
+        return {1: (0.9, 0.1), 2: (0.6, 0.6), 3: (0.1, 0.7), 4: (1, 1)}[settings.ffnn_size][
+            settings.seed
+        ]
+
+    run(study := sweep({"ffnn_size": [1, 2, 3, 4]}, scheduler="halving", seeds=2), tmp_path, curve)
+    assert epochs(study) == [3, 3, 10, 10, 2, 2, 2, 0]
+    again = sweep({"ffnn_size": [1, 2, 3, 4]}, scheduler="halving", seeds=2)
+    run(again, tmp_path, lambda *_: 1.0)  # the failed one now wins, and its stopped twin goes on
+    assert epochs(again) == [3, 3, 10, 10, 2, 2, 10, 10]
+    assert all(trial.succeeded for trial in again.trials)
+
+
+def test_each_fold_is_halved_on_its_own_dev(tmp_path, monkeypatch):
+    corpus = sweep().corpora[None]
+    monkeypatch.setattr("jobs.sweep.study.checked_corpus", lambda *_, **__: corpus)
+    study = sweep({"ffnn_size": [1, 2]}, scheduler="halving", folds=[0, 1])
+
+    def curve(settings, epoch):
+        (running,) = (trial for trial in study.trials if trial.running and not trial.ended)
+        return float(running.point["fold"] + 1 == settings.ffnn_size)
+
+    run(study, tmp_path, curve)
+    assert epochs(study) == [10, 2, 2, 10]
+
+
+def test_a_wider_grid_more_seeds_and_another_scheduler_train_only_what_is_new(tmp_path):
+    two, three = {"ffnn_size": [1, 2]}, {"ffnn_size": [3, 1, 2]}
+    assert points(run(sweep(two), tmp_path)) == {(1,), (2,)}
+    assert points(run(wider := sweep(three), tmp_path)) == {(3,)}
+    assert [trial.trained for trial in wider.trials] == [True, False, False]
+    assert points(run(sweep(two, seeds=2), tmp_path)) == {(1, 1), (2, 1)}
+    for scheduler in ("halving", "asha"):
+        assert run(sweep(three, scheduler=scheduler), tmp_path) == []
+    alone = sweep({}, {"ffnn_size": 2})
+    assert run(alone, tmp_path) == []
+    for other in set(tmp_path.iterdir()) - {tmp_path / alone.name}:
+        shutil.rmtree(other)
+    assert [path.read_text() for path in tmp_path.rglob("best-*/file")] == ["10"]
+
+
+def test_nothing_is_reused_across_settings_data_workers_labels_or_code(tmp_path, code):
+    one = {"ffnn_size": [1]}
+    run(sweep(one), tmp_path)
+    for change in (
+        {"fixed": {"dropout": 0.4}},
+        {"fixed": {"singletons": "drop"}},
+        {"corpus": str(write_corpus(tmp_path / "corpus"))},
+        {"workers": 2},
+        {"label": "again"},
+    ):
+        assert len(run(sweep(one, **change), tmp_path)) == 10, change
+    code["training_code"] = "second"
+    assert len(run(sweep({"ffnn_size": [1, 2]}), tmp_path)) == 20
+
+
+def test_the_full_grid_goes_on_from_where_halving_stopped(tmp_path):
+    halved = run(first := sweep(scheduler="halving"), tmp_path)
+    shutil.rmtree(tmp_path / first.name / "files" / first.trials[0].key)
+    rest = run(full := sweep(), tmp_path)
+    assert set(halved) & set(rest) == {((1,), 1), ((1,), 2)}
+    assert epochs(full) == [10] * 8 and len(halved + rest) == 82
+    assert not any(trial.stopped_early or trial.checkpoint for trial in full.trials)
+
+
+def test_a_reused_winner_whose_model_was_deleted_is_trained_again_in_one_run(out):  # noqa: F811
+    from tests.commands import runs, store
+
+    short = {"epochs": 2}
+    run(sweep({"ffnn_size": [1, 2, 3]}, short, keep=1), out)
+    narrow = sweep({"ffnn_size": [1, 2]}, short)
+    assert points(run(narrow, out, driver=leading)) == {(2,)}
+    assert [bool(trial.files) for trial in narrow.trials] == [False, True]
+    logged = runs(out)
+    assert len(logged) == 3
+    assert ["reused_from" in logged[t.run.id].data.tags for t in narrow.trials] == [True, False]
+    assert len(store(out).get_metric_history(narrow.trials[1].run.id, "dev/conll")) == 2
+
+
+@pytest.mark.parametrize(
+    ("axis", "fixed", "reused"),
+    [([2, 9999, 3], {}, [2]), ([3, 2], {}, [2]), ([2, 3], {"dropout": 0.1}, [])],
+)
+def test_the_first_releases_trials_are_reused(tmp_path, axis, fixed, reused):
+    stored = shutil.copytree(ROOT / "tests" / "stored" / "sweep-format-1", tmp_path / "stored")
+    grid = Grid.build(
+        find_preset("small-sample"),
+        {"encoder_lr": [], "task_lr": []},
+        corpus=str(write_corpus(tmp_path / "corpus")),
+        fixed={k: v for k, v in SETTINGS.items() if k != "epochs"}
+        | {"encoder": stored / "encoder"}
+        | fixed,
+        replaced={"epochs": axis},
+    )
+    with without_mlflow(study := Sweep(Design(grid), 1), stored / "state"):
+        assert [t.point["epochs"] for t in study.trials if t.ended and t.files] == reused
+
+
+def near_a_thousandth(settings, epoch):
+    return 1 - abs(math.log10(settings.task_lr) + 3) / 10
+
+
+def optuna(samples, **options):
+    axes, ranges = {"ffnn_size": [8, 200]}, {"task_lr": "1e-7:1e-1:log"}
+    return sweep(axes, options.pop("fixed", {"epochs": 2}), ranges, samples=samples, **options)
+
+
+def test_optuna_starts_at_the_preset_learns_and_resumes_from_the_records(tmp_path):
+    whole = run(study := optuna(24), tmp_path / "whole", near_a_thousandth)
+    assert study.points[0].settings == {"ffnn_size": 200, "task_lr": 5e-4}
+    assert len(points(whole)) == 24
+    misses = [abs(math.log10(point.settings["task_lr"]) + 3) for point in study.points]
+    assert sum(misses[14:]) / 10 < 0.6 * sum(misses[1:10]) / 9
+    broken = run(optuna(12), tmp_path / "broken", near_a_thousandth)
+    while part := run(optuna(24), tmp_path / "broken", near_a_thousandth, most=9):
+        broken += part
+    assert broken == whole
+    assert {path.suffix for path in (tmp_path / "broken").glob("*/*.*")} == {".json"}
+
+
+def test_optuna_tries_each_of_few_points_once_and_works_with_halving(tmp_path):
+    few = sweep({}, {"epochs": 1}, {"ffnn_size": "1:4"}, samples=9)
+    assert sorted(run(few, tmp_path)) == [((size,), 1) for size in (1, 2, 3, 4)]
+    study = optuna(18, scheduler="halving", fixed={"epochs": 4})
+    assert len(run(study, tmp_path, near_a_thousandth)) == 16 + 4 + 2 + 1 + 2 + 3
+    assert all(trial.succeeded for trial in study.trials)
+    assert not ranked_points(study.points, study.system)[0].stopped_early
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ranges": {"task_lr": "1e-3"}}, "KEY=LOW:HIGH"),
+        ({"ranges": {"task_lr": "1e-2:1e-3"}}, "must rise"),
+        ({"ranges": {"task_lr": "1e-3:7"}}, "at most 1"),
+        ({"ranges": {"dropout": "0:0.5:log"}}, "above 0"),
+        ({"ranges": {"ffnn_size": "1:2.5"}}, "whole number"),
+        ({"ranges": {"word_match": "0:1"}}, "not a number"),
+        ({"ranges": {"task_rl": "0:1"}}, "task_lr"),
+        ({"ranges": {"epochs": "1:5"}}, "both --set and --range"),
+        ({"ranges": {"dropout": "0:0.5"}}, "needs --samples"),
+        ({"ablate": [("dropout", "0")]}, "leave out --grid"),
+        ({"axes": {}, "ablate": [("dropout", "0.20")]}, "changes nothing"),
+        ({"axes": {}, "ablate": [("singletons", "drop")]}, "not a part"),
+        ({"axes": {}, "ablate": [("dropuot", "0")]}, "dropout"),
+    ],
+)
+def test_a_bad_range_or_ablation_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        sweep(**options)
+
+
+def test_an_ablation_holds_single_changes_and_keeps_every_model(tmp_path):
+    changes = [("dropout", "0"), ("max_span_width", "1"), ("dropout", "0.5")]
+    run(study := sweep({}, {"epochs": 1}, ablate=changes, seeds=2, keep=1), tmp_path)
+    preset = sweep({}, {"epochs": 1}).common.flat()
+    assert {
+        name: [dict(study.recipe(trial).flat().items() - preset.items()) for trial in trials]
+        for name, trials in study.rows().items()
+    } == {
+        "small-sample": [{}, {"seed": 1}],
+        "dropout=0.0": [{"dropout": 0}, {"dropout": 0, "seed": 1}],
+        "max_span_width=1": [{"max_span_width": 1}, {"max_span_width": 1, "seed": 1}],
+        "dropout=0.5": [{"dropout": 0.5}, {"dropout": 0.5, "seed": 1}],
+    }
+    assert all(trial.files for trial in study.trials)
+    assert len(study.outcome(Mock()).finalists) == 4
+
+
+def test_one_cause_stops_a_sweep_unless_another_value_escapes_it(tmp_path):
+    axes = {"max_segment_length": [600, 16, 700], **SIZES}
+    with pytest.raises(InputError, match=r"first 5 trials all failed .* no encoder at port \d"):
+        run(
+            sweep(axes),
+            tmp_path / "a",
+            lambda s, _: InputError(f"no encoder at port {s.ffnn_size}"),
+        )
+    records = [json.loads(path.read_text()) for path in tmp_path.glob("a/*/records/*.json")]
+    assert len(records) == 5
+
+    def too_long(settings, epoch):
+        return InputError("too long") if settings.max_segment_length > 512 else 0.5
+
+    assert len(run(sweep(axes, {"epochs": 1}), tmp_path / "b", too_long)) == 8
+
+
+def test_quick_failures_do_not_stop_a_sweep_while_an_early_trial_still_trains(tmp_path):
+    with without_mlflow(sweep({"ffnn_size": range(1, 21)}), tmp_path) as states:
+        states.began(slow := states.take())
+        for _ in range(8):
+            states.began(trial := states.take())
+            states.broke(trial, InputError("no luck"), "")
+        with pytest.raises(InputError, match="first 9 trials"):
+            states.broke(slow, InputError("no luck"), "")
