@@ -64,14 +64,21 @@ class Cluster:
             "head", self.log, "python", *arguments, RAY_ADDRESS=RAY, **variables
         )
 
-    def sweep(self, *options, **variables):
+    def sweep(self, *options, grid=(RATES,), **variables):
         from tests.tiny import flags
 
-        noisy = {"dropout": 0.3, "encoder_dropout": True, "epochs": EPOCHS, "task_lr": None}
+        noisy = {"dropout": 0.3, "encoder_dropout": True, "epochs": EPOCHS}
+        noisy |= {axis.partition("=")[0]: None for axis in grid}
         settings = [f"--corpus={HOME}/corpus", *flags(HOME / "encoder", **noisy)]
         script = ROOT / "tune" / "spanbert_kbp.py"
         self.launch(
-            script, "--table2", f"--grid={RATES}", "--json", *settings, *options, **variables
+            script,
+            "--table2",
+            *(f"--grid={axis}" for axis in grid),
+            "--json",
+            *settings,
+            *options,
+            **variables,
         )
 
     def finish(self, status=0):
@@ -269,6 +276,52 @@ def test_nothing_is_lost_when_each_part_is_killed_three_times(cluster, mlflow, u
     assert not mlflow.search_runs([experiment], "status = 'RUNNING'")
     stored = cluster.services.objects("sweeps/")
     assert len([k for k in stored if "stormy" in k]) == len([k for k in stored if "calm" in k])
+
+
+def killed_and_resumed(cluster, line, *options, **more):
+    """Kills the driver once it prints `line`. Gives the result, and each launch's epochs."""
+    cluster.sweep(STORAGE, *options, **more)
+    wait_until(lambda: cluster.count(line))
+    kill(cluster.driver)
+    logs = [cluster.log]
+    cluster.sweep(STORAGE, *options, **more)
+    result = cluster.result()
+    pattern = r"trial (\d+)  epoch (\d+) "
+    found = (re.findall(pattern, log.read_text()) for log in (*logs, cluster.log))
+    before, after = ([(int(trial), int(epoch)) for trial, epoch in each] for each in found)
+    assert before and after and len(set(before + after)) == len(before + after)
+    assert result["trained"] == len({trial for trial, _ in after})
+    return result, after
+
+
+def losses(mlflow, entry):
+    history = mlflow.get_metric_history(entry["run"], "train/loss")
+    return [metric.value for metric in sorted(history, key=lambda metric: metric.step)]
+
+
+def test_halving_resumes_after_its_driver_is_killed_and_a_pause_changes_no_score(cluster, mlflow):
+    options = "--scheduler=halving", "--name=halved", "--set=epochs=8"
+    grid = RATES, "encoder_lr=1e-3,2e-3"
+    halved, _ = killed_and_resumed(cluster, r"trial \d  epoch 3 ", *options, grid=grid)
+    assert sorted(len(losses(mlflow, entry)) for entry in halved["ranking"]) == [2, 2, 2, 8]
+    winner = halved["ranking"][0]
+    alone = [f"--set={key}={winner['settings'][key]}" for key in ("encoder_lr", "task_lr")]
+    cluster.sweep(STORAGE, "--name=unbroken", "--set=epochs=8", *alone, grid=())
+    unbroken = cluster.result()
+    assert losses(mlflow, unbroken["ranking"][0]) == losses(mlflow, winner)
+    assert (unbroken["ranking"][0]["dev"], unbroken["test"]) == (winner["dev"], halved["test"])
+
+
+def test_an_optuna_search_resumes_after_its_driver_is_killed(cluster, mlflow):
+    options = "--range=weight_decay=1e-4:1e-1:log", "--samples=4", "--set=epochs=3"
+    result, after = killed_and_resumed(cluster, "trial 3  epoch 1 ", "--name=optuna", *options)
+    points = {entry["trial"]: entry["settings"] for entry in result["ranking"]}
+    assert points[1]["weight_decay"] == 0.01 and len({str(point) for point in points.values()}) == 4
+    assert [len(losses(mlflow, entry)) for entry in result["ranking"]] == [3] * 4
+    assert (3, 1) not in after and result["trained"] < 4
+    assert (
+        len([key for key in cluster.services.objects() if re.search("optuna.*/records/", key)]) == 4
+    )
 
 
 def test_no_credential_reached_a_run_an_object_or_a_log(cluster, mlflow, undisturbed):
