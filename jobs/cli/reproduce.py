@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from datamodules.errors import InputError
-from jobs.console import messages, results
+from jobs.console import messages
 from jobs.options import (
     CorpusFlag,
     JsonFlag,
@@ -52,44 +52,38 @@ def reproduce(
     as_json: JsonFlag = False,
 ) -> None:
     """Run a paper's table and print it beside the published figures. Run it again to resume."""
-    from jobs.reproduce import LU_AND_NG, find_table
-    from jobs.reproduce.run import plan, reproduce
+    from jobs.reproduce import LU_AND_NG, find_table, run
+    from jobs.reproduce.cells import analysed_systems, plan_cells
+    from jobs.reproduce.layouts import LAYOUTS
+    from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
+    from jobs.reproduce.rows import plan
     from jobs.tracking.run import DEFAULT_OUT
+    from jobs.trials.launch import LaunchOptions
 
-    if table.lower() in LU_AND_NG:
-        from jobs.reproduce.cells import analysed_systems, plan_cells
-        from jobs.reproduce.layouts import LAYOUTS
-        from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
-        from jobs.trials.launch import LaunchOptions
-
-        if (layout := LAYOUTS.get(table.lower())) and not layout.every_system:
+    name, settings = table.lower(), assignments("--set", changes)
+    options = LaunchOptions(out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours)
+    if name in LU_AND_NG:
+        if (layout := LAYOUTS.get(name)) and not layout.every_system:
             only = only or analysed_systems(corpus, paper_settings)
-        cells = plan_cells(only or [], corpus, assignments("--set", changes), paper_settings)
-        options = LaunchOptions(
-            out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours
-        )
+        cells = plan_cells(only or [], corpus, settings, paper_settings)
         _refuse_to_write_into((cell.recipe.corpus for cell in cells), options.out, storage)
-        if table.lower() == "table2":
+        if name == "table2":
             shown = reproduce_settings(cells, options.out)
         else:
-            shown = reproduce_scores(table.lower(), cells, seeds, workers, options)
-        if as_json:
-            print(json.dumps(shown.json))
-        else:
-            shown.sheet.print()
-        messages.print(f"As Markdown, CSV, LaTeX and JSON: {shown.folder}")
-        raise Exit(0 if shown.complete else 1)
-    paper = find_table(table)
-    if paper_settings or max_concurrent or max_hours or storage or trials_per_gpu:
-        raise InputError(f"{paper.name} runs its rows in turn: it takes no flag for a cluster")
-    rows = plan(paper, only or [], assignments("--set", changes), corpus)
-    _refuse_to_write_into((recipe.corpus for _, recipe in rows), out or DEFAULT_OUT)
-    done = reproduce(paper, rows, seeds or 3, out or DEFAULT_OUT, workers)
-    if as_json:
-        print(json.dumps(done.as_json()))
+            shown = reproduce_scores(name, cells, seeds, workers, options)
     else:
-        results.print(paper.render(done.results))
-    messages.print(f"All figures, and the analysis, are in {done.report}")
+        paper = find_table(table)
+        if paper_settings:
+            raise InputError("--paper-settings is for Lu and Ng's tables")
+        rows = plan(paper, only or [], settings, corpus)
+        _refuse_to_write_into((row.recipe.corpus for row in rows), options.out, storage)
+        shown = run.reproduce(paper, rows, seeds or 3, workers, options)
+    if as_json:
+        print(json.dumps(shown.json))
+    else:
+        shown.sheet.print()
+    messages.print(f"As Markdown, CSV, LaTeX and JSON: {shown.folder}")
+    raise Exit(0 if shown.complete else 1)
 
 
 @app.command()

@@ -6,7 +6,6 @@ from datamodules.errors import unknown_name
 from jobs.reproduce.table import PaperTable
 
 LU_AND_NG = ("table2", "table3", "table4", "table5", "table7", "table9")
-"""These run side by side on Ray, through `lu_ng`."""
 TABLES = {"gap-table3": "jobs.reproduce.gap:TABLE3"}
 
 

@@ -1,22 +1,22 @@
 """The trainings behind Lu and Ng's tables: a system on a corpus. The tables share them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, unknown_name
 from datamodules.files.cache import digest
-from jobs.cluster.job_files import local_paths
 from jobs.presets import find_preset
 from jobs.reproduce import lu_ng_published as published
+from jobs.reproduce.study import TableStudy, with_own_changes
+from jobs.reproduce.table import why_unscored
 from jobs.runners.identity import annotation, identity
 from jobs.runners.stand_ins import with_stand_ins
 from jobs.runners.train import checked_corpus
 from jobs.scoring.repeats import Summary, summarised
 from jobs.systems import Recipe
-from jobs.tracking.run import Run
-from jobs.trials.study import Study, Trial
+from jobs.trials.study import Trial
 
 _NEAREST = "ace"  # to a corpus that is not the paper's: it has singletons, as most open ones do
 _ON_LITBANK = {
@@ -68,12 +68,7 @@ class Cell:
     @property
     def problem(self) -> str:
         """Why it lacks a score, for any of its seeds or variants."""
-        unscored = [trial for trial in self.trials if not trial.test]
-        causes = (
-            trial.failure or trial.untested or "unfinished: the same command goes on"
-            for trial in unscored
-        )
-        own = self.missing or next(causes, "") or self.unanalysed
+        own = self.missing or why_unscored(self.trials) or self.unanalysed
         others: dict[str, list[str]] = {}
         for name, variant in self.variants.items():
             if variant.problem not in ("", own):
@@ -101,13 +96,9 @@ def plan_cells(
         for system in published.SYSTEMS
         if not chosen or {system, f"{system}-{name}"} & set(chosen)
     ]
-    keys = {key for cell in cells for key in cell.recipe.flat()}
-    for key in changes:
-        if key not in keys:
-            raise unknown_name("setting", key, sorted(keys))
-    for cell in cells:
-        own = {key: value for key, value in changes.items() if key in cell.recipe.flat()}
-        cell.recipe = cell.recipe.updated(own)
+    recipes = with_own_changes([cell.recipe for cell in cells], changes)
+    for cell, recipe in zip(cells, recipes, strict=True):
+        cell.recipe = recipe
     return cells
 
 
@@ -130,13 +121,13 @@ def _cell(system: str, corpus: str, paper_settings: bool) -> Cell:
     return Cell(system, beside, recipe)
 
 
-class Cells(Study):
+class Cells(TableStudy):
     """One state for all, so a cell that any table or any choice of systems trained is kept."""
 
-    name, start_anew = "lu-ng", "--out or --storage"
+    name, paper = "lu-ng", "Lu and Ng (2020)"
 
     def __init__(self, cells: Sequence[Cell], seeds: int, workers: int) -> None:
-        self.workers, self._jobs = workers, dict[str, tuple[Cell, Recipe, Corpus[Any]]]()
+        super().__init__(workers)
         corpora: dict[tuple[str, Any], Corpus[Any]] = {}
         for cell in with_variants(cells):
             source = cell.recipe.corpus, cell.recipe.options
@@ -153,38 +144,5 @@ class Cells(Study):
                 recipe, corpus = cell.recipe.updated({"seed": seed}), corpora[source]
                 job = cell.system, identity(recipe), corpus.fingerprint, corpus.singletons, workers
                 key = digest(job, cell.beside, *annotation(corpus, recipe.flat().values()))[:16]
-                self._jobs[key] = cell, recipe, corpus
-                cell.trials.append(Trial(len(self._jobs), {"seed": seed}, key=key))
-        self.trials = [trial for cell in with_variants(cells) for trial in cell.trials]
-
-    def recipe(self, trial: Trial) -> Recipe:
-        return self._jobs[trial.key][1]
-
-    def corpus(self, trial: Trial) -> Corpus[Any]:
-        return self._jobs[trial.key][2]
-
-    def title(self, trial: Trial) -> str:
-        cell, _, corpus = self._jobs[trial.key]
-        parts = f"{cell.system} on {corpus.name}", cell.variant, f"seed {trial.point['seed']}"
-        return ", ".join(filter(None, parts))
-
-    def recipes(self, trials: Iterable[Trial]) -> list[Recipe]:
-        return [self.recipe(trial) for trial in trials]
-
-    def settings(self) -> dict[str, str]:
-        """Each system's defaults that are in use. Any other value is in a trial's key."""
-        return {
-            f"{recipe.system.name}'s {key}": str(value)
-            for recipe in self.recipes(self.trials)
-            for key, value in recipe.settings.flat().items()
-            & recipe.system.settings().flat().items()
-        }
-
-    def label(self, trial: Trial) -> str:
-        return self.title(trial)
-
-    def paths(self) -> Iterable[str]:
-        return {path for t in self.trials for path in local_paths(self.recipe(t).settings).values()}
-
-    def describe(self, parent: Run) -> None:
-        parent.log(params={"paper": "Lu and Ng (2020)"})
+                parts = f"{cell.system} on {corpus.name}", cell.variant, f"seed {seed}"
+                cell.trials.append(self.add(key, ", ".join(filter(None, parts)), recipe, corpus))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from datamodules.formats.gap import read_answers
 from datamodules.gap_example import GapAnswer
+from jobs.cluster.storage import scratch
 from jobs.models import Model
 from jobs.reproduce.table import PaperTable, Row, RowResult
 
@@ -34,12 +35,13 @@ def _report(results: Sequence[RowResult], folder: Path) -> None:
     examples = chosen[0].recipe.load_corpus().split("test")
     systems = []
     for result in chosen:
-        run = result.repeats[0].folder
-        answers = read_answers(run / "predictions" / "test.csv")
-        ordered = [answers[example.id] for example in examples]
-        if not result.recipe.system.trained:  # its file holds certainties, not probabilities
-            ordered = [GapAnswer.choosing(answer.label) for answer in ordered]
-        systems.append(probe(Model.open(run / "model"), examples, ordered))
+        with scratch() as own:
+            result.files[next(t for t in result.trials if t in result.files)].download(own)
+            answers = read_answers(own / "predictions" / "test.csv")
+            ordered = [answers[example.id] for example in examples]
+            if not result.recipe.system.trained:  # its file holds certainties, not probabilities
+                ordered = [GapAnswer.choosing(answer.label) for answer in ordered]
+            systems.append(probe(Model.open(own / "model"), examples, ordered))
     title = f"{TABLE3.title}: each system's first seed on {chosen[0].recipe.corpus}, test split"
     write_page(examples, systems, folder / PAGE, title)
 

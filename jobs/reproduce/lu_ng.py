@@ -1,18 +1,16 @@
 """Lu and Ng's tables, with our figures beside theirs."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from datamodules.files.cache import digest
-from datamodules.files.storage import staged
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell, Cells, with_variants
 from jobs.reproduce.layouts import LAYOUTS
 from jobs.reproduce.layouts.base import Layout, labels
+from jobs.reproduce.table import Reproduced, is_complete
 from jobs.scoring.repeats import Summary
 from jobs.sheet import Sheet
 from jobs.tracking.run import Run
@@ -20,15 +18,6 @@ from jobs.trials.launch import LaunchOptions, launched
 from jobs.trials.mlflow_sync import MlflowSync
 
 _TWINS = ("table3", "table9")  # they show the same trainings, so either writes both
-
-
-@dataclass(frozen=True)
-class Reproduced:
-    sheet: Sheet
-    json: dict[str, Any]
-    folder: Path
-    complete: bool = True
-    """False if a training failed, or if there is no score at all."""
 
 
 def reproduce_settings(cells: Sequence[Cell], out: Path) -> Reproduced:
@@ -49,7 +38,7 @@ def reproduce_settings(cells: Sequence[Cell], out: Path) -> Reproduced:
     header = ["corpus", "system", *published.TUNED]
     sheet = Sheet("Lu and Ng, Table 2", header, rows, 2, [*notes, *_notes(cells)])
     done = Reproduced(sheet, {"cells": entries}, _folder(out, cells, 0))
-    _write(done, "table2")
+    done.write("table2")
     return done
 
 
@@ -64,15 +53,13 @@ def reproduce_scores(
     study, folder = Cells(cells, seeds or 1, workers), _folder(options.out, cells, seeds or 1)
 
     def results(parent: Run | None) -> Reproduced:
-        scored = any(trial.test for trial in study.trials)
-        faults = (trial.failure or trial.untested for trial in study.trials)
-        complete = scored and not any(faults) and not any(cell.unanalysed for cell in cells)
+        complete = is_complete(study.trials) and not any(cell.unanalysed for cell in cells)
         written = {}
         for name in _TWINS if table in _TWINS and study.trials else [table]:
             entries = [_entry(cell) | _scores(LAYOUTS[name], cell) for cell in cells]
             record = {"run": parent and parent.id, "cells": entries}
             written[name] = Reproduced(_score_sheet(name, cells), record, folder, complete)
-            _write(written[name], name)
+            written[name].write(name)
         return written[table]
 
     if not study.trials:
@@ -165,9 +152,3 @@ def _folder(out: Path, cells: Sequence[Cell], seeds: int) -> Path:
     """Named by its cells, so that part of a table never replaces the whole one."""
     chosen = [(c.system, c.recipe.corpus, c.recipe.flat(), c.seeds) for c in with_variants(cells)]
     return out.resolve() / Cells.name / f"tables-{digest(chosen, seeds)[:8]}"
-
-
-def _write(done: Reproduced, name: str) -> None:
-    done.sheet.write(done.folder, name)
-    with staged(done.folder / f"{name}.json") as draft:
-        draft.write_text(json.dumps(done.json, indent=2) + "\n")

@@ -1,125 +1,74 @@
-"""Runs a table's rows over several seeds. A repeat that finished earlier is not run again."""
+"""Trains the rows of GAP's table that are missing, and reports them all."""
 
-import json
-import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock, Timeout
-
-from datamodules.errors import InputError, unknown_name
 from datamodules.files.cache import digest
-from datamodules.files.storage import staged
-from jobs.cluster.storage import Storage
-from jobs.console import messages
-from jobs.presets import find_preset
-from jobs.reproduce.finished import RECORD, Experiment
-from jobs.reproduce.table import PaperTable, Repeat, Row, RowResult
-from jobs.runners.stand_ins import with_stand_ins
-from jobs.runners.train import checked_corpus, train, unique_name
-from jobs.runners.train_state import TrainState
-from jobs.systems import Recipe
+from jobs.reproduce.rows import Rows
+from jobs.reproduce.table import PaperTable, Reproduced, RowResult, is_complete
 from jobs.tracking.run import Run
-from jobs.trials.conditions import Conditions
-
-
-@dataclass(frozen=True)
-class Reproduction:
-    run: Run
-    results: Sequence[RowResult]
-    report: Path
-
-    def as_json(self) -> dict[str, Any]:
-        return {"run": self.run.id, "rows": {r.row.preset: r.as_json() for r in self.results}}
-
-
-def plan(
-    table: PaperTable, only: Sequence[str], changes: Mapping[str, Any], corpus: str | None
-) -> list[tuple[Row, Recipe]]:
-    """The chosen rows. A change applies to each row that has that setting."""
-    presets = [row.preset for row in table.rows]
-    for name in only:
-        if name not in presets:
-            raise unknown_name("row", name, presets)
-    chosen = [
-        (row, find_preset(row.preset)) for row in table.rows if row.preset in (only or presets)
-    ]
-    keys = {key for _, recipe in chosen for key in recipe.flat()}
-    for key in changes:
-        if key not in keys:
-            raise unknown_name("setting", key, sorted(keys))
-    return [
-        (row, recipe.updated({k: v for k, v in changes.items() if k in recipe.flat()}, corpus))
-        for row, recipe in chosen
-    ]
+from jobs.trials.launch import LaunchOptions, launched
+from jobs.trials.mlflow_sync import MlflowSync
 
 
 def reproduce(
-    table: PaperTable, rows: Sequence[tuple[Row, Recipe]], seeds: int, out: Path, workers: int = 1
-) -> Reproduction:
-    planned = [(row, _experiments(row, recipe, seeds, workers)) for row, recipe in rows]
-    experiments = [experiment for _, each in planned for experiment in each]
-    folder = out.resolve() / table.name
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".running").acquire(blocking=False)
-    except Timeout:
-        raise InputError("this table is already running in this folder", folder) from None
-    with lock, Run.start(out, unique_name(table.name)).running() as parent:
-        parent.log(params={"table": table.name, "seeds": seeds})
-        _check_conditions(experiments, folder)
-        results = []
-        for row, each in planned:
-            repeats = [_repeat(experiment, folder, parent) for experiment in each]
-            results.append(RowResult(row, each[0].recipe, repeats))
-            _log_row(parent, results[-1])
-        # Named by its rows, so that part of a table never replaces the whole one's report.
-        identity = digest([(each.recipe.preset, each.values) for each in experiments])
-        reproduction = Reproduction(parent, results, folder / f"report-{identity[:8]}")
-        with staged(reproduction.report) as draft:
-            draft.mkdir()
-            (draft / "table.json").write_text(json.dumps(reproduction.as_json(), indent=2) + "\n")
-            if table.report:
-                table.report(results, draft)
-        parent.keep(reproduction.report, "report")
-    return reproduction
+    table: PaperTable, rows: Sequence[RowResult], seeds: int, workers: int, options: LaunchOptions
+) -> Reproduced:
+    options.check()
+    groups: dict[int, list[RowResult]] = {}
+    for row in rows:  # a system with no gradients to share takes one worker
+        parallel = row.recipe.system.resolver_class.parallel
+        groups.setdefault(workers if parallel else 1, []).append(row)
+    studies = [Rows(table.name, own, seeds, count, options.out) for count, own in groups.items()]
+    left = [study for study in studies if study.trials]
+    # Named by its rows, so that part of a table never replaces the whole one's report.
+    chosen = digest([(r.recipe.preset, r.recipe.corpus, r.recipe.flat()) for r in rows], seeds)
+    folder = options.out.resolve() / table.name / f"report-{chosen[:8]}"
+
+    def analyse() -> None:
+        if table.report and (scored := [row for row in rows if row.files]):
+            table.report(scored, folder)
+
+    def publish(study: Rows, sync: MlflowSync) -> None:
+        for trial in filter(lambda trial: trial.started, study.trials):
+            sync.run_of(trial)
+        _written(table, rows, sync.parent, folder)
+        sync.parent.keep(folder, "report")
+
+    parent = None
+    for study in left:
+        with launched(study, options) as launch:
+            launch.test_all(study.trials)
+            for row in rows:
+                row.files |= {
+                    t: launch.files(t) for t in row.trials if t.test and t in study.trials
+                }
+            if study is left[-1]:
+                analyse()
+                launch.sync.send(partial(publish, study, launch.sync))
+                for row in rows:
+                    launch.sync.send(partial(_log_row, launch.sync, row))
+        parent = launch.sync.parent
+    if not left:
+        analyse()
+    return _written(table, rows, parent, folder)
 
 
-def _experiments(row: Row, recipe: Recipe, seeds: int, workers: int) -> list[Experiment]:
-    corpus = checked_corpus(recipe, 1, test=True)
-    recipe.system.resolver_class.check(recipe.settings)
-    workers = workers if recipe.system.resolver_class.parallel else 1
-    first = Experiment.of(with_stand_ins(recipe, corpus, workers), corpus, workers)
-    return [first.with_seed(recipe.settings.seed + n) for n in range(seeds if row.seeded else 1)]
+def _written(
+    table: PaperTable, rows: Sequence[RowResult], parent: Run | None, folder: Path
+) -> Reproduced:
+    record = {"run": parent and parent.id, "rows": {r.row.preset: r.as_json() for r in rows}}
+    complete = is_complete([trial for row in rows for trial in row.trials])
+    (done := Reproduced(table.sheet(rows), record, folder, complete)).write("table")
+    return done
 
 
-def _check_conditions(experiments: Sequence[Experiment], root: Path) -> None:
-    if left := [each.recipe for each in experiments if not each.finished(root)]:
-        results = any(root.glob(f"*/*/{RECORD}"))
-        Conditions.of(Storage.at(root), left, {}, results=results).keep("--out")
-
-
-def _repeat(experiment: Experiment, root: Path, parent: Run) -> Repeat:
-    recipe, finished = experiment.recipe, experiment.finished(root)
-    label = f"{recipe.preset}, seed {recipe.settings.seed}"
-    messages.print(f"{label}: finished earlier" if finished else label)
-    if finished:
-        return finished
-    folder = experiment.folder(root)
-    if not TrainState.read(folder):  # stopped between its training's end and its record
-        shutil.rmtree(folder, ignore_errors=True)
-    trained = train(recipe, folder, workers=experiment.workers, test=True, parent=parent)
-    return experiment.record(trained)
-
-
-def _log_row(parent: Run, result: RowResult) -> None:
+def _log_row(sync: MlflowSync, result: RowResult) -> None:
     preset = result.row.preset
     metrics = {f"published/{preset}/{name}": v for name, v in result.row.published.items()}
     for name, (mean, spread) in result.summary().items():
         metrics[f"test/{preset}/{name}"] = mean
         if spread is not None:
             metrics[f"test/{preset}/{name}_spread"] = spread
-    stand_in = result.recipe.stand_in
-    parent.log(metrics, tags={f"stand_in.{preset}": stand_in} if stand_in else None)
+    sync.parent.log(metrics, tags={f"stand_in.{preset}": result.recipe.stand_in})

@@ -9,12 +9,11 @@ from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from datamodules.document import Mention
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
 from datamodules.files.full_disk import no_room
+from datamodules.files.lock import sole_writer
 from datamodules.files.storage import staged
 from datamodules.formats import unwritable
 from datamodules.language.passage import Passage
@@ -82,9 +81,8 @@ def folder_beside(target: Path) -> Iterator[Path]:
     folder = target.with_name(f".{target.name}.parts")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / "lock", blocking=False).acquire()
-    except Timeout:
-        raise InputError("another prediction is writing this file", target) from None
+        refusal = InputError("another prediction is writing this file", target)
+        lock = sole_writer(folder / "lock", refusal)
     except OSError as error:
         raise unwritable(target, error) from None
     with lock:

@@ -9,11 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from datamodules.corpora import corpus_folder
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
+from datamodules.files.lock import sole_writer
 from datamodules.files.storage import COPIES, refuse_to_write_into_corpus
 from jobs.cluster import workers as distributed
 from jobs.cluster.job_files import local_paths
@@ -48,7 +47,6 @@ def train(
     *,
     workers: int = 1,
     test: bool = False,
-    parent: Run | None = None,
     callbacks: Sequence[Any] = (),
     logger: Any = False,
 ) -> Trained:
@@ -70,10 +68,7 @@ def train(
             state = TrainState(folder, experiment, provenance(recipe))
             state.delete()
         store = out or DEFAULT_OUT
-        if parent:
-            run = parent.child(name)
-        else:
-            run = (state.run and Run.resume(store, state.run)) or Run.start(store, name)
+        run = (state.run and Run.resume(store, state.run)) or Run.start(store, name)
         with run.running():
             run.describe(recipe, corpus, workers)
             run.log(tags=state.provenance)
@@ -150,10 +145,8 @@ def _interrupted(preset: str, experiment: dict[str, Any]) -> Path | None:
 
 
 def _locked(folder: Path) -> AbstractContextManager[Any]:
-    try:
-        return FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError("another run is training into this folder", folder) from None
+    refusal = InputError("another run is training into this folder", folder)
+    return sole_writer(folder / _LOCK, refusal)
 
 
 def _fit(

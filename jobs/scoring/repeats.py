@@ -14,3 +14,8 @@ def summarised(repeats: Sequence[Mapping[str, float]]) -> Summary:
         name: (statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
         for name, values in columns.items()
     }
+
+
+def figure(mean: float, spread: float | None, decimals: int = 4, scale: float = 1) -> str:
+    shown = [mean] if spread is None else [mean, spread]
+    return " ±".join(f"{scale * value:.{decimals}f}" for value in shown)

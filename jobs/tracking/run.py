@@ -153,11 +153,6 @@ class Run:
     def __reduce__(self) -> tuple[Any, ...]:
         return Run, (self.uri, self.experiment, self.id)
 
-    def child(self, name: str) -> "Run":
-        with using_store():
-            run = create_run(self.uri, self.experiment, name, {"mlflow.parentRunId": self.id})
-        return Run(self.uri, self.experiment, run.info.run_id)
-
     def describe(self, recipe: Recipe, corpus: Corpus[Any], workers: int, **params: Any) -> None:
         """Record all that is needed to run it again. `params` replace the recipe's."""
         batch = workers * getattr(recipe.settings, "batch_size", 1)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell, analysed_beside
-from jobs.scoring.repeats import Summary
+from jobs.scoring.repeats import Summary, figure
 from jobs.trials.launch import Launch
 
 
@@ -49,10 +49,7 @@ def both_labels(cell: Cell) -> tuple[list[str], list[str]]:
 
 
 def percent(figures: Mapping[str, tuple[float, float | None]], name: str) -> str:
-    if name not in figures:
-        return ""
-    mean, spread = figures[name]
-    return f"{100 * mean:.1f}" + ("" if spread is None else f" ±{100 * spread:.1f}")
+    return figure(*figures[name], decimals=1, scale=100) if name in figures else ""
 
 
 def change(figures: Summary, variant: str) -> str:

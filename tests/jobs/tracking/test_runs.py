@@ -81,16 +81,15 @@ def test_names_and_values_fit_the_columns_that_sqlite_does_not_enforce(out):
     with leading(sweep, out) as progress:
         progress.save(replace(sweep.trials[1], started=1.0))
     single = Run.start(out, "a" * 300)
-    child = single.child("b" * 300)
     long, odd = "k" * 300, "nul \0, not UTF-8 \udcff"
-    child.log({long: 1}, params={long: "v" * 9000}, tags={long: "v" * 9000, "odd": odd})
+    single.log({long: 1}, params={long: "v" * 9000}, tags={long: "v" * 9000, "odd": odd})
     found = runs(out)
     names = [run.info.run_name for run in found.values()]
-    assert len(names) == 4
+    assert len(names) == 3
     assert max(map(len, names)) <= SqlRun.name.type.length
     [trial] = [name for name in names if name.startswith("trial-2 ")]
     assert trial.endswith("folder/a seed=1")
-    data = found[child.id].data
+    data = found[single.id].data
     for table, logged in (SqlMetric, data.metrics), (SqlParam, data.params), (SqlTag, data.tags):
         assert 200 < max(map(len, logged)) <= table.key.type.length
     assert data.tags["odd"] == r"nul \0, not UTF-8 \udcff"

@@ -14,14 +14,14 @@ from datamodules.errors import InputError
 from jobs.cli import app
 from jobs.presets import PRESETS
 from jobs.reproduce import find_table
-from jobs.reproduce.run import plan, reproduce
-from jobs.runners.train_state import TrainState
+from jobs.reproduce.rows import Rows, plan
+from jobs.reproduce.run import reproduce
 from jobs.scoring.gap import read_pair
 from jobs.sweep.grid import Grid
 from jobs.tracking.run import client, store_uri
+from jobs.trials.launch import LaunchOptions
 from lightning_modules.metrics.gap import score_gap
 from tests.hub import FIRST, NAME, SECOND, publish  # noqa: F401
-from tests.jobs.trials.test_driver import out  # noqa: F401
 
 SCRIPTS = sorted((Path(__file__).parents[3] / "tune").glob("gap_*.py"))
 
@@ -40,7 +40,8 @@ def test_a_table_runs_is_logged_and_resumes(gap_folder, tiny_bert, spacy_model, 
     first = json.loads(reproduce("--set=epochs=1", "--seeds=2", "--json"))
     assert len(first["rows"]["gap-parallelism"]["runs"]) == 1
     row = first["rows"]["gap-weighted-bert"]
-    files = tmp_path.glob("gap-table3/gap-weighted-bert/*/predictions/test.csv")
+    files = tmp_path.glob("gap-table3/files/*/*/predictions/test.csv")
+    files = [f for f in files if "gap-mlp" in (f.parents[1] / "model" / "model.json").read_text()]
     losses = [score_gap(*read_pair(gap_folder / "test.tsv", file)).log_loss for file in files]
     assert len(set(losses)) == 2
     assert row["test"]["log_loss"] == pytest.approx(
@@ -53,17 +54,17 @@ def test_a_table_runs_is_logged_and_resumes(gap_folder, tiny_bert, spacy_model, 
     assert logged == pytest.approx(statistics.mean(losses))
     child = row["runs"][0]["run"]
     assert store.get_run(child).data.tags["mlflow.parentRunId"] == first["run"]
-    for run in (first["run"], child):
-        page = Path(store.download_artifacts(run, "report/analysis.html")).read_text()
-        assert all(part in page for part in ("Figure 3", "Figure 4", "Table 6", "stand-in"))
+    page = Path(store.download_artifacts(first["run"], "report/analysis.html")).read_text()
+    assert all(part in page for part in ("Figure 3", "Figure 4", "Table 6", "stand-in"))
 
-    models = {path: path.stat().st_mtime_ns for path in tmp_path.glob("gap-table3/*/*/model")}
-    printed = reproduce("--set=epochs=1", "--seeds=2")
+    def models():
+        return {p: p.stat().st_mtime_ns for p in tmp_path.glob("gap-table3/files/*/*/model")}
+
+    before, printed = models(), reproduce("--set=epochs=1", "--seeds=2")
     assert "gap-weighted-bert is a stand-in" in printed
-    assert f"{statistics.mean(losses):.3f}".removeprefix("0") in printed
-    assert {p: p.stat().st_mtime_ns for p in tmp_path.glob("gap-table3/*/*/model")} == models
-    other = json.loads(reproduce("--set=epochs=2", "--seeds=1", "--json"))
-    assert other["rows"]["gap-weighted-bert"]["runs"][0]["run"] != child
+    assert f"{statistics.mean(losses):.3f}" in printed
+    assert models() == before
+    assert len(before) == 3
 
 
 def test_the_table_holds_every_gap_preset():
@@ -91,52 +92,38 @@ def test_a_sweeps_grid_is_valid_and_holds_its_preset(script, monkeypatch):
     assert all(grid.base.flat()[key] in values for key, values in grid.axes.items())
 
 
-def runs_of(out, corpus, seeds=1, **changes):
-    """Of one row, without the analysis."""
-    table = replace(find_table("gap-table3"), report=None)
-    rows = plan(table, ["gap-weighted-bert"], {"epochs": 1} | changes, str(corpus))
-    return [repeat.run for repeat in reproduce(table, rows, seeds, out).results[0].repeats]
+def trial_of(out, corpus, **changes):
+    rows = plan(
+        find_table("gap-table3"), ["gap-weighted-bert"], {"epochs": 1} | changes, str(corpus)
+    )
+    Rows("gap-table3", rows, 1, 1, out)
+    return rows[0].trials[0]
 
 
-def test_a_row_is_known_by_its_encoders_files_and_not_their_place(gap_folder, tiny_bert, out):
-    encoder = shutil.copytree(tiny_bert, out / "encoder")
-    first = runs_of(out, gap_folder, encoder=encoder)
+def test_a_row_is_known_by_its_encoders_files_and_not_their_place(gap_folder, tiny_bert, tmp_path):
+    encoder = shutil.copytree(tiny_bert, tmp_path / "encoder")
+    first = trial_of(tmp_path, gap_folder, encoder=encoder).key
     weights = load_file(encoder / "model.safetensors")
     save_file({name: -w for name, w in weights.items()}, encoder / "model.safetensors")
-    assert runs_of(out, gap_folder, encoder=encoder) != first
-    assert runs_of(out, gap_folder, encoder=tiny_bert) == first
-
-    conditions = out / "gap-table3" / "conditions.json"
-    conditions.write_text(json.dumps({"lightning_modules/gap/mlp.py": "older"}))
-    assert runs_of(out, gap_folder, encoder=tiny_bert) == first
-    with pytest.raises(InputError, match="code has changed in lightning_modules/gap/mlp"):
-        runs_of(out, gap_folder, seeds=2, encoder=tiny_bert)
+    assert trial_of(tmp_path, gap_folder, encoder=encoder).key != first
+    assert trial_of(tmp_path, gap_folder, encoder=tiny_bert).key == first
+    assert trial_of(tmp_path, gap_folder, encoder=tiny_bert, epochs=2).key != first
 
 
 def test_a_row_of_the_first_release_is_kept_until_its_encoder_has_a_new_commit(
-    gap_folder, tiny_bert, out, publish
+    gap_folder, tiny_bert, tmp_path, publish
 ):
     """ec5abd3 wrote the row, of which only the JSON files are stored."""
-    shutil.copytree(Path(__file__).with_name("finished_row"), out / "gap-table3")
-    (record,) = out.glob("gap-table3/*/*/finished.json")
-    stored = [json.loads(record.read_text())["run"]]
+    shutil.copytree(Path(__file__).with_name("finished_row"), tmp_path / "gap-table3")
+    (path,) = tmp_path.glob("gap-table3/*/*/finished.json")
+    record = json.loads(path.read_text())
     publish(tiny_bert, FIRST)
-    assert runs_of(out, gap_folder, encoder=NAME) == stored
+    table = replace(find_table("gap-table3"), report=None)
+    rows = plan(table, ["gap-weighted-bert"], {"epochs": 1, "encoder": NAME}, str(gap_folder))
+    done = reproduce(table, rows, 1, 1, LaunchOptions(tmp_path))
+    assert done.json["rows"]["gap-weighted-bert"]["runs"] == [
+        {"seed": 0, "run": record["run"], "test": record["test"]}
+    ]
+    assert not trial_of(tmp_path, gap_folder, encoder=NAME, dropout=0.1).test
     publish(tiny_bert, SECOND)
-    assert runs_of(out, gap_folder, encoder=NAME) != stored
-
-
-def test_an_interrupted_row_goes_on_from_its_last_epoch(gap_folder, tiny_bert, out, monkeypatch):
-    trained, add = [], TrainState.add
-
-    def interrupt_once(state, epoch, files):
-        add(state, epoch, files)
-        trained.append(epoch.number)
-        if len(trained) == 1:
-            raise InputError("interrupted")
-
-    monkeypatch.setattr(TrainState, "add", interrupt_once)
-    with pytest.raises(InputError, match="interrupted"):
-        runs_of(out, gap_folder, encoder=tiny_bert, epochs=2)
-    runs_of(out, gap_folder, encoder=tiny_bert, epochs=2)
-    assert trained == [1, 2]
+    assert not trial_of(tmp_path, gap_folder, encoder=NAME).test
