@@ -2,17 +2,20 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from datamodules.plugins import VARIABLE, named_plugins, plugins
 
-_ROOT = Path(__file__).resolve().parents[2]
-
 
 def runtime_environment(**variables: str) -> dict[str, Any]:
     """For `ray.init`. Ray uploads the plugins that are not installed."""
-    environment: dict[str, Any] = {"env_vars": variables, "worker_process_setup_hook": _path_hook()}
+    environment: dict[str, Any] = {
+        "env_vars": variables,
+        "worker_process_setup_hook": _import_hook(),
+    }
     if names := named_plugins():
         plugins()
         tops = (sys.modules[name.partition(".")[0]] for name in names)
@@ -22,11 +25,15 @@ def runtime_environment(**variables: str) -> dict[str, Any]:
     return environment
 
 
-def _path_hook() -> Callable[[], None]:
-    """Ray puts the driver's folders first on a worker's path, where a `jobs` would hide ours."""
-    folders = {str(folder) for folder in {Path.cwd(), Path(sys.argv[0]).resolve().parent} - {_ROOT}}
+def _import_hook() -> Callable[[], None]:
+    """It runs before Ray puts the driver's working folder, and any `jobs` there, on the path."""
+    root = str(Path(__file__).resolve().parents[2])
 
-    def put_them_last() -> None:  # nested, so that it is pickled by value and imports nothing
-        sys.path.sort(key=folders.__contains__)
+    def import_our_packages() -> None:  # nested, so that it is pickled by value
+        sys.path.insert(0, root)  # a node that lacks this folder has its own copy
+        for name in ("corefgrid", "datamodules", "lightning_modules", "jobs"):
+            with suppress(ImportError):  # the check of the nodes says which lacks corefgrid
+                import_module(name)
+        sys.path.remove(root)
 
-    return put_them_last
+    return import_our_packages
