@@ -13,6 +13,14 @@ from tests.tiny import flags, write_corpus
 
 _SOURCE = ("corefgrid", "datamodules", "jobs", "lightning_modules", "tune", "examples")
 SWEEP = 'from jobs.sweep import main\n\nmain("focal-sample", {"focus": [1, 2]})\n'
+NOTED = """
+# A plugin that is not installed. It notes whose jobs it met, and whether Ray uploaded a copy of it.
+import glob, os, sys, jobs
+
+copies = [c for at in sys.path if "py_modules" in at for c in glob.glob(at + "/noted.py")]
+with open(f"{folder}/{{os.getpid()}}.seen", "w") as file:
+    print(jobs.__file__, bool(copies), file=file)
+"""
 OTHER_PIPELINES = """
 import warnings
 
@@ -66,11 +74,7 @@ def test_a_plugin_runs_in_a_two_worker_sweep_and_its_model_predicts(
 ):
     (tmp_path / "scripts").mkdir()
     (tmp_path / "scripts" / "focal.py").write_text(SWEEP)
-    # A second plugin is not installed. Workers import it too, and note where it and we lie.
-    (tmp_path / "noted.py").write_text(
-        "import jobs, os\n"
-        f"open(f'{tmp_path}/{{os.getpid()}}.seen', 'w').write(jobs.__file__ + ' ' + __file__)"
-    )
+    (tmp_path / "noted.py").write_text(NOTED.format(folder=tmp_path))
     project["env"]["COREFGRID_PLUGINS"] = "noted"
     write_corpus(tmp_path / "stories")
     options = "--corpus=stories", "--workers=2", "--set=focus=1", *flags(tiny_encoder, epochs=8)
@@ -78,7 +82,7 @@ def test_a_plugin_runs_in_a_two_worker_sweep_and_its_model_predicts(
 
     seen = [path.read_text().split() for path in tmp_path.glob("*.seen")]
     assert {ours for ours, _ in seen} == {str(site / "jobs" / "__init__.py")}
-    assert sum("py_modules_files" in theirs for _, theirs in seen) >= 2
+    assert sum(uploaded == "True" for _, uploaded in seen) >= 2
     (tmp_path / "text.txt").write_text("Ann met Bob. She left.")
     run(site / "bin" / "corefgrid", "predict", model, "text.txt", "-o", "out.jsonl", **project)
     assert [[0, 0], [4, 4]] in json.loads((tmp_path / "out.jsonl").read_bytes())["clusters"]
