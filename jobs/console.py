@@ -132,6 +132,12 @@ def showing_progress(headline: Sequence[str] = ()) -> Iterator[Report]:
         yield show
 
 
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
+
+
 def summary(metrics: Mapping[str, float], headline: Sequence[str]) -> str:
     names = ["train/loss", *(f"dev/{name}" for name in headline)]
     return "  ".join(f"{name} {metrics[name]:.4f}" for name in names if name in metrics)

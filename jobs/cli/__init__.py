@@ -2,7 +2,17 @@
 
 import typer
 
-from jobs.cli import analyze, compare, corpus_tools, evaluate, perturb, predict, reproduce, train
+from jobs.cli import (
+    analyze,
+    compare,
+    control,
+    corpus_tools,
+    evaluate,
+    perturb,
+    predict,
+    reproduce,
+    train,
+)
 from jobs.console import run_command
 
 app = typer.Typer(
@@ -11,7 +21,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (train, evaluate, predict, corpus_tools, perturb, analyze, compare, reproduce):
+for commands in (
+    train,
+    evaluate,
+    predict,
+    corpus_tools,
+    perturb,
+    analyze,
+    compare,
+    reproduce,
+    control,
+):
     app.add_typer(commands.app)
 
 

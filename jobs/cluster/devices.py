@@ -1,10 +1,12 @@
 """Refuses a worker that holds a GPU and would use the CPU in its place."""
 
+import os
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from datamodules.errors import InputError
+from jobs.cluster.capacity import Share
 
 Result = TypeVar("Result")
 
@@ -29,6 +31,19 @@ def require_gpu(index: int = 0) -> None:
             f" cannot use: {reason}. Check the driver, LD_LIBRARY_PATH and torch's build there."
             " For the CPU, start Ray or the command with CUDA_VISIBLE_DEVICES set to nothing"
         ) from None
+
+
+def confine(share: Share) -> None:
+    """Hold this worker to the GPU, or the part of one, that it reserved."""
+    if not share.gpus:  # Ray shows every GPU to a process that reserved none
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    import torch
+
+    if share.gpus and share.workers == 1:  # several are checked before they form a group
+        require_gpu()
+    if 0 < share.gpus < 1:
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(share.gpus)  # a greedy trial fails alone
 
 
 def holding(gpus: float, work: Callable[..., Result], *arguments: Any) -> Result:

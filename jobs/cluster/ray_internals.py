@@ -1,6 +1,7 @@
 """Every use of a private name of Ray's, so that an upgrade of Ray breaks one file at most."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 from unittest.mock import patch
@@ -28,14 +29,37 @@ def set_torch_variables() -> None:
     _set_torch_distributed_env_vars()
 
 
-class WithoutCleaner:
-    """For a trainer. Train's cleaner is a process on the head for each run, and where there is no
-    dashboard it neither cleans nor exits. `free_abandoned_places` does its work.
+class WithoutExtras:
+    """For a trainer: it starts none of three processes that take seconds each.
+
+    One deals out Ray Data's datasets, and one tells workers of a node's coming end. The cleaner,
+    where there is no dashboard, neither cleans nor exits: `free_abandoned_places` does its work.
     """
 
     def _create_default_callbacks(self) -> list[Any]:
+        os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
         callbacks = super()._create_default_callbacks()  # type: ignore[misc]
-        return [c for c in callbacks if type(c).__name__ != "PlacementGroupCleanerCallback"]
+        extras = "PlacementGroupCleanerCallback", "DatasetsCallback"
+        return [callback for callback in callbacks if type(callback).__name__ not in extras]
+
+
+def forget_trials(scheduled: Any, ended: Callable[[Any], bool]) -> None:
+    """Tune keeps each trial for good, and scans them all at every step. It needs the latest.
+
+    `scheduled` is the controller, as a scheduler is given it.
+    """
+    tune = scheduled._tune_controller
+    for trial in list(filter(ended, tune._trials[:-1])):
+        tune._trials.remove(trial)
+        tune._trial_metadata.pop(trial.trial_id, None)
+        for kept in (
+            tune._stopped_trials,
+            tune._failed_trials,
+            tune._live_trials,
+            tune._trials_to_cache,
+            tune._resources_to_pending_trials[trial.placement_group_factory],
+        ):
+            kept.discard(trial)
 
 
 def free_abandoned_places() -> None:

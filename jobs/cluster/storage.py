@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -53,6 +54,16 @@ class Storage:
     @property
     def is_folder(self) -> bool:
         return "://" not in self.uri
+
+    @property
+    def name(self) -> str:
+        return self.uri.rpartition("/")[2]
+
+    def age(self) -> float | None:
+        """Seconds since the file was written, by this machine's clock. None if there is none."""
+        system, path = self._open()
+        entry = system.get_file_info(path)
+        return time.time() - entry.mtime_ns / 1e9 if entry.is_file else None
 
     def read(self) -> Any:
         """A JSON file's value, or None where there is no such file.
@@ -113,9 +124,15 @@ class Storage:
             fs.copy_files(str(file), str(target.absolute()), system, fs.LocalFileSystem())
 
     def names(self) -> list[str]:
-        system, path = self._open()
-        entries = system.get_file_info(fs.FileSelector(path, allow_not_found=True))
-        return sorted(entry.base_name for entry in entries if not entry.base_name.startswith("."))
+        return sorted(entry.base_name for entry in self._entries())
+
+    def folders(self) -> list[str]:
+        return sorted(e.base_name for e in self._entries() if e.type == fs.FileType.Directory)
+
+    def sizes(self) -> dict[str, int]:
+        """In bytes, of each file at any depth, by its path from here."""
+        start = len(self._open()[1]) + 1
+        return {e.path[start:]: e.size for e in self._entries(recursive=True) if e.is_file}
 
     def delete(self) -> None:
         system, path = self._open()
@@ -123,6 +140,13 @@ class Storage:
         with suppress(FileNotFoundError):
             if kind != fs.FileType.NotFound:
                 (system.delete_file if kind == fs.FileType.File else system.delete_dir)(path)
+
+    def _entries(self, recursive: bool = False) -> list[fs.FileInfo]:
+        system, path = self._open()
+        with suppress(NotADirectoryError):
+            entries = system.get_file_info(fs.FileSelector(path, True, recursive))
+            return [entry for entry in entries if not entry.base_name.startswith(".")]
+        return []
 
     @contextmanager
     def _writing(self, path: str) -> Iterator[Any]:

@@ -1,43 +1,57 @@
-"""Ray Train, with two amendments: how workers find each other, and who clears up after them."""
+"""Ray Train for torch, with workers that find each other privately.
+
+Train's own `TorchTrainer` would also import torch in the two processes that only supervise.
+"""
 
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 import psutil
 import ray
 from ray.train import RunConfig, ScalingConfig
-from ray.train.torch import TorchConfig, TorchTrainer, get_device
-from torch import distributed
+from ray.train.backend import Backend, BackendConfig
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from jobs.cluster.capacity import Share
 from jobs.cluster.devices import require_gpu
-from jobs.cluster.ray_internals import WithoutCleaner, set_torch_variables
+from jobs.cluster.ray_internals import WithoutExtras, set_torch_variables
 
 # The others wait in a collective while the first worker waits for storage. Train itself notices
 # a worker that has died, so this limit only ends a group that hangs.
 _COLLECTIVE_TIMEOUT = timedelta(hours=6)
 
-_servers: list[distributed.TCPStore] = []
+_servers: list[Any] = []
 
 
-class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+class _Backend(Backend):
+    share_cuda_visible_devices = True  # NCCL needs to see the node's other workers' GPUs
+
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
         """In place of Train's, whose store has no password and listens on every interface."""
         worker_group.execute(_prepare, backend_config.backend)
         address = worker_group.execute_single(0, _serve_store)
         worker_group.execute(_join_group, backend_config.backend, *address)
 
 
-class _Config(TorchConfig):
+@dataclass
+class _Config(BackendConfig):
+    backend: str
+
     @property
     def backend_cls(self) -> type:
         return _Backend
 
+    @property
+    def train_func_context(self) -> Any:
+        return _on_own_device
 
-class ClusterTrainer(WithoutCleaner, TorchTrainer):
+
+class ClusterTrainer(WithoutExtras, DataParallelTrainer):
     def __init__(self, work: Callable[[], None], share: Share, run_config: RunConfig) -> None:
         scaling = ScalingConfig(
             num_workers=share.workers,
@@ -46,10 +60,20 @@ class ClusterTrainer(WithoutCleaner, TorchTrainer):
             placement_strategy="STRICT_PACK" if share.one_node else "PACK",
         )
         config = _Config("nccl" if share.gpus else "gloo")
-        super().__init__(work, torch_config=config, scaling_config=scaling, run_config=run_config)
+        super().__init__(work, backend_config=config, scaling_config=scaling, run_config=run_config)
+
+
+@contextmanager
+def _on_own_device() -> Iterator[None]:
+    from ray.train.torch import TorchConfig
+
+    with TorchConfig().train_func_context():
+        yield
 
 
 def _prepare(backend: str) -> None:
+    from ray.train.torch import get_device
+
     if backend == "nccl":
         require_gpu(get_device().index or 0)
     set_torch_variables()
@@ -62,6 +86,8 @@ def _prepare(backend: str) -> None:
 
 def _serve_store() -> tuple[str, int]:
     """At this node's address alone, which for a private cluster is loopback."""
+    from torch import distributed
+
     host = ray.util.get_node_ip_address()
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.create_server((host, 0), family=family)
@@ -73,6 +99,8 @@ def _serve_store() -> tuple[str, int]:
 
 
 def _join_group(backend: str, host: str, port: int) -> None:
+    from torch import distributed
+
     context = ray.train.get_context()
     distributed.init_process_group(
         backend,

@@ -1,10 +1,12 @@
-"""Runs one job on several workers through Ray Train, as if it were a function call."""
+"""Runs jobs on several workers through Ray Train, each as if it were a function call."""
 
+import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Thread
+from threading import Lock, Thread, Timer
 from typing import Any, TypeVar
 
 from datamodules.errors import InputError
@@ -14,6 +16,9 @@ from jobs.events import Epoch, Event, Report
 
 Result = TypeVar("Result")
 Work = Callable[[Report], Result]
+
+_MESSAGES, _RECEIPTS = "messages", "receipts"  # each worker's jobs are queued under its rank
+_IDLE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -36,45 +41,133 @@ def run_distributed(
     work: Work[Result], share: capacity.Share, report: Report, job_files: JobFiles
 ) -> Result:
     """The first worker's events and result come back here, and so does any worker's error."""
+    group = WorkerGroup(share)
+    result = group.run(work, report, job_files)
+    group.close()
+    return result
+
+
+class WorkerGroup:
+    """One run of Ray Train, whose workers take one job after another until one of them fails."""
+
+    def __init__(self, share: capacity.Share) -> None:
+        import ray
+
+        here = {"ray.io/node-id": connection.this_node()}
+        self._queues = ray.remote(num_cpus=0, label_selector=here)(_Queues).remote()
+        self._share = share
+        self._supervisor = Thread(target=self._supervise, daemon=True)
+        self._supervisor.start()
+
+    @property
+    def alive(self) -> bool:
+        return self._supervisor.is_alive()
+
+    def run(self, work: Work[Result], report: Report, job_files: JobFiles) -> Result:
+        import ray
+
+        stored_work = ray.put(work)  # it may hold the corpus
+        self._tell_workers((stored_work, job_files))
+        while not isinstance(message := ray.get(self._queues.get.remote(_MESSAGES)), _Outcome):
+            try:
+                report(message)
+            except BaseException:  # as when Tune stops a trial
+                self._queues.put.remote(_RECEIPTS, False)
+                self._tell_workers(None)
+                raise
+            if isinstance(message, Epoch):
+                self._queues.put.remote(_RECEIPTS, True)
+        if message.error:
+            self._supervisor.join()
+            raise message.error
+        result: Result = message.result
+        return result
+
+    def close(self) -> None:
+        """Returns once the workers have given back their cores and GPUs."""
+        self._tell_workers(None)
+        self._supervisor.join()
+
+    def _tell_workers(self, job: Any) -> None:
+        for rank in range(self._share.workers):
+            self._queues.put.remote(rank, job)
+
+    def _supervise(self) -> None:
+        try:
+            from ray.train import RunConfig
+
+            from jobs.cluster.torch_trainer import ClusterTrainer
+
+            with TemporaryDirectory(prefix="corefgrid-") as storage:
+                queues, config = self._queues, RunConfig(storage_path=storage)
+                ClusterTrainer(lambda: _serve(queues), self._share, config).fit()
+        except BaseException as error:
+            self._queues.put.remote(_MESSAGES, _Outcome(error=_first_cause(error)))
+
+
+class KeptWorkers:
+    """Keeps a group for this process's next job, which is spared the workers' start.
+
+    An idle group is closed, as another process may be waiting for its cores or GPUs.
+    """
+
+    def __init__(self) -> None:
+        self._idle: WorkerGroup | None = None
+        self._lock = Lock()
+        self._timer = Timer(_IDLE_SECONDS, self._close)
+
+    def run(
+        self, work: Work[Result], share: capacity.Share, report: Report, job_files: JobFiles
+    ) -> Result:
+        self._timer.cancel()
+        group = self._take() or WorkerGroup(share)
+        result = group.run(work, report, job_files)
+        self._idle = group
+        self._timer = Timer(_IDLE_SECONDS, self._close)
+        self._timer.daemon = True
+        self._timer.start()
+        return result
+
+    def _take(self) -> WorkerGroup | None:
+        with self._lock:
+            group, self._idle = self._idle, None
+        return group if group and group.alive else None
+
+    def _close(self) -> None:
+        if group := self._take():
+            group.close()
+
+
+class _Queues:
+    """One actor for them all: each of Ray's own queues is a process."""
+
+    def __init__(self) -> None:
+        self.queues: defaultdict[Any, asyncio.Queue[Any]] = defaultdict(asyncio.Queue)
+
+    async def put(self, name: Any, item: Any) -> None:
+        self.queues[name].put_nowait(item)
+
+    async def get(self, name: Any) -> Any:
+        return await self.queues[name].get()
+
+
+def _serve(queues: Any) -> None:
+    """On each worker."""
     import ray
-    from ray.train import RunConfig
-    from ray.util.queue import Queue
-
-    from jobs.cluster.torch_trainer import ClusterTrainer
-
-    here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": connection.this_node()}}
-    messages, receipts = (Queue(actor_options=here) for _ in range(2))
-    stored_work = ray.put(work)  # it holds the corpus
 
     def send(event: Event) -> None:
-        messages.put(event)
-        if isinstance(event, Epoch):
-            receipts.get()  # a trial that is stopped here must not save a later epoch
+        ray.get(queues.put.remote(_MESSAGES, event))
+        # A trial that is stopped here must not save a later epoch.
+        if isinstance(event, Epoch) and not ray.get(queues.get.remote(_RECEIPTS)):
+            raise InterruptedError("the job was stopped")
 
-    def on_worker() -> None:
+    rank = ray.train.get_context().get_world_rank()
+    while job := ray.get(queues.get.remote(rank)):
+        stored_work, job_files = job
         job_files.unpack()
         result = ray.get(stored_work)(send)
-        if ray.train.get_context().get_world_rank() == 0:
-            messages.put(_Outcome(result))
-
-    def supervise() -> None:
-        try:
-            with TemporaryDirectory(prefix="corefgrid-") as storage:
-                ClusterTrainer(on_worker, share, RunConfig(storage_path=storage)).fit()
-        except BaseException as error:
-            messages.put(_Outcome(error=_first_cause(error)))
-
-    supervisor = Thread(target=supervise, daemon=True)
-    supervisor.start()
-    while not isinstance(message := messages.get(), _Outcome):
-        report(message)
-        if isinstance(message, Epoch):
-            receipts.put(True)
-    supervisor.join()
-    if message.error:
-        raise message.error
-    result: Result = message.result
-    return result
+        if rank == 0:
+            ray.get(queues.put.remote(_MESSAGES, _Outcome(result)))
 
 
 def _first_cause(error: BaseException) -> BaseException:

@@ -32,9 +32,10 @@ class EpochKeeper(Callback):
         folder: Path,
         report: Report,
         checkpoint: Path | None,
+        pause_at: int = 0,
     ) -> None:
         self.recipe, self.corpus, self.report = recipe, corpus, report
-        self.folder, self.checkpoint = folder, checkpoint
+        self.folder, self.checkpoint, self.pause_at = folder, checkpoint, pause_at
         self.best_epoch, self.best_scores = 0, dict[str, float]()
         self.random_states: list[Any] = []
         self.divergence = ""
@@ -99,6 +100,8 @@ class EpochKeeper(Callback):
         if trainer.is_global_zero:
             device = _describe(resolver.device)
             self.report(Epoch(epoch, metrics, best, last, dev_counts=counts, device=device))
+        if epoch == self.pause_at:
+            trainer.should_stop = True
 
     def _metrics(self, trainer: Trainer, resolver: Any) -> dict[str, float]:
         objective = self.recipe.system.objective

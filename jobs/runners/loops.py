@@ -36,11 +36,13 @@ def fit(
     *,
     callbacks: Sequence[Callback] = (),
     logger: Any = False,
+    pause_at: int = 0,
 ) -> None:
     """Train, keeping the best epoch's model and dev predictions in `folder`.
 
     A `checkpoint` is written after each epoch but the last. Training goes on from `resume_from`, or
     else from that checkpoint if it exists. The first worker writes, before it reports the epoch.
+    Every worker returns after the epoch `pause_at`, whose checkpoint is like any other.
     """
     _quieten()
     if resume_from is None and checkpoint and checkpoint.exists():
@@ -50,7 +52,7 @@ def fit(
         if isinstance(event, Epoch):
             report(replace(event, metrics=event.metrics | built.metrics))
 
-    keeper = EpochKeeper(recipe, corpus, folder, report_epoch, checkpoint)
+    keeper = EpochKeeper(recipe, corpus, folder, report_epoch, checkpoint, pause_at)
     with advising_on_memory(recipe.settings), using_tf32(recipe.settings.tf32, _accelerator()):
         built = build(recipe, corpus)
         built.resolver.checkpoints_hold_assets = bool(callbacks)  # for a user's own checkpoints

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option, Typer
 
@@ -27,6 +27,9 @@ from jobs.sweep.grid import Axes, Grid
 from jobs.sweep.results import Outcome
 from jobs.tracking.run import DEFAULT_OUT
 from jobs.tracking.ui import ui_command
+
+if TYPE_CHECKING:
+    from jobs.trials.launch import LaunchOptions
 
 GridFlag = Annotated[
     list[str] | None,
@@ -54,6 +57,10 @@ SchedulerFlag = Annotated[
 SearchFlag = Annotated[
     Search | None,
     Option(help="optuna picks each point by the results so far. Default: with --range, optuna."),
+]
+
+EstimateFlag = Annotated[
+    bool, Option("--estimate", help="Time a few steps, show what the sweep will take, and stop.")
 ]
 
 
@@ -90,6 +97,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         storage: StorageFlag = None,
         out: OutFlag = None,
         dry_run: Annotated[bool, Option("--dry-run", help="Show the grid, and stop.")] = False,
+        estimated: EstimateFlag = False,
         as_json: JsonFlag = False,
     ) -> None:
         if size not in sizes:
@@ -130,6 +138,8 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         options = LaunchOptions(
             out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours
         )
+        if estimated:
+            return _estimate(design, options, workers, as_json)
         outcome = run_sweep(design, options, workers)
         if outcome.unfinished:
             left = f"{outcome.unfinished:,} of {len(design):,} trials"
@@ -143,6 +153,18 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
             raise Exit(1)
 
     run_command(app)
+
+
+def _estimate(design: Design, options: "LaunchOptions", workers: int, as_json: bool) -> None:
+    from jobs.sweep.estimate import estimate
+
+    found = estimate(design, options, workers)
+    if as_json:
+        print(json.dumps(found.as_json()))
+    else:
+        say("\n".join(found.lines(design.grid)))
+    if found.problems:
+        raise Exit(1)
 
 
 def _plan(design: Design) -> dict[str, object]:

@@ -145,6 +145,18 @@ class Sweep(Study):
         earlier = name, records, self.design, self._corpus_of, self.workers
         return naming.first_release_identities(*earlier) | known
 
+    def epochs_left(self) -> float:
+        """Without halving's plan, trials are taken to stop as early as the ended ones did."""
+        planned = {t: t.point.get("epochs", self.common.settings.epochs) for t in self.trials}
+        if self.design.scheduler == "halving":
+            left = self.design.halving_share * sum(planned.values()) - sum(
+                t.epochs for t in planned
+            )
+            return float(max(left, 1))
+        shares = [t.epochs / epochs for t, epochs in planned.items() if t.succeeded]
+        share = sum(shares) / len(shares) if shares else 1
+        return float(sum(max(share * n - t.epochs, 1) for t, n in planned.items() if not t.ended))
+
     def stops(self, trial: Trial, epoch: int) -> bool:
         if self.design.scheduler != "asha":
             return False

@@ -13,15 +13,16 @@ from ray import tune
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from jobs.cluster.capacity import Share
-from jobs.cluster.devices import UnfitNode, require_gpu
+from jobs.cluster.devices import UnfitNode, confine
 from jobs.cluster.job_files import JobFiles
 from jobs.cluster.storage import Storage, scratch
-from jobs.cluster.workers import run_distributed
+from jobs.cluster.workers import KeptWorkers
 from jobs.events import Event, Report
 from jobs.systems import Recipe
 from jobs.trials.uploads import Stored, uploading
 
 CHECKPOINT = "last.ckpt"
+_workers = KeptWorkers()
 
 
 @dataclass(frozen=True)
@@ -40,37 +41,34 @@ class Attempt:
 def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], job_files: JobFiles) -> None:
     """Tune's trainable. Each report waits until the driver has recorded the epoch."""
 
+    job, paused = config["attempt"], []
+
     def report(event: Event) -> None:
-        if isinstance(event, Stored):
+        if isinstance(event, Stored) and event.number == job.pause_at:
+            paused.append(event)  # Tune ends this thread at that report, so the workers end first
+        elif isinstance(event, Stored):
             tune.report({"event": event})
 
     # How long Tune lets a stopped trial clear up before it gives this process to the next one.
     os.environ.setdefault("TUNE_FUNCTION_THREAD_TIMEOUT_S", "120")
-    gc.collect()  # the last trial in this process may still hold its model
-    job = config["attempt"]
     work = partial(_train, job, corpora[job.fingerprint])
     if job.share.workers == 1:
         job_files.unpack()
         work(report)
     else:
-        run_distributed(work, job.share, report, job_files)
+        _workers.run(work, job.share, report, job_files)
+    for event in paused:
+        tune.report({"event": event})
 
 
 def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Report) -> None:
-    if not job.share.gpus:  # Ray shows every GPU to a process that reserved none
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    import torch
-
+    gc.collect()  # the last trial in this process may still hold its model
+    confine(job.share)
     from jobs.runners.loops import fit
 
     if job.header.read() is None:  # on a node that joined after the driver's own check
         node = ray.util.get_node_ip_address()
         raise UnfitNode(f"the node {node} does not see this file: use --storage", job.header.uri)
-    if job.share.gpus and job.share.workers == 1:  # several are checked before they form a group
-        require_gpu()
-    if 0 < job.share.gpus < 1:
-        torch.cuda.empty_cache()
-        torch.cuda.set_per_process_memory_fraction(job.share.gpus)  # a greedy trial fails alone
 
     with scratch() as folder:
         best, state = folder / "best", folder / "checkpoint"
@@ -78,7 +76,8 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
             try:
                 (job.files / job.checkpoint).download(state)
             except InputError as error:
-                record = f"records/{job.files.uri.rpartition('/')[2]}.json"
+                record = f"records/{job.files.name}.json"
                 raise InputError(f"{error}. Delete {record} to train the trial anew") from None
-        with uploading(best, state, job.files, report, job.pause_at) as store:
-            fit(job.recipe, ray.get(stored_corpus), best, store, state / CHECKPOINT)
+        with uploading(best, state, job.files, report) as store:
+            corpus, checkpoint = ray.get(stored_corpus), state / CHECKPOINT
+            fit(job.recipe, corpus, best, store, checkpoint, pause_at=job.pause_at)

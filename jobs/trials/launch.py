@@ -26,6 +26,8 @@ from jobs.runners.evaluate import Evaluation
 from jobs.runners.identity import stable_repr
 from jobs.tracking.run import describe_error, is_server, open_experiment, store_uri
 from jobs.trials.mlflow_sync import MlflowSync
+from jobs.trials.monitor import Monitor
+from jobs.trials.reported import REPORTED, reported
 from jobs.trials.state import StudyState
 from jobs.trials.study import Study, Trial
 
@@ -87,7 +89,8 @@ class Launch:
         if self.share.gpus:  # the driver may have none
             remote, job_files = ray.remote(num_gpus=1)(holding), JobFiles.pack(model_paths(model))
             try:
-                predictions = ray.get(remote.remote(1, _resolve, model, corpus, job_files))
+                asked = remote.remote(1, _resolve, model, corpus, job_files)
+                predictions = ray.get(_first_done([asked]))
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from None
         else:
@@ -144,7 +147,7 @@ class Launch:
             while waiting and len(running) < self.share.concurrent * self.share.workers:
                 trial, name = jobs[at := waiting.popleft()]
                 running[remote.remote(gpus, measure, self.files(trial), corpora[at], name)] = at
-            (done,), _ = ray.wait(list(running))
+            done = _first_done(list(running))
             at = running.pop(done)
             try:
                 results[at] = ray.get(done)
@@ -182,20 +185,34 @@ def launched(study: Study, options: LaunchOptions) -> Iterator[Launch]:
         share = wait_for_machines(plan)
         with (
             StudyState.open(storage) as state,
+            Monitor(study, state).running() as monitor,
             MlflowSync.following(study, state, options.out) as sync,
         ):
             states = TrialStates(study, state, sync)
             states.resume()
+            monitor.loaded = True
             try:
                 if states.waiting:
                     messages.print(_describe(share, storage))
-                    run_attempts(states, plan, JobFiles.pack(study.paths()), deadline)
+                    run_attempts(states, monitor, plan, JobFiles.pack(study.paths()), deadline)
             finally:
                 states.halt()
-            free_abandoned_places()  # the test split may need that GPU
             launch = Launch(states, share)
             yield launch
             launch.conclude()
+            if rows := reported(study):  # also beside the winner's model
+                for folder in {storage, Storage.at(options.out) / study.name}:
+                    (folder / REPORTED).write(rows)
+            monitor.concluded = True
+
+
+def _first_done(tasks: list[Any]) -> Any:
+    """They may need what the last trials' workers had reserved."""
+    import ray
+
+    while not (done := ray.wait(tasks, timeout=1)[0]):
+        free_abandoned_places()
+    return done[0]
 
 
 def _test_digest(corpus: Corpus[Any]) -> str:

@@ -1,17 +1,43 @@
-"""Lets one process at a time lead a study. An object store has no locks, so the holder beats."""
+"""Lets one driver at a time run a study. S3 has no locks, so it rewrites a file every 2 seconds."""
 
+import os
 import secrets
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from threading import Event, Thread
-from typing import Self
+from typing import Any, Self
+
+import psutil
 
 from datamodules.errors import InputError
 from jobs.cluster.storage import Storage
 
+LEASE, CANCEL = "lease.json", "cancel.json"
 BEAT = 2.0
 _BEATS_MISSED = 5  # before the holder counts as dead
+
+
+def live_holder(file: Storage) -> dict[str, Any] | None:
+    """The lease, unless its holder has died. It does not wait, so it has to trust the clocks."""
+    age, lease = file.age(), file.read()
+    if age is None or age > BEAT * _BEATS_MISSED or not isinstance(lease, dict):
+        return None
+    machine, pid = lease.get("process", (None, 0))
+    if machine != _machine():
+        return lease
+    with suppress(psutil.NoSuchProcess):
+        if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+            return lease
+    return None
+
+
+def _machine() -> str:
+    """Where a process id means what it does here: containers can share their host's name."""
+    namespace = Path("/proc/self/ns/pid")
+    return f"{socket.gethostname()} {namespace.readlink() if namespace.exists() else ''}"
 
 
 class Lease:
@@ -51,7 +77,8 @@ class Lease:
 
     def _beat(self) -> None:
         """Always of one length, so that no beat can tear a reading."""
-        self.file.write({"holder": self.holder, "beat": secrets.token_hex(8)})
+        process = [_machine(), os.getpid()]
+        self.file.write({"holder": self.holder, "beat": secrets.token_hex(8), "process": process})
 
     def _keep_beating(self) -> None:
         while not self._released.wait(BEAT):

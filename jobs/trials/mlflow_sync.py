@@ -60,6 +60,8 @@ class MlflowSync:
         self.uri, self.experiment = open_experiment(out)
         self.queue = RetryQueue()
         self.known = {run.data.tags[_TRIAL]: self._known(run) for run in self._search()}
+        self._asked: set[str] = set()
+        """The keys for which this launch has asked MLflow to make a run."""
         self.parent = self._run(_PARENT, study.name).run
         self.verdict = "FINISHED", ""
         """The parent's status and `failure` tag, unless an error ends the study."""
@@ -281,8 +283,10 @@ class MlflowSync:
             tags = {_STUDY: self.state.id, _TRIAL: key}
             if key != _PARENT:
                 tags[_PARENT_RUN] = self.parent.id
-            # An earlier try may have created it, and lost the reply.
-            found = next(iter(self._search(f" and tags.`{_TRIAL}` = '{key}'")), None)
+            # An earlier try may have created it, and lost the reply. A search reads every run.
+            earlier = self._search(f" and tags.`{_TRIAL}` = '{key}'") if key in self._asked else ()
+            found = next(iter(earlier), None)
+            self._asked.add(key)
             self.known[key] = self._known(
                 found or create_run(self.uri, self.experiment, name, tags)
             )

@@ -190,6 +190,10 @@ class Study(ABC):
             key: record["identity"] for key, record in records.items() if record.get("identity")
         }
 
+    def epochs_left(self) -> float:
+        """For the time left. Asked after each epoch, so a large study must answer cheaply."""
+        return sum(self.recipe(t).settings.epochs - t.epochs for t in self.trials if not t.ended)
+
     def stops(self, trial: Trial, epoch: int) -> bool:
         """Asked once about each epoch, those of an earlier launch included."""
         return False

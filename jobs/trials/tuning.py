@@ -10,16 +10,18 @@ from typing import Any
 
 import ray
 from ray import cloudpickle, tune
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from datamodules.errors import InputError
 from jobs.cluster.capacity import Share
 from jobs.cluster.connection import environment
 from jobs.cluster.job_files import JobFiles
-from jobs.cluster.ray_internals import free_abandoned_places
+from jobs.cluster.ray_internals import forget_trials, free_abandoned_places
 from jobs.cluster.storage import scratch
 from jobs.console import progress_bar
 from jobs.trials.attempt import Attempt, attempt
+from jobs.trials.monitor import Monitor
 from jobs.trials.state import HEADER
 from jobs.trials.study import Trial
 from jobs.trials.trial_states import TrialStates
@@ -36,11 +38,15 @@ _LOOK_AGAIN_SECONDS = 5
 
 
 def run_attempts(
-    states: TrialStates, plan: Callable[[], Share], job_files: JobFiles, deadline: float
+    states: TrialStates,
+    monitor: Monitor,
+    plan: Callable[[], Share],
+    job_files: JobFiles,
+    deadline: float,
 ) -> None:
     """`plan` is asked now and then, as nodes may join. `deadline` is on the monotonic clock."""
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported from here
-    driver, study = _Driver(states, plan, deadline), states.study
+    driver, study = _Driver(states, monitor, plan, deadline), states.study
     share = driver.share
     corpora = {corpus.fingerprint: corpus for corpus in map(study.corpus, study.trials)}
     blind = {  # a search never sees the test split
@@ -56,8 +62,9 @@ def run_attempts(
             tune.with_resources(trainable, tune.PlacementGroupFactory([resources])),
             tune_config=tune.TuneConfig(
                 search_alg=_Searcher(driver),
+                scheduler=_Scheduler(driver),
                 num_samples=-1,
-                reuse_actors=share.workers == 1,  # saves each trial the imports
+                reuse_actors=True,  # saves each trial the imports
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
@@ -70,13 +77,16 @@ def run_attempts(
         ).fit()
     if driver.error:
         raise driver.error
+    states.refill()  # or a launch that was stopped between two rounds would seem to be finished
 
 
 class _Driver:
-    """What Tune's three kinds of hook share."""
+    """What Tune's four kinds of hook share."""
 
-    def __init__(self, states: TrialStates, plan: Callable[[], Share], deadline: float) -> None:
-        self.states, self.plan, self.deadline = states, plan, deadline
+    def __init__(
+        self, states: TrialStates, monitor: Monitor, plan: Callable[[], Share], deadline: float
+    ) -> None:
+        self.states, self.monitor, self.plan, self.deadline = states, monitor, plan, deadline
         self.share, self.planned = plan(), time.monotonic()
         self.attempts: dict[str, Trial] = {}
         self.error: InputError | None = None
@@ -107,6 +117,12 @@ class _Driver:
     def has_room(self) -> bool:
         return len(self.attempts) < self.share.concurrent
 
+    def is_cancelled(self) -> bool:
+        """Once the last running trial has stored its epoch. One that waits for a node has none."""
+        monitor = self.monitor
+        running = any(map(monitor.is_running, self.attempts.values()))
+        return monitor.cancelled_now or (monitor.cancelled and not running)
+
     def next_attempt(self, name: str) -> Attempt:
         study, state = self.states.study, self.states.state
         trial = self.attempts[name] = self.states.take()
@@ -121,7 +137,8 @@ class _Driver:
         )
 
     def close(self, name: str) -> None:
-        self.bar.advance(self.counter, self.attempts.pop(name).ended)
+        self.monitor.closed(trial := self.attempts.pop(name))
+        self.bar.advance(self.counter, trial.ended)
 
 
 class _Searcher(Searcher):
@@ -134,7 +151,7 @@ class _Searcher(Searcher):
             return None
         with self.driver.guarded():
             self.driver.states.refill()
-            if self.driver.states.waiting:
+            if self.driver.states.waiting and not self.driver.monitor.cancelled:
                 return {"attempt": self.driver.next_attempt(trial_id)}
         return None if self.driver.attempts else Searcher.FINISHED
 
@@ -145,6 +162,17 @@ class _Searcher(Searcher):
         return
 
 
+class _Scheduler(FIFOScheduler):
+    def __init__(self, driver: _Driver) -> None:
+        super().__init__()
+        self.driver = driver
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Any:
+        attempts = self.driver.attempts
+        forget_trials(tune_controller, lambda t: t.is_finished() and t.trial_id not in attempts)
+        return super().choose_trial_to_run(tune_controller)
+
+
 class _Stopper(tune.Stopper):
     """Tune shows a result to its stopper first, so an epoch and its verdict are one write."""
 
@@ -152,32 +180,32 @@ class _Stopper(tune.Stopper):
         self.driver = driver
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        trial = self.driver.attempts[trial_id]
+        trial, monitor = self.driver.attempts[trial_id], self.driver.monitor
+        if result["event"].number > trial.epochs:
+            monitor.advanced(trial)
         with self.driver.guarded():
             self.driver.states.advanced(trial, result["event"])
-        return trial.stopped_early or trial.paused
+        return trial.stopped_early or trial.paused or monitor.cancelled
 
     def stop_all(self) -> bool:
-        return bool(self.driver.error) or time.monotonic() > self.driver.deadline
+        driver = self.driver
+        return bool(driver.error) or time.monotonic() > driver.deadline or driver.is_cancelled()
 
 
 class _Callback(tune.Callback):
     def __init__(self, driver: _Driver) -> None:
-        self.driver, self.seen = driver, 0
-        self.open: list[Any] = []
+        self.driver = driver
 
     def on_step_end(self, iteration: int, trials: Any, **_: Any) -> None:
-        self.open += trials[self.seen :]
-        self.open = [trial for trial in self.open if trial.trial_id in self.driver.attempts]
-        self.seen = len(trials)
-        for trial in self.open:
+        for trial in trials:
             if trial.status == "ERROR":  # Tune calls no hook when it fails to reuse an actor
                 self.on_trial_error(iteration, trials, trial)
         self.driver.look_around()
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        self.driver.monitor.began(own := self.driver.attempts[trial.trial_id])
         with self.driver.guarded():
-            self.driver.states.began(self.driver.attempts[trial.trial_id])
+            self.driver.states.began(own)
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         self.driver.close(trial.trial_id)

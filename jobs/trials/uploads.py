@@ -22,13 +22,11 @@ class Stored(Epoch):
 
 
 @contextmanager
-def uploading(
-    best: Path, checkpoint: Path, target: Storage, report: Report, pause_at: int = 0
-) -> Iterator[Report]:
+def uploading(best: Path, checkpoint: Path, target: Storage, report: Report) -> Iterator[Report]:
     """What `fit` reports to. Each epoch reaches `report` once it is stored, on `fit`'s thread.
 
     An upload starts only when the one before it has been reported, since the driver then deletes
-    whatever the trial's record does not name. Training waits for the upload of epoch `pause_at`.
+    whatever the trial's record does not name.
     """
     pending: list[Future[Stored]] = []
 
@@ -54,8 +52,6 @@ def uploading(
             if not event.last:
                 folders["checkpoint"] = set_aside(checkpoint, event)
             pending.append(uploader.submit(upload, event, folders))
-            if event.number == pause_at:
-                finish()
         elif pending and pending[0].done():
             finish()
 

@@ -373,7 +373,7 @@ def test_a_model_is_measured_again_only_when_the_test_splits_labels_change(out, 
         return len(calls)  # stands for Ray's handle
 
     monkeypatch.setattr("ray.remote", lambda **_: lambda work: SimpleNamespace(remote=work))
-    monkeypatch.setattr("ray.wait", lambda handles: (handles[:1], handles[1:]))
+    monkeypatch.setattr("ray.wait", lambda handles, timeout: (handles[:1], handles[1:]))
     monkeypatch.setattr("ray.get", lambda handle: {"call": handle})
     sweep, found = make_sweep(), []
     trial, plain = sweep.trials[0], sweep.corpus(sweep.trials[0])

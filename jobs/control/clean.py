@@ -1,0 +1,99 @@
+"""Frees a study's storage. Scores, and the models that it reports, always stay."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from jobs.cluster.storage import Storage
+from jobs.control.status import status
+from jobs.control.studies import read_versioned, started_trials
+from jobs.trials import reported
+from jobs.trials.lease import LEASE, live_holder
+from jobs.trials.state import StudyState
+from jobs.trials.study import Trial
+
+KINDS = {
+    "leftovers": "uploads that were cut off",
+    "beaten": "models and checkpoints of trials that did not win",
+    "checkpoints": "models and checkpoints of trials that may go on",
+}
+
+
+@dataclass
+class Cleaning:
+    study: Storage
+    running: bool = False
+    sizes: Counter[str] = field(default_factory=Counter)
+    """Bytes that can go, by kind."""
+    kept: int = 0
+    leftovers: list[Storage] = field(default_factory=list)
+    beaten: set[str] = field(default_factory=set)
+    unfinished: set[str] = field(default_factory=set)
+    """Both hold trials' keys."""
+
+    def freed(self, checkpoints: bool) -> int:
+        return self.sizes.total() - (0 if checkpoints else self.sizes["checkpoints"])
+
+    def as_json(self, checkpoints: bool) -> dict[str, Any]:
+        place = {"name": self.study.name, "storage": self.study.uri, "running": self.running}
+        sizes = {kind: self.sizes[kind] for kind in KINDS}
+        return place | sizes | {"kept": self.kept, "freed": self.freed(checkpoints)}
+
+    @classmethod
+    def plan(cls, study: Storage) -> Self:
+        if (state := status(study)["state"]) == "running":
+            return cls(study, running=True)
+        return cls.of(study, finished=state == "finished")
+
+    @classmethod
+    def of(cls, study: Storage, finished: bool) -> Self:
+        trials, plan = {trial.key: trial for trial in started_trials(study)}, cls(study)
+        winners = _winners(study, list(trials.values())) if finished else set()
+        folders: Counter[tuple[str, ...]] = Counter()
+        for path, size in (study / "files").sizes().items():
+            folders[tuple(path.split("/")[:2])] += size
+        for parts, size in folders.items():
+            trial = trials.get(parts[0])
+            if trial is None or parts[-1] not in (trial.files, trial.checkpoint):
+                plan.leftovers.append(study / "files" / "/".join(parts))
+                plan.sizes["leftovers"] += size
+            elif trial.test or trial.key in winners:
+                plan.kept += size
+            elif winners:
+                plan.beaten.add(trial.key)
+                plan.sizes["beaten"] += size
+            elif trial.checkpoint or not trial.succeeded:
+                plan.unfinished.add(trial.key)
+                plan.sizes["checkpoints"] += size
+            else:
+                plan.kept += size
+        return plan
+
+
+def clean(study: Storage, checkpoints: bool) -> Cleaning:
+    """Holds the study's lease as a driver does, so that none can start meanwhile."""
+    if live_holder(study / LEASE):
+        return Cleaning(study, running=True)
+    before = status(study)
+    with StudyState.open(study) as state:
+        # A launch may have come and gone while the lease was being taken.
+        same = status(study)["trials"] == before["trials"]
+        plan = Cleaning.of(study, finished=same and before["state"] == "finished")
+        for key in plan.beaten | (plan.unfinished if checkpoints else set()):
+            state.lease.check()
+            record = study / "records" / f"{key}.json"  # first, so that it names nothing deleted
+            record.write(record.read() | {"files": "", "checkpoint": ""})
+            (study / "files" / key).delete()
+        for leftover in plan.leftovers:
+            state.lease.check()
+            leftover.delete()
+    return plan
+
+
+def _winners(study: Storage, trials: list[Trial]) -> set[str]:
+    """Empty while the winner may yet change, as it may when a failed trial is tried again."""
+    if any(trial.failure for trial in trials):
+        return set()
+    stored = read_versioned(study / reported.REPORTED, reported.FORMAT_VERSION) or {"rows": []}
+    named = {repeat["trial"] for row in stored["rows"] for repeat in row["repeats"]}
+    return named | {trial.key for trial in trials if trial.test}

@@ -1,0 +1,110 @@
+"""Times a short training on a sample of a corpus, and scales it to the whole."""
+
+import resource
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from datamodules.corpus import Corpus
+from datamodules.document import Document
+from jobs.cluster.storage import scratch
+from jobs.systems import Recipe
+
+_TRAIN_WORDS, _DEV_WORDS = 20_000, 6_000
+_FEWEST = 3  # examples for each worker
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Times are in seconds on the whole corpus, and sizes in bytes."""
+
+    start: float
+    """Once for each attempt."""
+    training: float
+    scoring: float
+    saving: float
+    memory: int
+    """A worker's peak: on its GPU, if it has one."""
+    model: int
+    checkpoint: int
+    imports: float = 0.0
+    """Once for each process."""
+
+    @property
+    def epoch(self) -> float:
+        return self.training + self.scoring + self.saving
+
+
+def timed(recipe: Recipe, corpus: Corpus[Any], workers: int) -> Timing:
+    """On every worker of a new process, so that the peak memory is this training's.
+
+    The longest examples come first. They give that peak, and pay for what is loaded on first use.
+    """
+    import torch
+
+    splits = {s: corpus.split(s) for s in ("train", "dev")}
+    longest = {s: sorted(splits[s], key=_length)[-2 * workers :] for s in splits}
+    sample = {
+        "train": _sample(splits["train"], _TRAIN_WORDS, workers),
+        "dev": _sample(splits["dev"], _DEV_WORDS, workers),
+    }
+    with scratch() as folder:
+        _first_epoch(recipe, replace(corpus, splits=longest), folder / "longest")
+        seconds = _first_epoch(recipe, replace(corpus, splits=sample), own := folder / "sample")
+        model, checkpoint = _size(own / "best"), _size(own / "checkpoint")
+    start, training, scoring, saving = seconds
+    training *= len(splits["train"]) / len(sample["train"])
+    scoring *= len(splits["dev"]) / len(sample["dev"])
+    memory = torch.cuda.max_memory_reserved() if torch.cuda.is_available() else _peak_memory()
+    return Timing(start, training, scoring, saving, memory, model, checkpoint)
+
+
+def _first_epoch(recipe: Recipe, corpus: Corpus[Any], folder: Path) -> list[float]:
+    """The seconds before training, in training, in scoring dev, and in saving."""
+    import torch
+    from pytorch_lightning.callbacks import LambdaCallback
+
+    from jobs.runners.loops import fit
+
+    marks = [monotonic()]
+
+    def mark(*_: Any) -> None:
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+        marks.append(monotonic())
+
+    def as_in_a_trial(_: Any, resolver: Any) -> None:
+        resolver.checkpoints_hold_assets = False
+
+    hooks = ("train_epoch_start", "validation_start", "validation_end")
+    clock = LambdaCallback(on_fit_start=as_in_a_trial, **{f"on_{hook}": mark for hook in hooks})
+    recipe = recipe.updated({"epochs": max(recipe.settings.epochs, 2)})  # the last saves less
+    checkpoint = folder / "checkpoint" / "last.ckpt"
+    fit(recipe, corpus, folder / "best", lambda _: None, checkpoint, callbacks=[clock], pause_at=1)
+    mark()
+    return [after - before for before, after in pairwise(marks)]
+
+
+def _sample(examples: Sequence[Any], words: int, workers: int) -> list[Any]:
+    """About that many words for each worker, evenly from the shortest to the longest."""
+    ordered = sorted(examples, key=_length)
+    each = max(round(words * len(ordered) / max(sum(map(_length, ordered)), 1)), _FEWEST)
+    count = min(each * workers, len(ordered))
+    return [ordered[int((place + 0.5) * len(ordered) / count)] for place in range(count)]
+
+
+def _length(example: Any) -> int:
+    return len(example.words if isinstance(example, Document) else example.text.split())
+
+
+def _size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def _peak_memory() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

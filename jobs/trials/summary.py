@@ -1,0 +1,59 @@
+"""How far a study is, in a few lines that are quick to read however many trials it has."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+from jobs.trials.study import Trial
+
+FORMAT_VERSION = 1
+SUMMARY = "status.json"
+_MOST_SHOWN = 20
+
+
+def summarise(
+    trials: Sequence[Trial],
+    running: Collection[Trial],
+    label: Callable[[Trial], str],
+    objective: str,
+    minimise: bool,
+) -> dict[str, Any]:
+    """A trial that is paused, or was interrupted, counts as waiting."""
+    failed = [trial for trial in trials if trial.failure]
+    finished = sum(trial.ended for trial in trials) - len(failed)
+    active = [trial for trial in running if not trial.ended]
+
+    def score(trial: Trial) -> float:
+        return float(trial.history[-1]["metrics"][f"dev/best_{objective}"])
+
+    scored = (trial for trial in trials if trial.history and not trial.failure)
+    best = (min if minimise else max)(scored, key=score, default=None)
+    return {
+        "trials": {
+            "finished": finished,
+            "running": len(active),
+            "failed": len(failed),
+            "waiting": len(trials) - finished - len(active) - len(failed),
+        },
+        "best": best
+        and {
+            "trial": label(best),
+            "settings": best.point,
+            "objective": objective,
+            "dev": score(best),
+            "test": best.test.get(objective),
+        },
+        "failures": _by_cause(failed, label),
+    }
+
+
+def _by_cause(failed: Iterable[Trial], label: Callable[[Trial], str]) -> list[dict[str, Any]]:
+    """The commonest first. Messages that differ only in their numbers and ids are one cause."""
+    groups = defaultdict(list)
+    for trial in failed:
+        groups[re.sub(r"\b[0-9a-f]*\d[0-9a-f]*\b", "0", trial.failure)].append(trial)
+    return [
+        {"cause": group[0].failure, "count": len(group), "trials": [*map(label, group[:5])]}
+        for group in sorted(groups.values(), key=len, reverse=True)[:_MOST_SHOWN]
+    ]

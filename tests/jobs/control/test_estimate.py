@@ -1,0 +1,62 @@
+import pytest
+from pytorch_lightning.callbacks import LambdaCallback
+
+from jobs.cluster.capacity import Share
+from jobs.presets import find_preset
+from jobs.runners import loops, timing
+from jobs.runners.timing import Timing, timed
+from jobs.sweep.design import Design
+from jobs.sweep.estimate import _corners, _costs, _too_many
+from jobs.sweep.grid import Grid
+from jobs.sweep.study import Sweep
+from tests.tiny import SETTINGS, STORIES, write_corpus
+
+
+def make_sweep(axes, **design):
+    return Sweep(Design(Grid.build(find_preset("small-sample"), axes), **design), 1)
+
+
+def test_a_sample_is_scaled_to_the_corpus(tiny_encoder, tmp_path, monkeypatch):
+    """On a clock by which a training step takes a second, and a dev document ten."""
+    clock, fit = [0], loops.fit
+
+    def ticking(*arguments, callbacks, **options):
+        tick = LambdaCallback(
+            on_train_batch_end=lambda *_: clock.append(1),
+            on_validation_batch_end=lambda *_: clock.append(10),
+        )
+        fit(*arguments, callbacks=[tick, *callbacks], **options)
+
+    monkeypatch.setattr(loops, "fit", ticking)
+    monkeypatch.setattr(timing, "monotonic", lambda: sum(clock))
+    monkeypatch.setattr(timing, "_TRAIN_WORDS", 1)
+    monkeypatch.setattr(timing, "_DEV_WORDS", 1)
+    folder = str(write_corpus(tmp_path / "corpus", dev=STORIES[:4]))
+    recipe = find_preset("small-sample").updated(SETTINGS | {"encoder": tiny_encoder}, folder)
+    found = timed(recipe, recipe.load_corpus(), 1)
+    assert (found.training, found.scoring) == pytest.approx((5, 40))
+    assert clock.count(1) == 2 + 3  # the longest two, and the sample
+    assert found.memory > found.checkpoint > 2 * found.model > 0  # Adam has two moments a weight
+
+
+def test_the_corners_are_timed_and_so_is_every_text_value():
+    axes = {"ffnn_size": [64, 8, 512], "task_lr": [0.1, 0.2]}
+    assert [list(point.values()) for point in _corners(make_sweep(axes))] == [[8, 0.1], [512, 0.2]]
+    points = _corners(make_sweep(axes | {"encoder": ["c", "a", "b"]}))
+    assert [(p["encoder"], p["ffnn_size"]) for p in points] == [("a", 8), ("b", 64), ("c", 512)]
+
+
+def test_costs_as_worked_by_hand():
+    sweep = make_sweep({"ffnn_size": range(1, 9), "epochs": [20]}, keep=2)
+    timings = [Timing(0, seconds, 0, 0, 0, model=1, checkpoint=3) for seconds in (1800, 5400)]
+    costs = _costs(sweep, Share(1, 1, 0, concurrent=3), timings, launching=0)
+    # Three waves of 20 hours. Two kept models, and twice the files of the three that run.
+    assert vars(costs["grid"]) == {"epochs": 160, "hours": 60, "storage": 2 + 2 * 3 * 4}
+    # Eight trials train to epoch 3, four on to 5, two on to 8, and one on to 20.
+    assert costs["halving"].epochs == 8 * 3 + 4 * 2 + 2 * 3 + 12
+    assert costs["halving"].hours == 20  # the winner alone takes that long
+
+
+def test_trials_that_fit_alone_may_not_fit_side_by_side():
+    assert not _too_many(5 * 10**9, 16e9, Share(1, 1, 0, concurrent=3))
+    assert "--max-concurrent 3" in _too_many(5 * 10**9, 16e9, Share(1, 1, 0, concurrent=4))[0]

@@ -1,0 +1,145 @@
+"""On runs' folders whose predictions are made up."""
+
+import csv
+import json
+import random
+import shutil
+import statistics
+from dataclasses import replace
+from itertools import product
+
+import pytest
+
+from benchmarks.simulated import flawed
+from datamodules.errors import InputError
+from datamodules.formats import write_documents
+from jobs.control.rows import Repeat, Row
+from jobs.control.table import Table, _holm
+from jobs.presets import find_preset
+from jobs.runners.dev_counts import packed_counts
+from tests.commands import ROOT
+
+RECIPE = find_preset("small-sample")
+TASK = RECIPE.system.task
+STORED = ROOT / "tests" / "stored" / "sweep-format-1" / "state"
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    return RECIPE.load_corpus()
+
+
+def responses(documents, errors, seed):
+    rng = random.Random(seed)
+    return [flawed(document, errors, rng) for document in documents]
+
+
+def write_run(folder, corpus, errors, **changes):
+    """As `train --test` leaves it, without the weights. It gives the run's CoNLL score."""
+    recipe = RECIPE.updated(changes)
+    card = json.loads(next(STORED.rglob("model.json")).read_text())
+    card |= {"settings": recipe.settings.flat(), "stand_ins": dict(recipe.stand_ins)}
+    card["corpus"] |= {"name": "sample", "fingerprint": corpus.fingerprint}
+    (folder / "model").mkdir(parents=True)
+    (folder / "model" / "model.json").write_text(json.dumps(card))
+    predictions = responses(corpus.split("test"), errors, recipe.settings.seed)
+    TASK.write(corpus.split("test"), predictions, folder / "predictions" / "test.conll")
+    return TASK.score(corpus.split("test"), predictions).conll
+
+
+def test_runs_that_differ_in_their_seed_are_one_row(cli, corpus, tmp_path):
+    scores = [write_run(tmp_path / f"a{seed}", corpus, 0.1, seed=seed) for seed in range(3)]
+    other = write_run(tmp_path / "b", corpus, 0.3, ffnn_size=7)
+    first, second = cli("table", tmp_path, "--json")["rows"]
+    assert first["scores"]["conll"] == pytest.approx(
+        {"mean": statistics.fmean(scores), "spread": statistics.stdev(scores)}
+    )
+    assert second["scores"]["conll"] == {"mean": pytest.approx(other), "spread": None}
+    assert cli("table", *sorted(tmp_path.iterdir()), tmp_path / "a0" / ".." / "a0", "--json")[
+        "rows"
+    ] == [first, second]
+    text = cli("table", tmp_path, "--score=conll")
+    figure = f"{100 * statistics.fmean(scores):.1f} ±{100 * statistics.stdev(scores):.1f}"
+    assert f"| small-sample | 3 | {figure} |  |" in text
+    assert "Stand-in for b: ffnn_size=7." in text
+
+
+def test_two_runs_get_the_p_that_compare_gives(cli, corpus, tmp_path):
+    write_run(tmp_path / "a", corpus, 0.1)
+    write_run(tmp_path / "b", corpus, 0.2, ffnn_size=7)
+    write_documents(corpus.split("test"), key := tmp_path / "key.conll")
+    files = (tmp_path / name / "predictions" / "test.conll" for name in "ab")
+    expected = cli("compare", key, *files, "--json")["scores"]["conll"]["p"]
+    assert cli("table", tmp_path, "--json")["rows"][1]["p"] == expected
+
+
+def test_with_seeds_and_folds_p_is_the_share_of_swaps_that_differ_as_much(corpus):
+    documents = [replace(d, name=str(n)) for n, d in enumerate(corpus.split("train")[:5])]
+    folds = {"x": documents[:3], "y": documents[3:]}
+    first, second = (
+        {key: [responses(keys, errors, s) for s in seeds] for key, keys in folds.items()}
+        for errors, seeds in ((0.15, [0, 1]), (0.17, [2, 3]))
+    )
+
+    def mean(own, other, swapped):
+        return statistics.fmean(
+            TASK.score(
+                keys, [b if a.name in swapped else a for a, b in zip(*pair, strict=True)]
+            ).conll
+            for key, keys in folds.items()
+            for pair in zip(own[key], other[key], strict=True)
+        )
+
+    swaps = [{str(n) for n in range(5) if bits[n]} for bits in product((0, 1), repeat=5)]
+    gaps = [abs(mean(first, second, swap) - mean(second, first, swap)) for swap in swaps]
+
+    def row(runs):
+        repeats = [
+            Repeat(TASK.score(keys, run).flat(), packed_counts(RECIPE.system, keys, run), key)
+            for key, keys in folds.items()
+            for run in runs[key]
+        ]
+        return Row("", RECIPE.system, repeats, {})
+
+    elsewhere = replace(row(first), repeats=row(first).repeats[:2])
+    lines = Table([row(first), row(second), elsewhere], "test").lines
+    assert lines[0].summary["conll"][0] == pytest.approx(mean(first, second, ()))
+    assert [line.p for line in lines] == [None, sum(g > gaps[0] - 1e-9 for g in gaps) / 32, None]
+    assert 2 / 32 < lines[1].p < 1
+
+
+def test_holms_correction_stops_at_the_first_that_fails():
+    # Against .05/4, .05/3 and .05/2: the third fails, and so .045 is not tried.
+    assert _holm([None, 0.045, 0.01, 0.03, 0.016]) == [False, False, True, False, True]
+
+
+def test_names_stay_text_in_each_format(cli, corpus, tmp_path):
+    write_run(tmp_path / "lr=1", corpus, 0.1)
+    write_run(tmp_path / "b", corpus, 0.2)
+    rows = f"R&D_v2 100%={tmp_path}/lr=1", f"=1+1|x={tmp_path}/b"
+    assert r"{}R\&D\_v2 100\% & 1 & " in cli("table", *rows, "--format=latex")
+    assert r"| =1+1\|x | 1 |" in cli("table", *rows)
+    header, _, second, *_ = csv.reader(cli("table", *rows, "--format=csv").splitlines())
+    assert (header[2:4], second[0]) == (["conll", "conll_spread"], "'=1+1|x")
+    assert 0 < float(second[2]) < 100
+
+
+def test_what_cannot_be_shown_is_refused(cli, corpus, tmp_path):
+    write_run(tmp_path, corpus, 0.1)
+    with pytest.raises(InputError, match="did you mean 'muc_f1'"):
+        cli("table", tmp_path, "--score=muc_f")
+    with pytest.raises(InputError, match="no predictions on dev"):
+        cli("table", tmp_path, "--split=dev")
+    with pytest.raises(InputError, match="no winner yet"):
+        cli("table", *STORED.iterdir())
+    write_run(tmp_path / "changed", replace(corpus, fingerprint="other"), 0.1)
+    with pytest.raises(InputError, match="not as it was"):
+        cli("table", tmp_path / "changed")
+
+
+def test_a_sweep_from_before_there_were_tables_gives_its_winner(cli, tmp_path):
+    [study] = shutil.copytree(STORED, tmp_path / "state").iterdir()
+    record = study / "records" / "a38f1ae95691abd1.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"test": {"conll": 0.25}}))
+    [row] = cli("table", study.parent, "--json")["rows"]
+    assert (row["name"], row["scores"]) == (study.name, {"conll": {"mean": 0.25, "spread": None}})
