@@ -12,6 +12,11 @@ from tests.stored.launches import launched
 from tests.stored.release import MODELS, RELEASE, check_predictions, stored_model
 
 NAMES = json.loads((RELEASE / "names.json").read_bytes())
+# The changelog's upgrade step, for a corpus to which the preset's span limits are now fitted.
+UPGRADES = {
+    "tune/fast_litbank.py --corpus=sample": " --set=top_span_ratio=0.2 --set=max_span_width=20",
+    "tune/demo.py --corpus=litbank --set=oracle=entity-types": " --set=max_span_width=8",
+}
 CHECKPOINTS = sorted(path.parent.name for path in RELEASE.glob("models/*/last.ckpt"))
 
 
@@ -60,7 +65,8 @@ def test_an_mlflow_model_answers_as_it_did(task, stored_inputs):
 def test_a_command_looks_for_its_state_where_it_did(corpus, public_data, stored_inputs, tmp_path):
     if corpus != "sample":
         (tmp_path / "data" / corpus).symlink_to(public_data(corpus))
-    assert {command: launched(command) for command in NAMES[corpus]} == NAMES[corpus]
+    found = {command: launched(command + UPGRADES.get(command, "")) for command in NAMES[corpus]}
+    assert found == NAMES[corpus]
 
 
 @pytest.mark.parametrize(

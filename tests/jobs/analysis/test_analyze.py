@@ -151,8 +151,9 @@ def test_a_mention_with_no_letter_counts_as_in_score_under_another_tokenisation(
     write_documents([marked("[1:NAM Ann ] can't help [1:PRO herself ]")], folder / "b.jsonl")
     for key, response, error in ("a", "b", "missed"), ("b", "a", "invented"):
         files = {"key": f"{key}.jsonl", "response": f"{response}.jsonl"}
-        printed = command("--json", **files)
-        assert printed["overall"]["conll"] == command("--json", name="score", **files)["conll"]
+        flags = "--json", "--singletons=keep"
+        printed = command(*flags, **files)
+        assert printed["overall"]["conll"] == command(*flags, name="score", **files)["conll"]
         assert printed["errors"][error] == 2
 
 
