@@ -81,7 +81,8 @@ def _hugging_face(record: Record) -> Iterator[Record]:
     """A sentence is an object, whose mentions are [chain, start, end], the end included."""
     rows = [Record(fields, record.path, record.line) for fields in record.items("sentences", dict)]
     for part, group in groupby(rows, _part):
-        sentences, speakers, annotated = [], [], False
+        sentences, annotated = [], False
+        speakers: list[str] = []
         chains: dict[int, list[list[int]]] = defaultdict(list)
         for row in group:
             words, first = row.items("words", str), len(speakers)
