@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 
 import corefgrid
 from corefgrid import InputError, Passage
-from datamodules.formats import offsets as tokenising
+from datamodules.language import tokenizer as tokenising
 from jobs.runners import predictor
 from tests.commands import run
 from tests.jobs.predict.samples import OFFSETS, STORED, TEXTS, changed_model, offsets, wordings
