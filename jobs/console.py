@@ -67,7 +67,7 @@ def run_command(command: Callable[[], None]) -> None:
 
 
 def _explain(error: Exception) -> str | None:
-    """None for an error that is no user's to mend."""
+    """None for an error that the user cannot fix."""
     if isinstance(error, InputError):
         return str(error)
     if full := no_room(error):

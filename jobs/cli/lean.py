@@ -24,7 +24,7 @@ def without_torch() -> Iterator[None]:
 
 @contextmanager
 def without_cycle_collection() -> Iterator[None]:
-    """Documents hold no cycles, and the collector would walk them again and again."""
+    """Documents hold no cycles, and the collector would scan them repeatedly."""
     gc.disable()
     try:
         yield

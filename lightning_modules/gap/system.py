@@ -25,7 +25,7 @@ from lightning_modules.metrics.gap_metric import GapMetric
 from lightning_modules.resolver import Resolver
 
 Assets = dict[str, Any]
-"""Plain data that fixes a system's shape: its vocabularies, and which encoder it stands on."""
+"""Plain data that fixes a system's shape: its vocabularies, and which encoder it reads."""
 
 
 class GapSystem(Resolver[GapExample, GapAnswer]):

@@ -70,7 +70,7 @@ class BoostedTrees(WholeBatchSystem):
         return [GapAnswer.weighing(row) for row in self(inputs).tolist()]
 
     def get_extra_state(self) -> Tensor:
-        """The trees travel as bytes among the weights, so every checkpoint holds them."""
+        """The trees are stored as bytes among the weights, so every checkpoint holds them."""
         return torch.tensor(np.frombuffer(self.trees.encode(), dtype=np.uint8))
 
     def set_extra_state(self, state: Tensor) -> None:

@@ -1,3 +1,4 @@
+import re
 import runpy
 import shutil
 from unittest.mock import patch
@@ -5,6 +6,7 @@ from unittest.mock import patch
 import pytest
 from typer.main import get_command
 
+import corefgrid
 from docs import generate
 from jobs.cli import app
 from tests.commands import ROOT
@@ -63,3 +65,8 @@ def test_a_wrong_flag_is_found(start):
 def test_the_reference_is_what_the_code_gives():
     for page, text in generate.pages().items():
         assert page.read_text("utf-8") == text, f"{page.name} is out of date: run `make docs`"
+
+
+def test_the_reference_has_every_public_name():
+    page = (generate.REFERENCE / "python.md").read_text("utf-8")
+    assert set(corefgrid.__all__) - set(re.findall(r"`(\w+)[`(.]", page)) == set()
