@@ -173,7 +173,7 @@ def test_a_trials_workers_span_two_nodes_that_share_no_folder(cluster, mlflow, u
 
     worker = cluster.machines["worker"].home
     assert not (worker / "corpus").exists()
-    assert len(list(worker.glob(".cache/corefgrid/shared/*/encoder/model.safetensors"))) == 1
+    assert len(list(worker.glob(".cache/corefgrid/parcels/*/encoder/model.safetensors"))) == 1
     stored = cluster.services.objects()
     assert len([key for key in stored if re.match("sweeps/.*-calm-.*/weights", key)]) == 2
     assert not [key for key in stored if "last.ckpt" in key]
