@@ -9,6 +9,7 @@ from typing import Any
 
 from datamodules.errors import InputError, unknown_name
 from jobs.cluster.storage import Storage, scratch
+from jobs.console import messages
 from jobs.control.studies import read_versioned, started_trials, studies_in
 from jobs.models import CARD, Model
 from jobs.presets import SYSTEMS
@@ -106,7 +107,10 @@ def _rows_at(address: str, split: str, out: Path | None) -> Iterator[Row]:
     elif studies_in(top) == [top]:
         raise InputError("this sweep has no winner yet: run its command to the end", top.uri)
     for name in top.folders():  # sweeps may share a training's --out
-        yield from _of_folder(top / name, split)
+        try:
+            yield from _of_folder(top / name, split)
+        except InputError as error:
+            messages.print(f"warning: {name} is left out: {error}")
 
 
 def _of_folder(place: Storage, split: str) -> list[Row]:

@@ -75,6 +75,8 @@ def run_attempts(
                 verbose=0,
             ),
         ).fit()
+    for trial in driver.attempts.values():  # Tune calls no hook for those that it stops at the end
+        monitor.closed(trial)
     if driver.error:
         raise driver.error
     states.refill()  # or a launch that was stopped between two rounds would seem to be finished
