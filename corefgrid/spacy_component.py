@@ -68,4 +68,5 @@ def _document(doc: Doc, words: list[Token]) -> Document:
         (opens,) = Sentencizer().predict([doc])
     offsets = [token.idx for token, first in zip(doc, opens, strict=True) if first]
     tokens = [(word.idx, word.idx + len(word)) for word in words]
-    return Document("", sentences_of(doc.text, tokens, offsets))
+    language = None if doc.lang_ == "xx" else doc.lang_  # spaCy's code for any language
+    return Document("", sentences_of(doc.text, tokens, offsets), language=language)

@@ -5,31 +5,32 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from datamodules.document import Chain, Document, Mention, Span
+from datamodules.document import Chain, Document, Mention
 from datamodules.errors import listed
 
 log = logging.getLogger("corefgrid")
 MIN_SINGLETON_SHARE = 0.05
 """Of the chains. Corpora that do not annotate singletons still have a few, left by conversion."""
-_offsets = attrgetter("start", "end")
+extent = attrgetter("start", "end", "nodes")
+"""What tells two mentions apart, as a tuple, which is quicker to hash and to sort."""
 
 
 def in_order(chains: Iterable[Iterable[Mention]]) -> tuple[Chain, ...]:
     """Mentions and chains in the order of the text, with no empty chain."""
-    filled = filter(None, (tuple(sorted(chain, key=_offsets)) for chain in chains))
-    return tuple(sorted(filled, key=lambda chain: list(map(_offsets, chain))))
+    filled = filter(None, (tuple(sorted(chain, key=extent)) for chain in chains))
+    return tuple(sorted(filled, key=lambda chain: list(map(extent, chain))))
 
 
 def without_repeats(document: Document) -> Document:
     """A span counts once, in the chain that starts first, however its file orders the chains."""
-    spans = [_offsets(mention) for chain in document.chains for mention in chain]
+    spans = [extent(mention) for chain in document.chains for mention in chain]
     if len(set(spans)) == len(spans):
         return document
-    seen: set[Span] = set()
+    seen: set[Mention] = set()
     chains: list[list[Mention]] = []
     for chain in in_order(dict.fromkeys(chain) for chain in document.chains):
-        chains.append([mention for mention in chain if mention.span not in seen])
-        seen.update(mention.span for mention in chain)
+        chains.append([mention for mention in chain if mention not in seen])
+        seen.update(chain)
     return replace(document, chains=in_order(chains))
 
 

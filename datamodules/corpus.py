@@ -8,6 +8,8 @@ from datamodules.errors import InputError, unknown_name
 
 Example = TypeVar("Example")
 SPLITS = ("train", "dev", "test")
+MAX_MIXED = 100
+"""Corpora that can be read as one."""
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,44 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Span = tuple[int, int]
 MentionType = Literal["NAM", "NOM", "PRO"]
+Match = Literal["exact", "head", "partial"]
+Node = tuple[int, int]
+"""A word, `(word, 0)`, or an empty node beside it. Its rank is above 0 after the word, and below 0
+before a sentence's first, so that nodes sort in the order of the text."""
+
+
+class EmptyNode(NamedTuple):
+    """A word that the text leaves out, such as a dropped subject: CoNLL-U's `3.1`."""
+
+    node: Node
+    parents: tuple[tuple[Node, str], ...]
+    """Its DEPS: each parent, with the relation."""
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How a corpus scores the predictions for one of its documents."""
+
+    match: Match = "exact"
+    counts_singletons: bool = True
+    """False where they are left out of both sides, as in the CRAC shared task."""
+    has_singletons: bool = True
+    """False where they are taken from a model that finds them for the rest of a mix."""
+    mix: tuple[str, ...] = ()
+    """The names of the corpora that are read as one, if several are."""
+    member: int = 0
+    """Which of them holds the document."""
 
 
 @dataclass(frozen=True, order=True, slots=True)
 class Mention:
     """Words `start` to `end`, both included, counted from 0 across the document.
 
-    Two mentions of the same words are equal, whatever their labels.
+    Two mentions of the same nodes are equal, whatever their labels.
     """
 
     start: int
@@ -22,6 +49,15 @@ class Mention:
     entity_type: str | None = field(default=None, compare=False)
     mention_type: MentionType | None = field(default=None, compare=False)
     head: int | None = field(default=None, compare=False)
+    nodes: tuple[Node, ...] = ()
+    """All of them, where it has a gap or an empty node at an end. A mention that covers no word
+    has the one beside it as `start` and `end`."""
+    empty_head: Node | None = field(default=None, compare=False)
+    """In place of `head`, for a zero."""
+
+    @property
+    def has_words(self) -> bool:
+        return not self.nodes or any(rank == 0 for _, rank in self.nodes)
 
     @property
     def span(self) -> Span:
@@ -52,6 +88,13 @@ class Document:
     """False where the file gave no name, and `name` was made from the file's."""
     bare_key: bool = field(default=False, compare=False)
     """True where a `doc_key` had no part, so that it is written back as it came."""
+    empty_nodes: tuple[EmptyNode, ...] | None = field(default=None, compare=False, repr=False)
+    """None where the format cannot hold any."""
+    conllu: str | None = field(default=None, compare=False, repr=False)
+    """The lines that it was read from, which hold its trees, and are written back."""
+    language: str | None = field(default=None, compare=False, repr=False)
+    """Its ISO 639 code, where a file's name or the user gave one."""
+    scoring: Scoring = field(default=Scoring(), compare=False, repr=False)
 
     @cached_property
     def words(self) -> tuple[str, ...]:
@@ -64,8 +107,10 @@ class Document:
 
     @property
     def spans(self) -> list[list[Span]]:
-        """The chains as bare offsets, which is all that a metric reads."""
-        return [[mention.span for mention in chain] for chain in self.chains]
+        """The chains as bare offsets, without the mentions that cover no word."""
+        if not self.empty_nodes:
+            return [[mention.span for mention in chain] for chain in self.chains]
+        return list(filter(None, ([m.span for m in c if m.has_words] for c in self.chains)))
 
 
 def cut(words: Sequence[str], starts: Sequence[int]) -> tuple[tuple[str, ...], ...]:

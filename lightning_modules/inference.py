@@ -14,6 +14,7 @@ from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts, shifted
 from datamodules.files.text import encodable
 from datamodules.language.names import name_in
+from datamodules.nodes import from_empty_words, on_words, with_empty_words
 from lightning_modules.precision import using_tf32
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.model import SpanModel
@@ -40,6 +41,15 @@ class Inference:
 
         What fits a window is resolved as in evaluation. In `raw` text, accents are composed first.
         """
+        if not (self.reader and self.reader.data.zeros):
+            return self._resolved(list(map(on_words, documents)), raw, documents)
+        found = self._resolved(list(map(with_empty_words, documents)), raw, documents)
+        return [replace(d, chains=from_empty_words(d, d.chains)) for d in found]
+
+    def _resolved(
+        self, documents: Sequence[Document], raw: bool, given: Sequence[Document]
+    ) -> list[Document]:
+        """The `given` documents, with the chains of the `documents` that the model reads."""
         sizes = [len(document.words) for document in documents]
         chains: dict[int, Chains] = {}
         tf32 = using_tf32(self.resolver.settings.tf32, self.resolver.device.type)
@@ -53,7 +63,7 @@ class Inference:
                 else:
                     found = self._whole(inputs, self.singletons)
                 chains.update(zip(batch, found, strict=True))
-        return [replace(d, chains=chains.get(at, ())) for at, d in enumerate(documents)]
+        return [replace(d, chains=chains.get(at, ())) for at, d in enumerate(given)]
 
     def _whole(self, documents: list[Document], singletons: bool) -> list[Chains]:
         data = self.resolver.datamodule(Corpus("input", {"test": documents}, "", singletons))

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from datamodules.document import Document, Span
 from datamodules.language.mention_types import with_entity_types
+from datamodules.nodes import on_words
 
 Restriction = Callable[[Tensor, Tensor, Tensor], Tensor]
 """From choices, anaphors and antecedents to the choices, with -inf for those that are ruled out.
@@ -41,7 +42,7 @@ def _anaphoric(key: Document, spans: Sequence[Span]) -> list[bool]:
 
 def _types(key: Document, spans: Sequence[Span]) -> list[int]:
     """A span that is no mention of the key has the type of one with no known type."""
-    (typed,) = with_entity_types([key])
+    (typed,) = with_entity_types([on_words(key)])
     names = {m.span: (m.entity_type or "").casefold() for chain in typed.chains for m in chain}
     numbers: dict[str, int] = {}
     return [numbers.setdefault(names.get(span, ""), len(numbers)) for span in spans]

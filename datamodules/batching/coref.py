@@ -14,6 +14,7 @@ from datamodules.batching.segments import Segment, SegmentSource
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
+from datamodules.nodes import with_empty_words
 
 
 @dataclass
@@ -47,10 +48,16 @@ class CorefDataModule(CorpusDataModule[Document]):
         window_segments: int,
         windows: Literal["random", "all"],
         seed: int,
+        zeros: bool = False,
     ) -> None:
         super().__init__(corpus, seed=seed)
         self.segmenter, self.genres = segmenter, genres
         self.window_segments, self.windows = window_segments, windows
+        self.zeros = zeros
+
+    def as_read(self, document: Document) -> Document:
+        """With the words that the model reads."""
+        return with_empty_words(document) if self.zeros else document
 
     def training_size(self) -> int:
         return len(self._training_items)
@@ -64,7 +71,7 @@ class CorefDataModule(CorpusDataModule[Document]):
 
     def evaluation_inputs(self, split: str, indices: list[int]) -> Window | None:
         (index,) = indices
-        document = self.corpus.split(split)[index]
+        document = self.as_read(self.corpus.split(split)[index])
         return self.window(document, self.segmenter.segments(document)) if document.words else None
 
     def window(self, document: Document, segments: Sequence[Segment]) -> Window:
@@ -94,7 +101,7 @@ class CorefDataModule(CorpusDataModule[Document]):
     def _training_items(self) -> list[tuple[Document, list[Segment]]]:
         """Each item gives one window an epoch: a whole document, or one tile of it."""
         items = []
-        for document in self.corpus.split("train"):
+        for document in map(self.as_read, self.corpus.split("train")):
             segments = self.segmenter.segments(document)
             size = self.window_segments if self.windows == "all" else max(len(segments), 1)
             items += [(document, segments[at : at + size]) for at in range(0, len(segments), size)]

@@ -3,13 +3,15 @@
 import hashlib
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from datamodules.chains import annotates_singletons, drop_repeats, without_singletons
+from datamodules.chains import annotates_singletons, drop_repeats, extent, without_singletons
 from datamodules.corpora import pinned
 from datamodules.corpora.gap import NAME as GAP
+from datamodules.corpora.matching import scored_by
+from datamodules.corpora.mixes import mixed, treebanks_in
 from datamodules.corpora.options import CorpusOptions
 from datamodules.corpora.recognise import Layout, as_test, from_lists, pooled, recognise
 from datamodules.corpora.splits import Splits
@@ -18,6 +20,7 @@ from datamodules.document import Document
 from datamodules.errors import InputError, listed, unknown_name
 from datamodules.files.storage import data_folder, expanded
 from datamodules.formats.files import Collection
+from datamodules.language.english import language_code
 from datamodules.overlap import check_apart
 from datamodules.plugins import Place, Table, place
 
@@ -29,7 +32,8 @@ class Named:
     shipped: Place | None = None
     downloads: tuple[pinned.Pinned, ...] = ()
     obtain: str = ""
-    """For a licensed corpus: what to put in its folder."""
+    """For one that cannot be downloaded: what to put in its folder."""
+    reason: str = "is licensed by the Linguistic Data Consortium and cannot be downloaded"
 
 
 _OWN = {
@@ -49,6 +53,11 @@ _OWN = {
         "catalogue's tac_kbp_eval_src_2016-2017 and tac_kbp_event_arg_comp_train_eval_2016-2017, "
         "and unpack them side by side",
     ),
+    "corefud": Named(
+        singletons=None,
+        obtain="a release from https://ufal.mff.cuni.cz/corefud and unpack it",
+        reason="is not downloaded for you, as each of its corpora has a licence of its own",
+    ),
 }
 CORPORA = Table(
     "CORPORA", _OWN, lambda own: {name: Named(singletons=None, shipped=own[name]) for name in own}
@@ -59,17 +68,45 @@ _DEFAULTS = CorpusOptions()
 def load_corpus(source: str, options: CorpusOptions = _DEFAULTS) -> Corpus[Document]:
     """`source` is one of `CORPORA`, a folder, or one file, which is a test split.
 
-    Write `./ace` for a folder of such a name.
+    Write `./ace` for a folder of such a name. Several with commas between are read as one.
     """
+    members = [member for one in _sources(source) for member in _members(one, options)]
+    if options.fold and not any("fold" in member.tags for member in members):
+        cause = f"fold is {options.fold}, but only LitBank's own split has folds"
+        raise InputError(cause, corpus_folder(source))
+    return mixed(",".join(map(_name, _sources(source))), members) if members[1:] else members[0]
+
+
+def _sources(source: str) -> list[str]:
+    """A path with a comma in it is one, if it exists."""
+    if "," not in source or expanded(source).exists():
+        return [source]
+    return [part.strip() for part in source.split(",") if part.strip()] or [source]
+
+
+def _name(source: str) -> str:
+    return source if source in CORPORA else expanded(source).resolve().name
+
+
+def _members(source: str, options: CorpusOptions) -> Iterator[Corpus[Document]]:
+    """One corpus, or each of a CorefUD release's."""
     named = CORPORA.get(source)
     folder = _named_folder(source, named) if named else _own_folder(source)
     layout = _layout(folder, options)
+    if named:
+        layout = replace(layout, singletons=named.singletons)
+    if len(treebanks := treebanks_in(layout.collection)) < 2:
+        yield _read(_name(source), folder, layout, options)
+        return
+    for name, collection in treebanks.items():
+        yield _read(name, folder, replace(layout, collection=collection), options)
+
+
+def _read(name: str, folder: Path, layout: Layout, options: CorpusOptions) -> Corpus[Document]:
     found = layout.collection.read(
         role="key", mention_spans=options.mention_spans, skip_bad=options.skip_bad
     )
     division = layout.divide(folder, found, options)
-    if options.fold and "fold" not in division.tags:
-        raise InputError(f"fold is {options.fold}, but only LitBank's own split has folds", folder)
     splits = {
         split: drop_repeats(documents, f"the {split} split")
         for split, documents in division.splits.items()
@@ -80,21 +117,33 @@ def load_corpus(source: str, options: CorpusOptions = _DEFAULTS) -> Corpus[Docum
     if options.singletons == "drop":
         splits = {split: list(map(without_singletons, part)) for split, part in splits.items()}
     _check_mentions(splits, folder, options)
-    known = named.singletons if named else layout.singletons
+    if options.language:
+        code = language_code(options.language)
+        splits = {
+            split: [replace(document, language=document.language or code) for document in part]
+            for split, part in splits.items()
+        }
+    known = layout.singletons
     annotated = annotates_singletons(pooled(splits.values())) if known is None else known
     tags = dict(division.tags)
     if any(file.name.lower().endswith(".xml") for file in found):
         tags["mention_spans"] = options.mention_spans
     if skipped := len(layout.collection.files) - len(found):
         tags["skipped_files"] = str(skipped)
-    return Corpus(
-        name=source if named else folder.resolve().name,
+    corpus = Corpus(
+        name=name,
         splits=splits,
         fingerprint=_fingerprint(splits),
-        singletons={"auto": annotated, "keep": True, "drop": False}[options.singletons],
+        singletons={"keep": True, "drop": False}.get(options.singletons, annotated),
         tags=tags,
         records=division.records,
     )
+    return scored_by(corpus, options.match, singletons=options.singletons != "learn")
+
+
+def corpus_folders(source: str) -> list[Path]:
+    """`corpus_folder` for each corpus of a mix."""
+    return list(map(corpus_folder, _sources(source)))
 
 
 def corpus_folder(source: str) -> Path:
@@ -112,7 +161,7 @@ def _named_folder(name: str, named: Named) -> Path:
         source.download(folder)
     if not (folder.is_dir() and any(folder.iterdir())):
         raise InputError(
-            f"{name} is licensed by the Linguistic Data Consortium and cannot be downloaded. "
+            f"{name} {named.reason}. "
             f"Obtain {named.obtain} in {folder}. COREFGRID_DATA moves that folder's parent, and "
             "--corpus also takes a folder. The open corpora litbank and gum need no licence"
         )
@@ -177,10 +226,7 @@ def _fingerprint(splits: Splits) -> str:
 
 def _content(document: Document) -> str:
     """What a model sees of a document, and what it is scored on."""
-    parts: Sequence[object] = (
-        document.sentences,
-        document.spans,
-        document.speakers,
-        document.genre,
-    )
+    parts: list[object] = [document.sentences, document.spans, document.speakers, document.genre]
+    if any(mention.nodes for chain in document.chains for mention in chain):
+        parts += [[list(map(extent, chain)) for chain in document.chains], document.empty_nodes]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

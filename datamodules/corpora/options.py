@@ -3,13 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from datamodules.document import Match
+
 
 @dataclass(frozen=True, kw_only=True)
 class CorpusOptions:
     fold: int = 0
     """Which of LitBank's ten folds, from 0."""
-    singletons: Literal["auto", "keep", "drop"] = "auto"
-    """Whether chains of one mention are learned and scored. `auto`: if the corpus has them."""
+    singletons: Literal["auto", "keep", "drop", "learn"] = "auto"
+    """Whether chains of one mention are learned and scored. `auto`: if the corpus has them.
+    `learn`: learned as with `auto`, but scored on neither side, as in the CRAC shared task."""
     mention_spans: Literal["extents", "heads"] = "extents"
     """What a mention of ACE or KBP covers."""
     split_lists: str = field(default="", metadata={"path": True})
@@ -18,3 +21,7 @@ class CorpusOptions:
     """Draws the split of ACE or KBP where no lists are given."""
     skip_bad: bool = False
     """Go on without the files that cannot be read, and list them."""
+    match: Match = "exact"
+    """When a predicted mention counts as the key's, in every score, and so in the objective."""
+    language: str = ""
+    """A code such as `es`, for files whose names give none. What is English only refuses others."""

@@ -17,6 +17,7 @@ Splits = dict[str, list[Document]]
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
+    **{"minidev": "dev", "minitest": "test"},  # the CRAC shared task's
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _SUFFIX = re.compile(

@@ -7,7 +7,7 @@ from datamodules.document import Document
 from datamodules.errors import InputError
 from datamodules.files.full_disk import no_room
 from datamodules.files.storage import staged
-from datamodules.formats.base import Format, Losses, Role
+from datamodules.formats.base import Format, Losses, Role, as_spans
 from datamodules.formats.files import Collection, MentionSpans
 from datamodules.formats.table import by_suffix, formats
 
@@ -60,10 +60,12 @@ def refuse_folder(path: Path) -> None:
 
 def write_documents(documents: Iterable[Document], path: Path) -> None:
     """Write one file, whole or not at all, in the format of its suffix."""
-    write, losses = output_format(path).write, Losses()
-    assert write is not None
+    form, losses = output_format(path), Losses()
+    assert form.write is not None
+    if not form.has_nodes:
+        documents = (as_spans(document, losses) for document in documents)
     try:
-        write_lines(write(documents, losses), path)
+        write_lines(form.write(documents, losses), path)
     except OSError as error:
         raise unwritable(path, error) from None
     losses.report()

@@ -10,6 +10,7 @@ from typing import Literal
 
 from datamodules.document import Document
 from datamodules.errors import InputError, listed
+from datamodules.nodes import on_words
 
 log = logging.getLogger("corefgrid")
 Role = Literal["key", "response"]
@@ -60,6 +61,17 @@ class Format:
     write: Callable[[Iterable[Document], Losses], Iterator[str]] | None = None
     """Yields the lines of a file."""
     has_heads: bool = False
+    has_nodes: bool = False
+    """Whether it can hold zeros and discontinuous mentions."""
+
+
+def as_spans(document: Document, losses: Losses) -> Document:
+    """`on_words`, with a count of what that changes."""
+    for mention in (m for chain in document.chains for m in chain if m.nodes):
+        change = "now run from first word to last" if mention.has_words else "were left out"
+        kind = "mention(s) with a gap or an empty end" if mention.has_words else "zero mention(s)"
+        losses.add(f"{kind} {change} (.conllu keeps them)", document.key)
+    return on_words(document)
 
 
 def genre_of(name: str) -> str | None:

@@ -2,34 +2,52 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from datamodules.chains import in_order
-from datamodules.document import Document, Mention, cut
+from datamodules.document import Document, EmptyNode, Mention, Node, cut
 from datamodules.errors import InputError, quoted
 from datamodules.files.text import read_rows
-from datamodules.formats.base import Format, Losses, Reading, genre_of, made_name
-from datamodules.formats.brackets import OpenBrackets, bracket_cells
-from datamodules.formats.escapes import escape, unescape
+from datamodules.formats.base import Format, Reading, genre_of, made_name
+from datamodules.formats.brackets import OpenBrackets
+from datamodules.formats.conllu_rows import (
+    DEPS,
+    FIELDS,
+    FORM,
+    ID,
+    MISC,
+    NEWDOC,
+    UPOS,
+    XPOS,
+    cells_of,
+    comment_of,
+    enhanced_parents,
+)
+from datamodules.formats.conllu_writer import write
+from datamodules.formats.escapes import unescape
+from datamodules.nodes import MAX_RANK, Nodes, node_at
 
-FIELDS = "eid-etype-head-other"
-_NEWDOC = re.compile(r"newdoc(?:[ \t]+id)?")
-_ID = re.compile(r"([0-9]{1,9})(?:([-.])[0-9]+)?")
-_MISC = re.compile(r"(?:^|\|)(entity|speaker)=([^|]*)", re.IGNORECASE)
+TREEBANK_FILE = re.compile(r"(([a-z]{2,3})_[a-z0-9]+)-(?:coref)?ud-", re.IGNORECASE)
+"""How UD and CorefUD name a file: by its corpus, such as `es_ancora`, which names its language."""
+_MISC = re.compile(r"(?:^|\|)(entity|speaker|coref_chains)=([^|]*)", re.IGNORECASE)
+_COREFERENCE = re.compile(r"^\s*#\s*global\.entity|[\s|](?:entity|coref_chains)=", re.IGNORECASE)
 _BRACKET = re.compile(r"(\(?)([^()]+)(\)?)")
 _PIECE = re.compile(r"(.*)\[([0-9]{1,4})/([0-9]{1,4})\]")  # e5[1/2], of a discontinuous mention
-_LOOSE_SPACE = r"^\s|\s$|(?<=\s)\s|[^\S ]"  # a value may hold single spaces
+_TYPE_FIRST = re.compile(r"[^0-9-]+-[0-9]+(?:-.*)?")  # place-2, as older GUM has it
+_STANZA = re.compile(r"(end|start|unit|middle)(?:-repr)?-(id[0-9]+)")
+_STANZA_BRACKETS = {"end": "{})", "start": "({}", "unit": "({})", "middle": ""}
+_DEFAULT_FIELDS = FIELDS.split("-")
 
 
 def read(path: Path, reading: Reading) -> Iterator[Document]:
-    fields, earlier = FIELDS.split("-"), 0
-    draft = _Draft(path, reading)
+    fields: list[str] | None = None
+    draft, earlier, first = _Draft(path), 0, 0
     lines = read_rows(path)
-    if reading.role and any(lines) and not any("entity" in line.lower() for line in lines):
+    if reading.role and any(lines) and not any(map(_COREFERENCE.search, lines)):
         raise InputError("this CoNLL-U has no coreference: no global.Entity and no Entity", path)
     for number, line in enumerate(lines, 1):
         line = line.strip(" \t")
@@ -37,13 +55,13 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
             if line:
                 draft.add_row(_cells(line, path, number), fields, number)
             continue
-        name, _, value = line[1:].partition("=")
-        name, value = name.strip().lower(), value.strip()
-        if _NEWDOC.fullmatch(name):
+        name, value = comment_of(line)
+        if NEWDOC.fullmatch(name):
             if draft.declared or draft.words:
-                yield draft.finish(earlier)
-                earlier += 1
-            draft = _Draft(path, reading, name=value, declared=True)
+                stop = draft.last_line or number - 1  # comments after its last row are the next's
+                yield draft.finish(earlier, lines[first:stop])
+                earlier, first = earlier + 1, stop
+            draft = _Draft(path, name=value, declared=True)
         elif name == "global.entity":
             fields = value.lower().split("-")
             if not {"eid", "grp"} & set(fields):
@@ -55,17 +73,14 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
         elif name == "meta::part" and re.fullmatch("[0-9]{1,9}", value):
             draft.part = int(value)
     if draft.declared or draft.words:
-        yield draft.finish(earlier)
+        yield draft.finish(earlier, lines[first:])
 
 
 def _cells(line: str, path: Path, number: int) -> list[str]:
-    cells = line.split("\t")
-    if len(cells) != 10 and len(line.split()) == 10:
-        cells = line.split()
-    if len(cells) != 10:
+    if len(cells := cells_of(line)) != 10:
         cause = f"a CoNLL-U row has 10 columns with tabs between, but this has {len(cells)}"
         raise InputError(cause, path, number)
-    return [cell.strip(" ") for cell in cells] if " " in line else cells
+    return cells
 
 
 @dataclass
@@ -83,7 +98,6 @@ class _Draft:
     """A document, as far as it has been read."""
 
     path: Path
-    reading: Reading
     name: str = ""
     declared: bool = False
     part: int = 0
@@ -91,32 +105,40 @@ class _Draft:
     next_speaker: str = "-"
     speaker: str = "-"
     last_id: int = 0
+    last_line: int = 0
     words: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     speakers: list[str] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
-    words_before: list[int] = field(default_factory=lambda: [0])
-    """For each node, and for the one to come."""
+    nodes: list[Node] = field(default_factory=list)
+    empty_nodes: list[EmptyNode] = field(default_factory=list)
     chains: dict[str, list[Mention]] = field(default_factory=lambda: defaultdict(list))
     unfinished: dict[str, list[tuple[int, _Opened]]] = field(default_factory=dict)
     """Discontinuous mentions, by the label of the piece that they await."""
+    annotations: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.pending: OpenBrackets[_Opened] = OpenBrackets(self.path)
+        self.order = Nodes(())
 
-    def add_row(self, cells: list[str], fields: list[str], line: int) -> None:
-        if not (node := _ID.fullmatch(cells[0])):
+    def add_row(self, cells: list[str], fields: list[str] | None, line: int) -> None:
+        if not (node := ID.fullmatch(cells[0])):
             raise InputError(f"{quoted(cells[0])} is not a word's number", self.path, line)
-        misc = {name.lower(): value for name, value in _MISC.findall(cells[9])}
+        self.last_line = line
+        misc = {name.lower(): value for name, value in _MISC.findall(cells[MISC])}
         if node[2] == "-":  # a multiword token, whose words follow
             if "entity" in misc:
                 raise InputError("Entity belongs on a word, not on a range", self.path, line)
             return
-        if not node[2]:
+        if node[2]:
+            self._add_empty_node(int(node[1]), int(node[3]), cells, line)
+        else:
             self._add_word(int(node[1]), cells, misc, line)
-        self.words_before.append(len(self.words))
         if "entity" in misc:
-            self._add_brackets(misc["entity"], fields, line)
+            self._add_brackets("Entity", misc["entity"], fields, line)
+        if "coref_chains" in misc:
+            brackets = self._from_stanza(misc["coref_chains"], line)
+            self._add_brackets("coref_chains", brackets, _DEFAULT_FIELDS, line)
 
     def _add_word(self, number: int, cells: list[str], misc: dict[str, str], line: int) -> None:
         if number == 1:  # surer than a blank line, which an editor may add or remove
@@ -125,18 +147,51 @@ class _Draft:
         elif number != self.last_id + 1:
             raise InputError(f"word {number} follows word {self.last_id}", self.path, line)
         self.last_id = number
-        self.words.append(unescape(cells[1]))
-        tag = cells[3] if cells[4] == "_" else cells[4]
+        self.nodes.append((len(self.words), 0))
+        self.words.append(unescape(cells[FORM]))
+        tag = cells[UPOS] if cells[XPOS] == "_" else cells[XPOS]
         self.tags.append("-" if tag == "_" else unescape(tag))
         self.speakers.append(unescape(misc["speaker"]) if "speaker" in misc else self.speaker)
 
-    def _add_brackets(self, value: str, fields: list[str], line: int) -> None:
+    def _add_empty_node(self, word: int, rank: int, cells: list[str], line: int) -> None:
+        first_word = len(self.words) - word
+        node = node_at(first_word, word, rank)
+        follows = word in (0, self.last_id) and self.nodes[-1:] < [node]
+        if not (follows and 0 < rank <= MAX_RANK):
+            raise InputError(f"the empty node {cells[0]} is out of order", self.path, line)
+        if not word:
+            self.last_id = 0
+        self.nodes.append(node)
+        self.order.empty.append(node)
+        self.empty_nodes.append(EmptyNode(node, enhanced_parents(cells[DEPS], first_word)))
+
+    def _from_stanza(self, value: str, line: int) -> str:
+        """Stanza's `start-id0,unit-repr-id1`, as brackets."""
+        marks = [mark for text in value.split(",") if (mark := _STANZA.fullmatch(text))]
+        if len(marks) <= value.count(","):
+            raise InputError(f"cannot read the coref_chains {quoted(value)}", self.path, line)
+        return "".join(
+            bracket.format(mark[2])
+            for kind, bracket in _STANZA_BRACKETS.items()
+            for mark in marks
+            if mark[1] == kind
+        )
+
+    def _add_brackets(self, name: str, value: str, fields: list[str] | None, line: int) -> None:
+        self.annotations.add(name)
+        if len(self.annotations) > 1:
+            cause = "the document has both Entity and Stanza's coref_chains: remove one"
+            raise InputError(cause, self.path, line)
         brackets = _BRACKET.findall(value)
         if "".join(map("".join, brackets)) != value or not all(b[0] or b[2] for b in brackets):
             raise InputError(f"cannot read the brackets {quoted(value)}", self.path, line)
-        node = len(self.words_before) - 2
+        node = len(self.nodes) - 1
         for opens, body, closes in brackets:
-            stated = dict(zip(fields, body.split("-"), strict=False))
+            if fields is None and _TYPE_FIRST.fullmatch(body):
+                cause = f"no global.Entity says which field of {quoted(body)} is the chain's id"
+                advice = "if it is the second, add `# global.Entity = etype-GRP`"
+                raise InputError(f"{cause}; {advice}", self.path, line)
+            stated = dict(zip(fields or _DEFAULT_FIELDS, body.split("-"), strict=False))
             # A closing bracket holds the id alone, but in old GUM it repeats the fields.
             label = stated.get("eid") or stated.get("grp") or body
             if opens:
@@ -148,52 +203,43 @@ class _Draft:
 
     def _join_pieces(self, opened: _Opened, line: int) -> None:
         if piece := _PIECE.fullmatch(opened.chain):
-            chain, index, total = piece[1], int(piece[2]), int(piece[3])
+            label, index, total = piece[1], int(piece[2]), int(piece[3])
             if index > 1:
                 if not self.unfinished.get(opened.chain):
                     cause = f"the mention piece {quoted(opened.chain)} follows no piece {index - 1}"
                     raise InputError(cause, self.path, line)
                 later, opened = opened, self.unfinished[opened.chain].pop()[1]
                 opened.pieces += later.pieces
-            opened.chain = chain
+            opened.chain = label
             if index < total:
-                awaited = f"{chain}[{index + 1}/{total}]"
+                awaited = f"{label}[{index + 1}/{total}]"
                 self.unfinished.setdefault(awaited, []).append((line, opened))
                 return
-            cause = (
-                "discontinuous mention(s) were read as the span from their first word to their last"
-            )
-            self.reading.losses.add(cause, self.path, line)
-        self._add_mention(opened, line)
+        self._add_mention(opened)
 
-    def _add_mention(self, opened: _Opened, line: int) -> None:
-        start = self.words_before[opened.first]
-        end = self.words_before[max(piece.stop for piece in opened.pieces)] - 1
-        if end < start:
-            self.reading.losses.add(
-                "zero mention(s) cover no word and were dropped", self.path, line
-            )
-            return
-        entity_type = opened.fields.get("etype") or opened.fields.get("entity") or ""
-        mention = Mention(start, end, unquote(entity_type) or None, head=self._head(opened))
+    def _add_mention(self, opened: _Opened) -> None:
+        entity_type = unquote(opened.fields.get("etype") or opened.fields.get("entity") or "")
+        places = opened.pieces[0] if len(opened.pieces) == 1 else sorted({*chain(*opened.pieces)})
+        stated = opened.fields.get("head", "")
+        number = int(stated) if re.fullmatch("[0-9]{1,9}", stated) else 0
+        head = self.nodes[places[number - 1]] if 0 < number <= len(places) else None
+        if self.empty_nodes or len(opened.pieces) > 1:
+            nodes = [self.nodes[place] for place in places]
+            mention = self.order.mention(nodes, head, entity_type or None)
+        else:
+            word = head[0] if head else None
+            mention = Mention(places[0], places[-1], entity_type or None, None, word)
         self.chains[opened.chain].append(mention)
 
-    def _head(self, opened: _Opened) -> int | None:
-        stated = opened.fields.get("head", "")
-        place = int(stated) - 1 if re.fullmatch("[0-9]{1,9}", stated) else -1
-        for piece in opened.pieces:
-            if 0 <= place < len(piece):
-                word = self.words_before[piece[place]]
-                return word if self.words_before[piece[place] + 1] > word else None
-            place -= len(piece)
-        return None
-
-    def finish(self, earlier: int) -> Document:
+    def finish(self, earlier: int, lines: list[str]) -> Document:
         self.pending.finish()
         for label, waiting in self.unfinished.items():
             if waiting:
                 cause = f"the piece {quoted(label)} of this mention never comes"
                 raise InputError(cause, self.path, waiting[0][0])
+        if self.nodes and self.nodes[-1][1] < 0:
+            raise InputError("no word follows this empty node", self.path, self.last_line)
+        treebank = TREEBANK_FILE.match(self.path.name)
         name = unescape(self.name) if self.name else made_name(self.path, earlier)
         return Document(
             name=name.removesuffix(f"_{self.part}") if self.part else name,
@@ -204,46 +250,10 @@ class _Draft:
             speakers=None if set(self.speakers) <= {"-"} else tuple(self.speakers),
             genre=self.genre or genre_of(name),
             tags=None if set(self.tags) <= {"-"} else tuple(self.tags),
+            empty_nodes=tuple(self.empty_nodes),
+            conllu="\n".join(lines),
+            language=treebank[2].lower() if treebank else None,
         )
-
-
-def write(documents: Iterable[Document], losses: Losses) -> Iterator[str]:
-    ids, sentence_ids = (f"e{number}" for number in count(1)), count(1)  # unique in the file
-    for document in documents:
-        yield f"# newdoc id = {_value(document.key if document.part else document.name)}"
-        yield f"# global.Entity = {FIELDS}"
-        if document.part:
-            yield f"# meta::part = {document.part}"
-        if document.genre:
-            yield f"# meta::genre = {_value(document.genre)}"
-        brackets = bracket_cells(document, ids, _mention_fields, losses)
-        blank = ("-",) * len(document.words)
-        tags, speakers, start = document.tags or blank, document.speakers or blank, 0
-        for sentence in filter(None, document.sentences):
-            forms = list(map(_value, sentence))
-            yield f"# sent_id = {next(sentence_ids)}"
-            if speakers[start] != "-":
-                yield f"# speaker = {_value(speakers[start])}"
-            yield f"# text = {' '.join(forms)}"
-            for at, form in enumerate(forms, start):
-                misc = [f"Entity={''.join(brackets[at])}"] if at in brackets else []
-                if speakers[at] != speakers[start]:
-                    misc.append("Speaker=" + escape(speakers[at], r"[\s|]"))
-                tag = "_" if tags[at] == "-" else escape(tags[at], r"\s|^_$")
-                # There is no tree. udapi, which CorefUD's tools use, warns at each HEAD of `_`.
-                yield f"{at - start + 1}\t{form}\t_\t_\t{tag}\t_\t0\t_\t_\t{'|'.join(misc) or '_'}"
-            start += len(sentence)
-            yield ""
-
-
-def _value(text: str) -> str:
-    return text if text.isalnum() else escape(text, _LOOSE_SPACE)
-
-
-def _mention_fields(mention: Mention) -> str:
-    entity_type = quote(mention.entity_type or "", safe="").replace("-", "%2D")
-    head = "" if mention.head is None else mention.head - mention.start + 1
-    return f"-{entity_type}-{head}".rstrip("-")
 
 
 FORMAT = Format(
@@ -255,4 +265,5 @@ FORMAT = Format(
     ),
     read=read,
     write=write,
+    has_nodes=True,
 )

@@ -13,6 +13,7 @@ from datamodules.formats.base import Losses, Reading
 from datamodules.formats.files import NO_DOCUMENT, Collection, Keys, one_error
 from datamodules.formats.folders import MARKDOWN
 from datamodules.formats.table import by_content, by_suffix, format_of, refuse_gap
+from datamodules.language.english import language_code
 from datamodules.language.passage import Passage
 
 log = logging.getLogger("corefgrid")
@@ -22,8 +23,8 @@ TEXT_SUFFIXES = (".txt", ".text", MARKDOWN, "")
 class Inputs:
     """Making it reads all the files once, so that any fault shows before the long work."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, language: str | None = None) -> None:
+        self.root, self.language = root, language and language_code(language)
         self.files, self.raw, self.reading = _survey(root)
         self.size, self.keys = 0, Keys()
         faults = []
@@ -47,7 +48,8 @@ class Inputs:
     def __iter__(self) -> Iterator[Passage]:
         keys, reading = Keys(self.keys.files), replace(self.reading, losses=Losses())
         for file in self.files:
-            for passage in self._read(file, reading):
+            for read in self._read(file, reading):
+                passage = read.in_language(self.language)
                 yield replace(passage, document=keys.unique(passage.document, file))
 
     def _read(self, file: Path, reading: Reading) -> Iterator[Passage]:

@@ -1,6 +1,7 @@
 """Resolved passages as a file's lines, one passage in memory at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from datamodules.document import Document
 from datamodules.errors import quoted
 from datamodules.files.pages import SUFFIXES
 from datamodules.formats import jsonl, output_format, page, refuse_folder
-from datamodules.formats.base import Losses
+from datamodules.formats.base import Losses, as_spans
 from datamodules.language.passage import Passage
 
 Writer = Callable[[Iterable[Passage]], Iterator[str]]
@@ -16,15 +17,24 @@ Writer = Callable[[Iterable[Passage]], Iterator[str]]
 
 def passage_writer(path: Path, losses: Losses, subject: str) -> Writer:
     """The writer that a path's suffix names. A page says that it shows `subject`."""
+
+    def of_spans(write: Writer) -> Writer:
+        return lambda passages: write(
+            replace(passage, document=as_spans(passage.document, losses)) for passage in passages
+        )
+
     if path.suffix.lower() in SUFFIXES:
         refuse_folder(path)
-        return partial(page.write, subject=subject)
+        return of_spans(partial(page.write, subject=subject))
     form = output_format(path, SUFFIXES[0])
     if form is jsonl.FORMAT:
-        return jsonl.write_passages
-    write = form.write
-    assert write is not None
-    return lambda passages: write(_documents(passages, losses), losses)
+        return of_spans(jsonl.write_passages)
+
+    def write(passages: Iterable[Passage]) -> Iterator[str]:
+        assert form.write is not None
+        return form.write(_documents(passages, losses), losses)
+
+    return write if form.has_nodes else of_spans(write)
 
 
 def _documents(passages: Iterable[Passage], losses: Losses) -> Iterator[Document]:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from datamodules.document import Chain, Document, Mention, MentionType
 from datamodules.language import pronouns
+from datamodules.language.english import require_english
 from datamodules.language.heads import Phrases, dependency_head, stated_head
 from datamodules.language.syntax import Parse, TaggedParse, parse_sentences
 from datamodules.spelling import plain
@@ -20,6 +21,7 @@ def typed(documents: Sequence[Document], *, heads: bool = True) -> list[Document
 
     spaCy reads only the documents whose own annotation leaves one of them open.
     """
+    require_english(documents, "the rule for mention types")
 
     def complete(document: Document) -> Document:
         syntax = _Syntax(document)
@@ -55,6 +57,7 @@ def with_entity_types(documents: Sequence[Document], *, guess: bool = False) -> 
 
 
 def parse_documents(documents: Sequence[Document], *, cached: bool = True) -> Iterator[TaggedParse]:
+    require_english(documents, "spaCy's parser")
     texts = [[list(map(plain, sentence)) for sentence in d.sentences] for d in documents]
     return parse_sentences(texts, cached=cached)
 

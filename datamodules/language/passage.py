@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from datamodules.document import Document
+from datamodules.language.english import language_code
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,15 @@ class Passage:
     def tokenised(self) -> Self:
         from datamodules.language.tokenizer import split_text
 
-        return self if self.document.sentences else self.having(sentences=split_text(self.text))
+        if self.document.sentences:
+            return self
+        return self.having(sentences=split_text(self.text, self.document.language))
+
+    def in_language(self, language: str | None) -> Self:
+        """A copy in that language, unless its file named one."""
+        return self.having(
+            language=self.document.language or (language and language_code(language))
+        )
 
     def having(self, **changes: Any) -> Self:
         """A copy with other values in its document."""

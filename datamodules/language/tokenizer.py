@@ -8,7 +8,9 @@ from itertools import chain
 from typing import Any
 
 from datamodules.document import cut
+from datamodules.errors import InputError
 from datamodules.files.text import encodable
+from datamodules.language.english import ENGLISH, looks_foreign, warn_once
 
 PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*\n|\r[ \t]*\r(?![\r\n])")
 # spaCy's time is quadratic in a run with no space, and no word is this long.
@@ -29,7 +31,7 @@ _MOST_STRINGS = 500_000
 _OPENERS = set("\"'([\u201c\u2018\u00ab")
 
 
-def split_text(text: str) -> tuple[tuple[str, ...], ...]:
+def split_text(text: str, language: str | None = None) -> tuple[tuple[str, ...], ...]:
     """Raw text as sentences of words, each word a slice of it."""
     marks = [
         word.span()
@@ -44,7 +46,7 @@ def split_text(text: str) -> tuple[tuple[str, ...], ...]:
     def restored(offset: int) -> int:
         return offset + bisect_right(gaps, offset)
 
-    tokens, sentence_offsets = segment(_LOOSE_ACCENTS.sub("", prose), _PROSE_RUN)
+    tokens, sentence_offsets = segment(_LOOSE_ACCENTS.sub("", prose), _PROSE_RUN, language)
     tokens = sorted([*marks, *((restored(start), restored(end)) for start, end in tokens)])
     return sentences_of(text, tokens, map(restored, sentence_offsets))
 
@@ -67,13 +69,20 @@ def sentences_of(
     return cut(words, sorted(first_words))
 
 
-def segment(text: str, unbroken: re.Pattern[str] = _RUN) -> tuple[list[tuple[int, int]], list[int]]:
+def segment(
+    text: str, unbroken: re.Pattern[str] = _RUN, language: str | None = None
+) -> tuple[list[tuple[int, int]], list[int]]:
     """Each token's offsets, and the offsets at which sentences start."""
     runs = list(unbroken.finditer(text))
     # One space between runs, so that how a file wraps its lines changes nothing.
     spaced = encodable(" ".join(run[0] for run in runs))
     offsets = list(chain.from_iterable(range(run.start(), run.end() + 1) for run in runs))
-    tokenizer, sentencizer = _pipeline()
+    if language is None and looks_foreign(run[0] for run in runs):
+        warn_once(
+            "some text does not look like English, but English rules cut it into words;"
+            " for raw text, `predict --language` chooses others"
+        )
+    tokenizer, sentencizer = _pipeline(language or ENGLISH)
     parsed = sentencizer(tokenizer(spaced))
     if len(tokenizer.vocab.strings) > _MOST_STRINGS:  # spaCy keeps every word that it has met
         _pipeline.cache_clear()
@@ -82,9 +91,13 @@ def segment(text: str, unbroken: re.Pattern[str] = _RUN) -> tuple[list[tuple[int
 
 
 @cache
-def _pipeline() -> tuple[Any, Any]:
+def _pipeline(language: str) -> tuple[Any, Any]:
     """Rules alone, so that a corpus's words never depend on which trained model is installed."""
     import spacy
 
-    english = spacy.blank("en")
-    return english.tokenizer, english.add_pipe("sentencizer")
+    try:
+        rules = spacy.blank(language)
+    except ImportError as error:  # also where a tokenizer, such as Japanese's, needs a package
+        cause = f"spaCy has no rules for the language {language!r} here"
+        raise InputError(f"{cause}; the code xx cuts at spaces and punctuation. {error}") from None
+    return rules.tokenizer, rules.add_pipe("sentencizer")

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from datamodules.document import Document
 from datamodules.errors import InputError
+from datamodules.language.english import require_english
+from datamodules.nodes import on_words
 from datamodules.perturbations.kinds import kind_named
 
 
@@ -27,7 +29,8 @@ def perturb(documents: Sequence[Document], kind: str, seed: int = 0) -> Perturbe
     from datamodules.perturbations.recipes import RECIPES
 
     kind = kind_named(kind)
-    recipe = RECIPES[kind]
+    require_english(documents, f"the perturbation {kind}")
+    recipe, documents = RECIPES[kind], list(map(on_words, documents))
     plans = recipe.plan(documents, seed)
     changed = sum(len(edit.place) for edits in plans for edit in edits)
     if not changed:

@@ -3,20 +3,22 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 from rich.console import Group
 from rich.table import Column, Table
 
-from datamodules.chains import without_repeats, without_singletons
-from datamodules.document import Document, Span
+from datamodules.chains import in_order
+from datamodules.document import Document, Match, Span
 from datamodules.errors import InputError
+from datamodules.nodes import on_words
 from jobs.analysis.classes import MEASURES, ClassScores, classify
 from jobs.analysis.gap_slices import quartiles
 from jobs.analysis.verdicts import ERRORS, Judged, Tally, Verdict, judge
-from lightning_modules.metrics.chains import ChainScores, score_document
+from lightning_modules.metrics.chains import ChainScores, score_document, scored_part
+from lightning_modules.metrics.matching import pair_mentions
 
 NO_GENRE = "(none)"
 DISTANCES = {"0": 0, "1": 1, "2": 2, "3-4": 4, "5-9": 9, "10+": float("inf")}
@@ -42,7 +44,8 @@ class Review:
 class Analysis:
     reviews: Sequence[Review]
     classified: bool = True
-    """False where the key's mention types took spaCy's English model, and it is not installed."""
+    """False where the key's mention types took spaCy's English model, and it is not installed, or
+    where the text is not English."""
 
     @classmethod
     def of(
@@ -52,6 +55,7 @@ class Analysis:
         originals: Sequence[Document] = (),
         *,
         singletons: bool = True,
+        match: Match = "exact",
     ) -> Self:
         """For documents that are already paired, in order.
 
@@ -62,14 +66,14 @@ class Analysis:
         except InputError as error:  # which must not cost a finished run its results
             log.warning("the analysis leaves out the resolution classes: %s", error)
             classes, classified = [{} for _ in keys], False
-        if not singletons:
-            keys, responses = (
-                [without_singletons(without_repeats(d)) for d in side] for side in (keys, responses)
-            )
-        reviews = [
-            Review(key, score_document(key, response), judge(key, response), own)
-            for key, response, own in zip(keys, responses, classes, strict=True)
-        ]
+        if zeros := sum(not m.has_words for key in keys for chain in key.chains for m in chain):
+            log.warning("the key's %d zero(s) count in the CoNLL score, but not as errors", zeros)
+        reviews = []
+        for key, response, own in zip(keys, responses, classes, strict=True):
+            key, response = scored_part(key, singletons), scored_part(response, singletons)
+            scores = score_document(key, response, match=match)
+            shown, answer = on_words(key), _as_matched(key, response, match)
+            reviews.append(Review(shown, scores, judge(shown, answer), own))
         return cls(reviews, classified)
 
     @cached_property
@@ -119,8 +123,21 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}"
 
 
+def _as_matched(key: Document, response: Document, match: Match) -> Document:
+    """On words, where a mention that counts as one of the key's has its span, and no other has."""
+    if match == "exact" and not (key.empty_nodes or response.empty_nodes):
+        return on_words(response)
+    paired = pair_mentions(key, response, match)
+    taken = {span for chain in key.spans for span in chain}
+    chains = (
+        [paired.get(m, m) for m in chain if m in paired or m.span not in taken]
+        for chain in response.chains
+    )
+    return on_words(replace(response, chains=in_order(chains), empty_nodes=()))
+
+
 def _classes(key: Document, original: Document) -> dict[Span, str]:
-    classes = classify(original)
+    classes = classify(on_words(original))
     chains = zip(original.spans, key.spans, strict=True)
     return {new: classes[old] for both in chains for old, new in zip(*both, strict=True)}
 

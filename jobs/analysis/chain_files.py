@@ -4,18 +4,19 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from datamodules.document import Document
+from datamodules.document import Document, Match
 from datamodules.formats.files import MentionSpans
 from datamodules.pairing import letters_of, pair_documents
 from jobs.scoring.chains import read_both
+from jobs.scoring.heads import headed_pairs
 
 
 def read_sides(
-    key: Path, response: Path, mention_spans: MentionSpans
+    key: Path, response: Path, mention_spans: MentionSpans, match: Match = "exact"
 ) -> tuple[list[Document], list[Document], list[Document]]:
     """The keys and the responses over the same words, and the keys in their own words."""
     keys, responses = read_both(key, response, mention_spans)
-    pairs = pair_documents(keys, responses, response)
+    pairs = headed_pairs(pair_documents(keys, responses, response), match, response)
     restored = [
         key if paired is key else _restored(key, paired)
         for key, (paired, _) in zip(keys, pairs, strict=True)

@@ -7,7 +7,9 @@ from typing import Any, Self
 from datamodules.chains import in_order, without_repeats
 from datamodules.document import Chain, Document, Mention, Span
 from datamodules.language import pronouns
+from datamodules.language.english import require_english
 from datamodules.language.mention_types import typed
+from datamodules.nodes import on_words
 from jobs.analysis.verdicts import Judged, Tally, judge, ratio
 from jobs.analysis.wording import wording
 
@@ -63,12 +65,13 @@ class ClassScores:
 
 def class_scores(keys: Sequence[Document], responses: Sequence[Document]) -> ClassScores:
     """For documents that are already paired, in order."""
-    pairs = zip(keys, responses, strict=True)
+    pairs = zip(map(on_words, keys), map(on_words, responses), strict=True)
     return ClassScores.of((judge(key, response), classify(key)) for key, response in pairs)
 
 
 def classify(key: Document) -> dict[Span, str]:
     """Each mention's class. It takes spaCy only if the key's annotation does not give the types."""
+    require_english([key], "the sorting of mentions into classes")
     [key] = typed([without_repeats(key)], heads=False)
     return {span: name for chain in in_order(key.chains) for span, name in _classes(key, chain)}
 

@@ -8,7 +8,14 @@ from typer import Argument, Option, Typer
 
 from datamodules.errors import InputError
 from datamodules.files.storage import expanded, refuse_to_replace_input
-from jobs.cli.corpus_tools import MentionSpans, ScoredSingletons, SingletonsFlag, Spans
+from jobs.cli.corpus_tools import (
+    MatchFlag,
+    Matching,
+    MentionSpans,
+    ScoredSingletons,
+    SingletonsFlag,
+    Spans,
+)
 from jobs.cli.keys import is_gap
 from jobs.cli.lean import without_torch
 from jobs.console import results, say
@@ -24,6 +31,7 @@ def analyze(
     page: Annotated[
         Path, Option("--output", "-o", dir_okay=False, help="The page to write.")
     ] = Path("analysis.html"),
+    match: MatchFlag = Matching.exact,
     singletons: SingletonsFlag = ScoredSingletons.auto,
     mention_spans: MentionSpans = Spans.extents,
     as_json: JsonFlag = False,
@@ -47,11 +55,14 @@ def analyze(
         from jobs.scoring.chains import SingletonRule
 
         with without_torch():
-            keys, responses, own_words = read_sides(key, response, mention_spans.value)
+            keys, responses, own_words = read_sides(key, response, mention_spans.value, match.value)
             rule = SingletonRule.choose(singletons.value, keys)
-            analysis = Analysis.of(keys, rule.answers(responses), own_words, singletons=rule.in_key)
+            analysis = Analysis.of(
+                keys, rule.answers(responses), own_words, singletons=rule.in_key, match=match.value
+            )
         dropped = "" if rule.in_response else ", without singletons"
-        write_page(analysis, page, f"{response} against {key}{dropped}")
+        matched = "" if match == "exact" else f", by {match} match"
+        write_page(analysis, page, f"{response} against {key}{dropped}{matched}")
         summary = analysis.summary
         if not as_json:
             results.print(analysis.table())

@@ -8,7 +8,14 @@ from typer import Argument, Option, Typer
 
 from datamodules.errors import InputError
 from datamodules.files.storage import expanded
-from jobs.cli.corpus_tools import MentionSpans, ScoredSingletons, SingletonsFlag, Spans
+from jobs.cli.corpus_tools import (
+    MatchFlag,
+    Matching,
+    MentionSpans,
+    ScoredSingletons,
+    SingletonsFlag,
+    Spans,
+)
 from jobs.cli.keys import is_gap
 from jobs.cli.lean import without_cycle_collection, without_torch
 from jobs.console import results, say
@@ -27,6 +34,7 @@ def compare(
     ] = 10_000,
     confidence: Annotated[float, Option(help="Of the intervals, as a fraction.")] = 0.95,
     seed: Annotated[int, Option(min=0, help="Draws the resamples.")] = 0,
+    match: MatchFlag = Matching.exact,
     singletons: SingletonsFlag = ScoredSingletons.auto,
     mention_spans: MentionSpans = Spans.extents,
     as_json: JsonFlag = False,
@@ -41,7 +49,9 @@ def compare(
         if is_gap(key, *responses):
             tallies = read_gap(key, responses)
         else:
-            tallies = read_chains(key, responses, singletons.value, mention_spans.value)
+            tallies = read_chains(
+                key, responses, singletons.value, mention_spans.value, match.value
+            )
     comparison = Comparison(tallies, resamples, confidence, seed)
     if as_json:
         print(json.dumps(comparison.as_json()))

@@ -29,6 +29,12 @@ class ScoredSingletons(StrEnum):
     drop = "drop"
 
 
+class Matching(StrEnum):
+    exact = "exact"
+    head = "head"
+    partial = "partial"
+
+
 class Spans(StrEnum):
     extents = "extents"
     heads = "heads"
@@ -45,6 +51,14 @@ SingletonsFlag = Annotated[
         "them, as in training. keep: always, as in the official scorer. drop: on neither side."
     ),
 ]
+MATCH_HELP = (
+    "When a mention counts as the key's. head: they have the same head. partial: it lies within "
+    "the key's, and holds its head."
+)
+MatchFlag = Annotated[Matching, typer.Option(help=MATCH_HELP)]
+LanguageFlag = Annotated[
+    str | None, typer.Option(help="The text's language, such as es, if its file's name gives none.")
+]
 Fold = Annotated[int, typer.Option(help="Which of LitBank's folds.")]
 SplitLists = Annotated[str, typer.Option(help="A folder of lists of document names.")]
 SplitSeed = Annotated[int, typer.Option(help="Draws the split of ACE or KBP.")]
@@ -54,6 +68,7 @@ SplitSeed = Annotated[int, typer.Option(help="Draws the split of ACE or KBP.")]
 def score(
     key: Annotated[Path, typer.Argument(help="The gold file or folder, in any format.")],
     response: Annotated[Path, typer.Argument(help="A system's output for the same documents.")],
+    match: MatchFlag = Matching.exact,
     singletons: SingletonsFlag = ScoredSingletons.auto,
     mention_spans: MentionSpans = Spans.extents,
     by_position: Annotated[
@@ -78,7 +93,7 @@ def score(
     tell = partial(say, aside=as_json)
     with without_torch(), without_cycle_collection():
         scores = score_files(
-            key, response, singletons.value, mention_spans.value, tell, by_position=by_position
+            key, response, singletons.value, mention_spans.value, tell, by_position, match.value
         )
     if as_json:
         print(json.dumps(scores.as_json()))
@@ -137,17 +152,19 @@ def convert(
     split_seed: SplitSeed = 0,
 ) -> None:
     """Write documents as one file, in the format of its suffix."""
-    from datamodules.corpora import CORPORA, corpus_folder, load_corpus
+    from datamodules.corpora import CORPORA, corpus_folders, load_corpus
     from datamodules.corpora.guard import refuse_to_join_input
     from datamodules.corpora.options import CorpusOptions
     from datamodules.formats import output_format, read_documents, write_documents
 
     path, target = expanded(source), expanded(target)
     output_format(target)
-    named = source in CORPORA and (split is not None or not path.exists())
+    folders = corpus_folders(source)
+    named = (source in CORPORA or len(folders) > 1) and (split is not None or not path.exists())
     # Gold chains may go beside their file in another format.
     refuse = refuse_to_join_input if predictions else refuse_to_write_into_corpus
-    refuse(corpus_folder(source) if named else path, target)
+    for place in folders if named else [path]:
+        refuse(place, target)
     reading: dict[str, Any] = {"mention_spans": mention_spans.value, "skip_bad": skip_bad}
     dividing: dict[str, Any] = {"fold": fold, "split_lists": split_lists, "split_seed": split_seed}
     if split is None and (named or any(dividing.values())):

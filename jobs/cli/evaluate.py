@@ -14,6 +14,7 @@ from datamodules.files.storage import (
     refuse_to_replace_input,
     refuse_to_write_into_corpus,
 )
+from jobs.cli.corpus_tools import MATCH_HELP, Matching
 from jobs.cli.model_flags import MemoryFlag, ModelArgument, OracleFlag, windowing_of
 from jobs.console import messages, results
 from jobs.options import (
@@ -34,6 +35,7 @@ def evaluate(
     split: Annotated[
         str, Option(help="train, dev or test. One file is scored whole, as that split.")
     ] = "test",
+    match: Annotated[Matching | None, Option(help=f"{MATCH_HELP} Default: as in training.")] = None,
     changes: SetFlag = None,
     workers: WorkersFlag = 1,
     window: Annotated[
@@ -47,7 +49,7 @@ def evaluate(
     oracle: OracleFlag = None,
 ) -> None:
     """Score a model on a split of a corpus, or on one file."""
-    from datamodules.corpora import corpus_folder
+    from datamodules.corpora import corpus_folder, corpus_folders
     from datamodules.corpora.guard import refuse_to_join_input
     from jobs.runners.evaluate import evaluate, log_evaluation, pointed_at, refuse_training_texts
     from jobs.runners.find_model import find_model
@@ -56,7 +58,7 @@ def evaluate(
     from jobs.tracking.run import Run, last_out
 
     with find_model(model, out) as found, TemporaryDirectory(prefix="corefgrid-") as scratch:
-        flags = as_changes(found.recipe, oracle=oracle)
+        flags = as_changes(found.recipe, oracle=oracle, match=match and match.value)
         chosen, loaded = pointed_at(found, corpus, assignments("--set", changes) | flags)
         if corpus_folder(corpus).is_file() and len(loaded.splits) == 1:
             loaded = replace(loaded, splits=dict.fromkeys([split], *loaded.splits.values()))
@@ -64,11 +66,12 @@ def evaluate(
         recipe, task = chosen.recipe, chosen.recipe.system.task
         if predictions:
             task.check_output(predictions := expanded(predictions))
-            refuse_to_join_input(corpus_folder(corpus), predictions)
+            for folder in corpus_folders(corpus):
+                refuse_to_join_input(folder, predictions)
             for source in filter(None, (data_folder(), found.folder)):
                 refuse_to_replace_input(source, predictions)
-        if log:
-            refuse_to_write_into_corpus(corpus_folder(corpus), out or last_out())
+        for folder in corpus_folders(corpus) if log else ():
+            refuse_to_write_into_corpus(folder, out or last_out())
         windowing = windowing_of(window, memory)
         evaluation = evaluate(chosen, loaded, split, workers, windowing)
         if log:
@@ -82,6 +85,9 @@ def evaluate(
         messages.print(f"Stand-in for {recipe.preset}: {recipe.stand_in}")
     if oracle_of(recipe.settings) == "gold-mentions" != oracle_of(found.recipe.settings):
         messages.print("Lu and Ng also train on the gold mentions: train --oracle gold-mentions")
+    if (matched := recipe.corpus_options.get("match", "exact")) != "exact":
+        unscored = ", without singletons" * (recipe.options.singletons in ("drop", "learn"))
+        messages.print(f"Scored by {matched} match{unscored}.")
     if as_json:
         print(json.dumps(evaluation.scores.as_json()))
     else:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from jobs.cli.corpus_tools import Singletons
+from jobs.cli.corpus_tools import LanguageFlag, Singletons
 from jobs.cli.model_flags import MemoryFlag, ModelArgument, windowing_of
 from jobs.options import (
     WorkersFlag,
@@ -33,6 +33,7 @@ def predict(
     singletons: Annotated[
         Singletons, Option(help="Whether to write chains of one mention, if the model finds them.")
     ] = Singletons.keep,
+    language: LanguageFlag = None,
 ) -> None:
     """Write a model's predictions. If it is interrupted, the same command goes on from there."""
     from jobs.runners.find_model import find_model
@@ -40,4 +41,4 @@ def predict(
 
     with find_model(model) as found:
         found = replace(found, singletons=found.singletons and singletons == "keep")
-        predict(found, source, target, workers, windowing_of(window, memory))
+        predict(found, source, target, workers, windowing_of(window, memory), language)

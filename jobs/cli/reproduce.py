@@ -95,11 +95,11 @@ def install_spacy_model() -> None:
 
 
 def _refuse_to_write_into(corpora: Iterable[str], out: Path, storage: str | None = None) -> None:
-    from datamodules.corpora import corpus_folder
+    from datamodules.corpora import corpus_folders
     from datamodules.files.storage import refuse_to_write_into_corpus
     from jobs.cluster.storage import Storage
 
     state = Storage.at(storage or out)
-    for folder in map(corpus_folder, set(corpora)):
+    for folder in {folder for corpus in corpora for folder in corpus_folders(corpus)}:
         for place in {out, Path(state.uri)} if state.is_folder else {out}:
             refuse_to_write_into_corpus(folder, place)

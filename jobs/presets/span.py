@@ -1,4 +1,4 @@
-"""The span resolvers: Table 2 of Lu and Ng (2020), and three that fit a laptop."""
+"""The span resolvers: Table 2 of Lu and Ng (2020), three that fit a laptop, and CorefUD's."""
 
 from dataclasses import replace
 
@@ -75,6 +75,8 @@ _FAST = SpanSettings(
     task_lr=1.5e-3,
     epochs=2,
 )
+_COREFUD = replace(_FAST, encoder="FacebookAI/xlm-roberta-base", zeros=True, epochs=3)
+_SHARED_TASK = {"match": "head", "singletons": "learn"}
 
 PRESETS = {
     "spanbert-base-ace": Recipe(SPAN, "ace", replace(_BASE, top_span_ratio=0.35)),
@@ -86,6 +88,7 @@ PRESETS = {
     "spanbert-large-ontonotes": Recipe(SPAN, "ontonotes", _LARGE),
     "spanbert-large-kbp": Recipe(SPAN, "kbp", _LARGE_KBP),
     "fast-litbank": Recipe(SPAN, "litbank", _FAST, from_corpus=SPAN_LIMITS),
+    "fast-corefud": Recipe(SPAN, "corefud", _COREFUD, _SHARED_TASK, from_corpus=SPAN_LIMITS),
     "small-litbank": Recipe(SPAN, "litbank", _SMALL, from_corpus=SPAN_LIMITS),
     "small-sample": Recipe(SPAN, "sample", _SAMPLE, from_corpus=SPAN_LIMITS),
 }

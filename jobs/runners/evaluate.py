@@ -35,6 +35,8 @@ _INFERENCE_SETTINGS = {
     "max_top_antecedents",
     "max_segment_length",
 }
+_SCORING = {("match", "head"), ("match", "partial"), ("singletons", "learn")}
+"""The corpus options that say how a model is scored, and so go with it to any corpus."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,10 @@ def pointed_at(model: Model, source: str, changes: Mapping[str, Any]) -> tuple[M
         trained.corpus_options and _holds_own_corpus(model, source)
     )
     if not own:
-        recipe = replace(trained, corpus_options={}).updated(changes, source)
+        kept = {
+            key: value for key, value in trained.corpus_options.items() if (key, value) in _SCORING
+        }
+        recipe = replace(trained, corpus_options=kept).updated(changes, source)
     corpus = recipe.load_corpus()
     if model.folder and own and corpus.fingerprint != model.fingerprint:
         logging.getLogger("corefgrid").warning(

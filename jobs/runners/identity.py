@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.corpus import Corpus
-from datamodules.document import Document, Mention
+from datamodules.document import Document, Mention, Scoring
 from datamodules.files.cache import digest
 from datamodules.perturbations.kinds import KINDS
 from jobs.cluster.job_files import local_paths
@@ -31,13 +31,22 @@ def identity(recipe: Recipe) -> list[Any]:
 def annotation(corpus: Corpus[Any], values: Iterable[Any]) -> list[str]:
     """A digest of the types and tags that a fingerprint leaves out, if any of `values` reads them.
 
-    `values` are those that the settings take.
+    `values` are those that the settings take. A way of scoring other than the usual is named too.
     """
     if {"entity-types", *KINDS}.isdisjoint(values):
-        return []
+        return _scoring(corpus)
     documents = (*corpus.split("train"), *corpus.split("dev"))
     labels = ((d.chains, d.tags, d.parses, d.named_entities) for d in documents)
-    return [digest(sorted(map(stable_repr, labels)))]
+    return [digest(sorted(map(stable_repr, labels))), *_scoring(corpus)]
+
+
+def _scoring(corpus: Corpus[Any]) -> list[str]:
+    dev = [one for one in corpus.splits.get("dev", ()) if isinstance(one, Document)]
+    rule = dev[0].scoring if dev else Scoring()
+    names = [] if rule.counts_singletons else ["no_singletons"]
+    if rule.match != "exact":  # it reads the heads, which a fingerprint leaves out
+        names += [rule.match, digest(sorted(stable_repr(one.chains) for one in dev))[:16]]
+    return names
 
 
 def stable_repr(value: Any) -> str:
@@ -46,7 +55,7 @@ def stable_repr(value: Any) -> str:
         shown = (
             f"{spec.name}={stable_repr(getattr(value, spec.name))}"
             for place, spec in enumerate(fields(value))
-            if place < count or getattr(value, spec.name) != spec.default
+            if place < count or (spec.repr and getattr(value, spec.name) != spec.default)
         )
         return f"{type(value).__name__}({', '.join(shown)})"
     if not isinstance(value, list | tuple):

@@ -20,7 +20,7 @@ def oracle_of(settings: Settings) -> str:
 
 
 def as_changes(recipe: Recipe, **flags: str | None) -> dict[str, str]:
-    """`--oracle` and `--perturb`, as the settings that they stand for."""
+    """`--oracle`, `--perturb` and `--match`, as the settings that they stand for."""
     given = {name: value for name, value in flags.items() if value is not None}
     if given and not recipe.system.task.finds_chains:
         raise InputError(f"--{min(given)} is for resolvers of chains, and {recipe.preset} is GAP's")

@@ -4,10 +4,11 @@ import json
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from datamodules.document import Mention
 from datamodules.errors import InputError
@@ -55,7 +56,7 @@ class Parts:
             return [
                 passage.having(
                     sentences=tuple(map(tuple, sentences)),
-                    chains=tuple(tuple(Mention(*row) for row in chain) for chain in chains),
+                    chains=tuple(tuple(map(_mention, chain)) for chain in chains),
                 )
                 for passage, (sentences, chains) in zip(
                     batch, json.loads(self._path(batch).read_bytes()), strict=True
@@ -71,8 +72,18 @@ class Parts:
             draft.write_text(json.dumps(rows))
 
     def _path(self, batch: Sequence[Passage]) -> Path:
-        contents = [(passage.text, repr(passage.document)) for passage in batch]
+        documents = (passage.document for passage in batch)
+        unshown = [(document.language, document.empty_nodes) for document in documents]
+        contents = [(passage.text, repr(passage.document)) for passage in batch], unshown
         return self.folder / f"{digest(self.job.digest, contents)}.json"
+
+
+def _mention(row: list[Any]) -> Mention:
+    *labelled, nodes, empty_head = row
+    mention = Mention(*labelled)
+    return replace(
+        mention, nodes=tuple(map(tuple, nodes)), empty_head=empty_head and tuple(empty_head)
+    )
 
 
 @contextmanager

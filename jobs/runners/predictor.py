@@ -55,20 +55,27 @@ class Predictor:
         return predictor
 
     @overload
-    def resolve(self, texts: str) -> Passage: ...  # type: ignore[overload-overlap]
+    def resolve(self, texts: str, language: str | None = None) -> Passage: ...  # type: ignore[overload-overlap]
     @overload
-    def resolve(self, texts: Iterable[str]) -> list[Passage]: ...
-    def resolve(self, texts: str | Iterable[str]) -> Passage | list[Passage]:
-        """One result for a text, or a list of results for several."""
-        return next(self.stream([texts])) if isinstance(texts, str) else list(self.stream(texts))
+    def resolve(self, texts: Iterable[str], language: str | None = None) -> list[Passage]: ...
+    def resolve(
+        self, texts: str | Iterable[str], language: str | None = None
+    ) -> Passage | list[Passage]:
+        """One result for a text, or a list of results for several.
 
-    def stream(self, texts: Iterable[str]) -> Iterator[Passage]:
+        A `language`, such as "es", chooses the rules that cut a text into words.
+        """
+        if isinstance(texts, str):
+            return next(self.stream([texts], language))
+        return list(self.stream(texts, language))
+
+    def stream(self, texts: Iterable[str], language: str | None = None) -> Iterator[Passage]:
         """Each text's result, in order. It reads only one batch of texts ahead."""
         if hasattr(type(texts), "columns"):  # it would give its columns' names as the texts
             raise InputError('expected strings, not a table: pass a column, as in table["text"]')
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
             raise InputError(f"expected strings, not {quoted(texts)}")
-        for batch in batches(map(_passage, texts)):
+        for batch in batches(_passage(text).in_language(language) for text in texts):
             yield from self.resolve_passages(batch)
 
     def resolve_passages(self, passages: Sequence[Passage]) -> list[Passage]:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from datamodules.corpora import corpus_folder
+from datamodules.corpora import corpus_folders
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.files.lock import sole_writer
@@ -51,7 +51,8 @@ def train(
     logger: Any = False,
 ) -> Trained:
     """Write the best epoch to `out/model`, or without `out` to a folder of its own under `runs`."""
-    refuse_to_write_into_corpus(corpus_folder(recipe.corpus), out or DEFAULT_OUT)
+    for source in corpus_folders(recipe.corpus):
+        refuse_to_write_into_corpus(source, out or DEFAULT_OUT)
     if out:
         _stored_state(out.resolve())  # so that a refusal comes at once
     recipe, corpus = prepared(recipe, workers, test=test)

@@ -11,12 +11,14 @@ from rich.table import Table
 
 from datamodules.chains import annotates_singletons, drop_repeats, without_singletons
 from datamodules.corpora.winobias import find_halves
-from datamodules.document import Document
+from datamodules.document import Document, Match, Scoring
 from datamodules.formats import read_documents
 from datamodules.formats.files import MentionSpans
 from datamodules.pairing import pair_documents
+from jobs.scoring.heads import headed_pairs
 from jobs.scoring.winobias import WinoBiasScores, contrast_halves, contrast_table
 from lightning_modules.metrics.chains import MEASURES, ChainScores, score_documents
+from lightning_modules.metrics.mixes import MixScores, as_answer, score_mix
 
 log = logging.getLogger("corefgrid")
 SingletonChoice = Literal["auto", "keep", "drop"]
@@ -93,27 +95,45 @@ def score_files(
     mention_spans: MentionSpans = "extents",
     tell: Callable[[str], None] = log.info,
     by_position: bool = False,
+    match: Match = "exact",
 ) -> ChainScores:
     """`tell` is given what `auto` chose."""
-    keys, responses = zip(*read_pairs(key, response, mention_spans, by_position), strict=True)
+    pairs = read_pairs(key, response, mention_spans, by_position)
+    keys, responses = zip(*headed_pairs(pairs, match, response), strict=True)
     rule = SingletonRule.choose(singletons, keys)
     if rule.note:
         tell(rule.note)
-    return score_chains(keys, rule.answers(responses), rule.in_key)
+    return score_chains(keys, rule.answers(responses), rule.in_key, match)
+
+
+def score_predictions(
+    keys: Sequence[Document], predictions: Sequence[Document]
+) -> ChainScores | MixScores:
+    """A model's, by the rules of the keys' corpus."""
+    rule = keys[0].scoring if keys else Scoring()
+    if rule.mix:
+        return score_mix(keys, predictions)
+    answers = [as_answer(*pair) for pair in zip(keys, predictions, strict=True)]
+    return score_chains(keys, answers, rule.counts_singletons, rule.match)
 
 
 def score_chains(
-    keys: Sequence[Document], responses: Sequence[Document], singletons: bool = True
+    keys: Sequence[Document],
+    responses: Sequence[Document],
+    singletons: bool = True,
+    match: Match = "exact",
 ) -> ChainScores:
     """The total for paired documents, with the gap between the halves if they are WinoBias's."""
-    scores = score_documents(keys, responses, singletons)
+    scores = score_documents(keys, responses, singletons, match)
     contrasts = {
         kind: contrast_halves(keys, responses, halves) for kind, halves in find_halves(keys).items()
     }
     return WinoBiasScores(**vars(scores), contrasts=contrasts) if contrasts else scores
 
 
-def score_tables(scores: ChainScores) -> RenderableType:
+def score_tables(scores: ChainScores | MixScores) -> RenderableType:
+    if isinstance(scores, MixScores):
+        return mix_table(scores)
     if isinstance(scores, WinoBiasScores):
         return Group(chain_table(scores), "", contrast_table(scores))
     return chain_table(scores)
@@ -128,6 +148,18 @@ def chain_table(scores: ChainScores) -> Table:
     recall = _percent(scores.singletons.recall) if scores.singletons.recall_denominator else "-"
     table.add_row("singletons", "", recall, "")
     table.add_row("CoNLL", "", "", _percent(scores.conll), style="bold")
+    return table
+
+
+def mix_table(scores: MixScores) -> Table:
+    shown = {f"{metric}_f1": TITLES[metric] for metric in ("muc", "b_cubed", "ceaf_e", "mentions")}
+    shown["conll"] = "CoNLL"
+    table = Table("F1", box=None)
+    for heading in shown.values():
+        table.add_column(heading, justify="right")
+    for name, own in scores.corpora.items():
+        table.add_row(name, *(_percent(own.flat()[key]) for key in shown))
+    table.add_row("macro-average", *(_percent(scores.flat()[key]) for key in shown), style="bold")
     return table
 
 

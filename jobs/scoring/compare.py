@@ -8,10 +8,12 @@ from typing import Any
 from rich.console import Group
 from rich.table import Column, Table
 
+from datamodules.document import Match
 from datamodules.formats.files import MentionSpans
 from datamodules.pairing import pair_documents
 from jobs.scoring.chains import TITLES, SingletonChoice, SingletonRule, read_key, read_response
 from jobs.scoring.gap import read_pair
+from jobs.scoring.heads import headed_pairs
 from lightning_modules.metrics.significance import (
     MAX_BOOTSTRAP,
     Estimate,
@@ -58,7 +60,11 @@ class Tallies:
 
 
 def read_chains(
-    key: Path, responses: Sequence[Path], singletons: SingletonChoice, mention_spans: MentionSpans
+    key: Path,
+    responses: Sequence[Path],
+    singletons: SingletonChoice,
+    mention_spans: MentionSpans,
+    match: Match = "exact",
 ) -> Tallies:
     """As `read_pairs` for each response, but the key is read, and warned about, once."""
     keys = read_key(key, mention_spans)
@@ -66,8 +72,9 @@ def read_chains(
 
     def tally(path: Path) -> Array:
         documents = read_response(path, title=f"the response {path}")
-        golds, answers = zip(*pair_documents(keys, documents, path), strict=True)
-        return chain_tally(golds, rule.answers(answers), rule.in_key)
+        pairs = headed_pairs(pair_documents(keys, documents, path), match, path)
+        golds, answers = zip(*pairs, strict=True)
+        return chain_tally(golds, rule.answers(answers), rule.in_key, match)
 
     first, second = map(tally, responses)
     return Tallies(first, second, chain_metrics, "document", rule.note)

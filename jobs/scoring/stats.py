@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.table import Table
 
-from datamodules.corpora import CORPORA, load_corpus
+from datamodules.corpora import CORPORA, corpus_folders, load_corpus
 from datamodules.corpora.options import CorpusOptions
 from datamodules.corpora.recognise import recognise
 from datamodules.document import Document
@@ -19,7 +19,8 @@ ALL = "all"
 def read_columns(source: str, options: CorpusOptions) -> dict[str, Sequence[Document]]:
     """The documents of each split, if `source` is a corpus that has splits, and all of them."""
     path = expanded(source)
-    if source in CORPORA or options.split_lists or (path.is_dir() and _is_corpus(path)):
+    named = source in CORPORA or len(corpus_folders(source)) > 1
+    if named or options.split_lists or (path.is_dir() and _is_corpus(path)):
         splits = load_corpus(source, options).splits
         return {**splits, ALL: [document for split in splits.values() for document in split]}
     if source == "gap" and not path.exists():

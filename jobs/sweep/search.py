@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from datamodules.corpora import corpus_folder
+from datamodules.corpora import corpus_folders
 from datamodules.errors import InputError
 from datamodules.files.storage import refuse_to_write_into_corpus, staged
 from jobs.models import Model
@@ -21,7 +21,8 @@ def run_sweep(design: Design, options: LaunchOptions, workers: int = 1) -> Outco
     """The winner is left in the sweep's folder under `options.out`."""
     for place in filter(None, (str(options.out), options.storage)):
         if "://" not in place:
-            refuse_to_write_into_corpus(corpus_folder(design.grid.base.corpus), Path(place))
+            for folder in corpus_folders(design.grid.base.corpus):
+                refuse_to_write_into_corpus(folder, Path(place))
     options.check()
     sweep = Sweep(design, workers)
     grid = sweep.grid

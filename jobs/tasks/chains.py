@@ -13,10 +13,11 @@ from datamodules.document import Document
 from datamodules.formats import output_format, read_documents, write_documents
 from datamodules.pairing import pair_documents
 from jobs.analysis import PAGE
-from jobs.scoring.chains import score_chains, score_tables
+from jobs.scoring.chains import score_predictions, score_tables
 from jobs.systems import Task
 from lightning_modules.metrics import tallies
 from lightning_modules.metrics.chains import ChainScores
+from lightning_modules.metrics.mixes import MixScores, as_answer
 
 
 class ChainTask(Task):
@@ -37,10 +38,12 @@ class ChainTask(Task):
     def write(
         self, examples: Sequence[Document], predictions: Sequence[Document], path: Path
     ) -> None:
-        write_documents(predictions, path)
+        write_documents(map(as_answer, examples, predictions), path)
 
-    def score(self, examples: Sequence[Document], predictions: Sequence[Document]) -> ChainScores:
-        return score_chains(examples, predictions)
+    def score(
+        self, examples: Sequence[Document], predictions: Sequence[Document]
+    ) -> ChainScores | MixScores:
+        return score_predictions(examples, predictions)
 
     def read_predictions(
         self, examples: Sequence[Document], path: Path, scored: Collection[str]
@@ -51,14 +54,12 @@ class ChainTask(Task):
     def counts(
         self, examples: Sequence[Document], predictions: Sequence[Document], objective: str
     ) -> tallies.Array:
-        tally = tallies.chain_tally(examples, predictions)
-        return tally[:, : tallies.CONLL_COUNTS] if objective == "conll" else tally
+        return tallies.prediction_tally(examples, predictions, objective)
 
     def objective(self, totals: tallies.Array, name: str) -> Any:
-        scores = tallies.chain_totals(totals)
-        return scores.conll if name == "conll" else scores.flat()[name]
+        return tallies.prediction_objective(totals, name)
 
-    def table(self, scores: ChainScores) -> RenderableType:
+    def table(self, scores: ChainScores | MixScores) -> RenderableType:
         return score_tables(scores)
 
     def report(
@@ -72,4 +73,8 @@ class ChainTask(Task):
         from jobs.analysis.chain_analysis import Analysis
         from jobs.analysis.chain_page import write_page
 
-        write_page(Analysis.of(examples, predictions), folder / PAGE, title)
+        rule, answers = examples[0].scoring, list(map(as_answer, examples, predictions))
+        analysis = Analysis.of(
+            examples, answers, singletons=rule.counts_singletons, match=rule.match
+        )
+        write_page(analysis, folder / PAGE, title)

@@ -1,7 +1,7 @@
-"""CEAF's best one-to-one alignment, without a matrix of all chains by all chains."""
+"""The best one-to-one alignment of chains or mentions, with no matrix of a book's by a book's."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from math import fsum
 
 Weights = Mapping[tuple[int, int], float]
@@ -11,6 +11,35 @@ MAX_DENSE_CELLS = 1_000_000
 def best_assignment(weights: Weights) -> float:
     """The greatest total of positive (row, column) weights that uses no row or column twice."""
     return fsum(_solve(component) for component in _components(weights))
+
+
+def best_pairs(weights: Weights, height: int, width: int) -> list[tuple[int, int]]:
+    """The cells that give that total. A tie falls as SciPy has it on the whole matrix, which is the
+    CorefUD scorer's way, unless the matrix is too large: then each component is solved alone.
+    """
+    if len(weights) == len({row for row, _ in weights}) == len({column for _, column in weights}):
+        return list(weights)
+    if height * width <= MAX_DENSE_CELLS:
+        return _dense_pairs(weights, range(height), range(width))
+    return [
+        pair
+        for part in _components(weights)
+        for pair in _dense_pairs(part, sorted({r for r, _ in part}), sorted({c for _, c in part}))
+    ]
+
+
+def _dense_pairs(
+    weights: Weights, rows: Sequence[int], columns: Sequence[int]
+) -> list[tuple[int, int]]:
+    import numpy as np
+    from scipy.optimize import linear_sum_assignment
+
+    cells = np.array(list(weights))  # [cells, 2]
+    dense = np.zeros((len(rows), len(columns)))
+    places = np.searchsorted(rows, cells[:, 0]), np.searchsorted(columns, cells[:, 1])
+    dense[places] = list(weights.values())
+    chosen = zip(*linear_sum_assignment(-dense), strict=True)
+    return [(rows[row], columns[column]) for row, column in chosen if dense[row, column]]
 
 
 def _components(weights: Weights) -> Iterator[Weights]:

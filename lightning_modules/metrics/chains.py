@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field, fields
 from typing import Any, Self
 
-from datamodules.chains import without_repeats
-from datamodules.document import Document, Span
+from datamodules.chains import extent, without_repeats, without_singletons
+from datamodules.document import Document, Match
 from lightning_modules.metrics import counts
 from lightning_modules.metrics.arithmetic import mean, ratio
 from lightning_modules.metrics.counts import Counts, Overlap
+from lightning_modules.metrics.matching import pair_mentions
 
 METRICS = ("muc", "b_cubed", "ceaf_e", "ceaf_m", "blanc", "lea", "mentions")
 MEASURES = ("precision", "recall", "f1")
@@ -71,22 +72,30 @@ def nested(flat: Mapping[str, float]) -> dict[str, Any]:
     return {**scores, "conll": flat["conll"], "singleton_recall": flat["singleton_recall"]}
 
 
-def score_document(key: Document, response: Document, singletons: bool = True) -> ChainScores:
+def score_document(
+    key: Document, response: Document, singletons: bool = True, match: Match = "exact"
+) -> ChainScores:
     """Without `singletons`, chains of one mention are taken out of both sides first."""
-    overlap = Overlap.of(_spans(key, singletons), _spans(response, singletons))
+    key, response = scored_part(key, singletons), scored_part(response, singletons)
+    if match == "exact" and not (key.empty_nodes or response.empty_nodes):
+        overlap = Overlap.of(*([list(map(extent, c)) for c in d.chains] for d in (key, response)))
+    else:
+        paired = pair_mentions(key, response, match)
+        overlap = Overlap.of(key.chains, [list(map(paired.get, c)) for c in response.chains])
     return ChainScores(*(getattr(counts, name)(overlap) for name in _FIELDS))
 
 
 def score_documents(
-    keys: Sequence[Document], responses: Sequence[Document], singletons: bool = True
+    keys: Sequence[Document],
+    responses: Sequence[Document],
+    singletons: bool = True,
+    match: Match = "exact",
 ) -> ChainScores:
     """The total for documents that are already paired, in order."""
     pairs = zip(keys, responses, strict=True)
-    return sum(
-        (score_document(key, response, singletons) for key, response in pairs), ChainScores()
-    )
+    return sum((score_document(*pair, singletons, match) for pair in pairs), ChainScores())
 
 
-def _spans(document: Document, singletons: bool) -> list[list[Span]]:
-    smallest = 1 if singletons else 2
-    return [chain for chain in without_repeats(document).spans if len(chain) >= smallest]
+def scored_part(document: Document, singletons: bool) -> Document:
+    document = without_repeats(document)
+    return document if singletons else without_singletons(document)

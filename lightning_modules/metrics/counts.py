@@ -5,12 +5,11 @@ so no pair of mentions is ever listed, and the work is linear in the mentions.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from math import comb, fsum
 from typing import Self
 
-from datamodules.document import Span
 from lightning_modules.metrics.arithmetic import ratio
 from lightning_modules.metrics.assignment import best_assignment
 
@@ -55,7 +54,7 @@ class Overlap:
     """(key chain, response chain) -> mentions in both. Pairs that share none are left out."""
 
     @classmethod
-    def of(cls, key: Sequence[Sequence[Span]], response: Sequence[Sequence[Span]]) -> Self:
+    def of(cls, key: Sequence[Sequence[Hashable]], response: Sequence[Sequence[Hashable]]) -> Self:
         """Neither side may repeat a span or hold an empty chain."""
         owner = {span: r for r, chain in enumerate(response) for span in chain}
         shared = Counter(

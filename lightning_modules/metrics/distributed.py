@@ -1,32 +1,49 @@
 """The chain metrics as a torchmetrics class, which sums their counts across workers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torchmetrics import Metric
 
+from datamodules.corpus import MAX_MIXED
 from datamodules.document import Document
-from lightning_modules.metrics.chains import ChainScores, score_documents
+from lightning_modules.metrics.chains import ChainScores
+from lightning_modules.metrics.mixes import MixScores, score_prediction
 
 
 class ChainMetric(Metric):
+    """It scores a document as its corpus says. A mix of corpora gets their mean."""
+
     full_state_update = False
     higher_is_better = True
-    counts: Tensor
+    counts: Tensor  # [corpora, fields, 4]
+    documents: Tensor  # [corpora]
 
     def __init__(self, singletons: bool = True) -> None:
         super().__init__()
-        self.singletons = singletons
-        self.add_state("counts", _tensor(ChainScores()), dist_reduce_fx="sum")
+        self.singletons, self.mix = singletons, tuple[str, ...]()
+        counts = _tensor(ChainScores()).repeat(MAX_MIXED, 1, 1)
+        self.add_state("counts", counts, dist_reduce_fx="sum")
+        self.add_state("documents", torch.zeros(MAX_MIXED, dtype=torch.long), dist_reduce_fx="sum")
 
     def update(self, keys: Sequence[Document], responses: Sequence[Document]) -> None:
-        scores = score_documents(keys, responses, self.singletons)
-        self.counts += _tensor(scores).to(self.counts.device)
+        for key, response in zip(keys, responses, strict=True):
+            if not self.singletons:
+                key = replace(key, scoring=replace(key.scoring, counts_singletons=False))
+            scores, self.mix = score_prediction(key, response), key.scoring.mix
+            self.counts[key.scoring.member] += _tensor(scores).to(self.counts.device)
+            self.documents[key.scoring.member] += 1
 
     def compute(self) -> dict[str, Tensor]:
-        scores = ChainScores.from_rows(self.counts.tolist()).flat()
-        return {name: self.counts.new_tensor(score) for name, score in scores.items()}
+        members = self.documents.nonzero().flatten().tolist() or [0]
+        totals = {member: ChainScores.from_rows(self.counts[member].tolist()) for member in members}
+        # A worker that had no document knows no names, but it must still reach the same mean.
+        names = self.mix or [str(member) for member in range(MAX_MIXED)]
+        scores = MixScores({names[member]: total for member, total in totals.items()}).flat()
+        known = {name: score for name, score in scores.items() if self.mix or "/" not in name}
+        return {name: self.counts.new_tensor(score) for name, score in known.items()}
 
 
 def _tensor(scores: ChainScores) -> Tensor:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from datamodules.document import Document
+from datamodules.document import Document, Match
 from datamodules.gap_example import GapAnswer, GapExample
 from lightning_modules.metrics.chains import ChainScores, score_document
 from lightning_modules.metrics.gap import COUNTS, GapScores, gap_counts, gap_scores
+from lightning_modules.metrics.mixes import score_prediction
 
 Array = NDArray[np.float64]
 CONLL_COUNTS = 12
@@ -17,11 +18,36 @@ CONLL_COUNTS = 12
 
 
 def chain_tally(
-    keys: Sequence[Document], responses: Sequence[Document], singletons: bool = True
+    keys: Sequence[Document],
+    responses: Sequence[Document],
+    singletons: bool = True,
+    match: Match = "exact",
 ) -> Array:
     pairs = zip(keys, responses, strict=True)
-    rows = [score_document(key, response, singletons).as_rows() for key, response in pairs]
+    rows = [score_document(*pair, singletons, match).as_rows() for pair in pairs]
     return np.array(rows, float).reshape(len(keys), -1)  # [documents, counts]
+
+
+def prediction_tally(
+    keys: Sequence[Document], predictions: Sequence[Document], objective: str
+) -> Array:
+    """The counts that an objective needs. Each corpus of a mix has columns of its own."""
+    members = np.unique([key.scoring.member for key in keys], return_inverse=True)[1]
+    rows = [score_prediction(*pair).as_rows() for pair in zip(keys, predictions, strict=True)]
+    width = _width(objective)
+    tally = np.zeros((len(keys), members.max() + 1, width))
+    tally[np.arange(len(keys)), members] = np.reshape(rows, (len(keys), -1))[:, :width]
+    return tally.reshape(len(keys), -1)  # [documents, corpora * counts]
+
+
+def prediction_objective(totals: Array, name: str) -> Any:
+    """[resamples], from sums of `prediction_tally`'s rows, [corpora * counts, resamples]."""
+    corpora = map(chain_totals, totals.reshape(-1, _width(name), totals.shape[1]))
+    return np.mean([one.conll if name == "conll" else one.flat()[name] for one in corpora], axis=0)
+
+
+def _width(objective: str) -> int:
+    return CONLL_COUNTS if objective == "conll" else np.size(ChainScores().as_rows())
 
 
 def gap_tally(examples: Sequence[GapExample], answers: Sequence[GapAnswer]) -> Array:

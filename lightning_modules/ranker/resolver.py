@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from datamodules.corpus import Corpus
 from datamodules.document import Document
+from datamodules.language.english import require_english
 from datamodules.language.syntax import model_version
 from lightning_modules.encoders.static import check_vectors
 from lightning_modules.metrics.distributed import ChainMetric
@@ -30,6 +31,8 @@ from lightning_modules.ranker.rmsprop import RMSprop
 from lightning_modules.ranker.settings import RankerSettings, Stage
 from lightning_modules.ranker.tree import Tree
 from lightning_modules.resolver import Resolver
+
+_NAME = "the Stanford system"
 
 
 class MentionRanker(Resolver[Document, Document]):
@@ -49,6 +52,7 @@ class MentionRanker(Resolver[Document, Document]):
 
     @classmethod
     def create(cls, settings: RankerSettings, corpus: Corpus[Document]) -> Self:
+        require_english(corpus.split("train"), _NAME)
         cls.check(settings)
         train = corpus.split("train")
         words = (word for document in train for word in document.words)
@@ -64,6 +68,8 @@ class MentionRanker(Resolver[Document, Document]):
         (folder / "genres.json").write_text(json.dumps(self.genres))
 
     def datamodule(self, corpus: Corpus[Document]) -> RankerDataModule:
+        for documents in corpus.splits.values():
+            require_english(documents, _NAME)
         return RankerDataModule(corpus, self.describe, self.settings)
 
     def describe(self, tree: Tree) -> Mentions:

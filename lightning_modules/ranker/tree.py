@@ -8,12 +8,13 @@ from datamodules.document import Document, Mention, Span
 from datamodules.language.heads import dependency_head
 from datamodules.language.mention_types import entities_of, parse_documents
 from datamodules.language.syntax import TaggedParse
+from datamodules.nodes import on_words
 from datamodules.spelling import plain
 
 
 class Tree:
     def __init__(self, document: Document, parse: TaggedParse) -> None:
-        self.document, self.parse = document, parse
+        self.document, self.parse = on_words(document), parse
         self.words = [plain(word).lower() for word in document.words]
         self.tags, self.relations, self.heads = parse.tags, parse.dependencies, parse.heads
         self.children: list[list[int]] = [[] for _ in self.words]

@@ -40,6 +40,10 @@ class HeadSettings(ChainSettings):
     """1 is Lu and Ng's loss. With 0, Joshi et al.'s, singletons are not learned."""
 
     @property
+    def links_zeros(self) -> bool:
+        return getattr(self, "zeros", False)
+
+    @property
     def segment_distances(self) -> int:
         """How many distances in segments a pair's features tell apart: all that training sees."""
         return getattr(self, "max_training_segments", 0)

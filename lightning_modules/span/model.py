@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from datamodules.batching.coref import Window
 from datamodules.document import Document
+from datamodules.nodes import from_empty_words, with_empty_words
 from lightning_modules.oracles import restriction
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.decoding import decode
@@ -45,6 +46,8 @@ class SpanModel(Resolver[Document, Document]):
         if self.settings.gold_mentions:
             return None
         ratio = self.settings.top_span_ratio if training or not self._learns_mentions else None
+        if self.settings.links_zeros:
+            examples = list(map(with_empty_words, examples))
         return recall_limit(examples, self.settings.max_span_width, ratio)
 
     def forward(self, window: Window) -> Scores:
@@ -68,10 +71,13 @@ class SpanModel(Resolver[Document, Document]):
             return [replace(document, chains=())]
         scores = self(inputs)
         spans = list(zip(scores.starts.tolist(), scores.ends.tolist(), strict=True))
-        restrict = restriction(self.settings.oracle, document, spans)
+        read = with_empty_words(document) if self.settings.links_zeros else document
+        restrict = restriction(self.settings.oracle, read, spans)
         anaphors = torch.arange(len(spans), device=self.device)
         scores.links = restrict(scores.links, anaphors, scores.antecedents)
         chains = decode(scores, singletons=inputs.singletons, by_chain=self.by_chain)
+        if self.settings.links_zeros:
+            chains = from_empty_words(document, chains)
         return [replace(document, chains=chains)]
 
     @property

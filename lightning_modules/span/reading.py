@@ -12,6 +12,7 @@ from torch import Tensor
 from datamodules.batching.coref import CorefDataModule, Window
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts
+from datamodules.language.english import is_foreign, warn_once
 from lightning_modules.span.decoding import NO_CHAIN, decode, first_spans
 from lightning_modules.span.head import Scores
 from lightning_modules.span.memory import Entity, Memory
@@ -45,6 +46,11 @@ class SpanReader:
 
     def in_windows(self, document: Document, windowing: Windowing) -> tuple[Chain, ...]:
         """A window's spans join earlier chains by linking to the mentions in the memory."""
+        if is_foreign(document):
+            warn_once(
+                "the memory of earlier windows keeps each chain's names, but it knows only English"
+                " pronouns from names; a larger window needs no memory"
+            )
         memory, entities, earlier_segments = Memory(document.words, windowing.memory), [], 0
         for first_word, excerpt in excerpts(document, windowing.window):
             window = self._window(excerpt)

@@ -79,6 +79,7 @@ class SpanResolver(SpanModel):
             window_segments=self.settings.max_training_segments,
             windows=self.settings.training_windows,
             seed=self.settings.seed,
+            zeros=self.settings.zeros,
         )
 
     def configure_optimizers(self) -> OptimizerLRScheduler:

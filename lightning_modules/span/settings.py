@@ -27,6 +27,9 @@ class SpanSettings(HeadSettings):
     encoder_dropout: bool = True
     """False removes the encoder's own dropout, which is slow on a CPU."""
 
+    zeros: bool = False
+    """Read the empty nodes of CoNLL-U as words, and so link the zeros that the input gives."""
+
     encoder_lr: float = setting(2e-5, least=0, most=1)
     """The encoder's learning rate; 0 freezes it."""
     task_lr: float = setting(1e-4, above=0, most=1)

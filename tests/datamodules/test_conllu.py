@@ -54,7 +54,7 @@ def test_brackets_are_read_in_written_order(read):
     assert read("a.conllu", text)[0].spans == [[(0, 1), (1, 2)]]
 
 
-def test_zero_and_discontinuous_mentions_are_counted(read, caplog):
+def test_zero_and_discontinuous_mentions_are_kept(read, caplog):
     text = table(
         "1 a Entity=(e5[1/2]-thing-2)",
         "1.1 _ Entity=(e6-person-1)(e7-person-2",
@@ -62,10 +62,12 @@ def test_zero_and_discontinuous_mentions_are_counted(read, caplog):
         "3 c Entity=(e5[2/2]-thing-2)",
     )
     [document] = read("a.conllu", text)
-    assert chain_texts(document) == [["a b c"], ["b"]]
-    assert [chain[0].head for chain in document.chains] == [2, 1]
-    assert "1 zero mention(s)" in caplog.text
-    assert "1 discontinuous mention(s)" in caplog.text
+    assert [(m.nodes, m.head, m.empty_head) for (m,) in document.chains] == [
+        (((0, 1),), None, (0, 1)),
+        (((0, 0), (2, 0)), 2, None),
+        (((0, 1), (1, 0)), 1, None),
+    ]
+    assert (chain_texts(document), caplog.text) == ([["a b c"], ["b"]], "")
 
 
 def test_what_is_written_parses_with_the_conllu_package(tmp_path):

@@ -1,0 +1,50 @@
+"""Keeps what exists only for English from other languages."""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import islice
+
+from datamodules.document import Document
+from datamodules.errors import InputError, quoted
+
+ENGLISH = "en"
+# Common in any English text, and seldom words of another language.
+_COMMON = frozenset(
+    """the and to that with it you she his they this are have from which not
+    be or but at by were had what there""".split()  # noqa: SIM905
+)
+_LEAST_WORDS, _SAMPLE, _LEAST_SHARE = 50, 2000, 0.02
+
+
+def language_code(text: str) -> str:
+    """`pt` for `pt`, `PT` or `pt-BR`."""
+    if not (code := re.fullmatch(r"([a-z]{2,3})(?:[-_]\w+)?", text.strip().lower())):
+        raise InputError(f"a language is a code such as en, es or ru, not {quoted(text)}")
+    return code[1]
+
+
+def looks_foreign(words: Iterable[str]) -> bool:
+    """A short text never does."""
+    sample = [word.lower() for word in islice(filter(str.isalpha, words), _SAMPLE)]
+    common = sum(word in _COMMON for word in sample)
+    return len(sample) >= _LEAST_WORDS and common < _LEAST_SHARE * len(sample)
+
+
+def is_foreign(document: Document) -> bool:
+    return document.language != ENGLISH if document.language else looks_foreign(document.words)
+
+
+def require_english(documents: Sequence[Document], what: str) -> None:
+    """Refuse a language that is stated. One that is only guessed from the words gets a warning."""
+    for document in filter(is_foreign, documents):
+        if document.language:
+            cause = f"{what} is for English only, and the text's language is {document.language}"
+            raise InputError(cause)
+        warn_once(f"{what} is for English only, and some text does not look like English")
+
+
+@cache
+def warn_once(message: str) -> None:
+    logging.getLogger("corefgrid").warning(message)

@@ -1,0 +1,109 @@
+"""Mentions as sets of nodes, which is what zeros and discontinuous mentions need.
+
+A node is a word or one of CoNLL-U's empty nodes. Models and most formats know only words.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from datamodules.chains import in_order, without_repeats
+from datamodules.document import Chain, Document, EmptyNode, Mention, Node, cut
+
+MAX_RANK = 999
+"""The highest number after the point of an empty node's ID."""
+
+
+def node_at(first_word: int, word: int, rank: int) -> Node:
+    """CoNLL-U's ID `word.rank`, in the sentence that starts at `first_word`. 0.0 is its root."""
+    return (first_word + word - 1, rank) if word else (first_word, rank - MAX_RANK - 1)
+
+
+class Nodes:
+    """A document's words and empty nodes, in the order of the text."""
+
+    def __init__(self, empty_nodes: Iterable[EmptyNode] | None) -> None:
+        self.empty = sorted(empty.node for empty in empty_nodes or ())
+
+    def between(self, first: Node, last: Node) -> list[Node]:
+        words = range(first[0] + (first[1] > 0), last[0] + (last[1] >= 0))
+        nodes = [(word, 0) for word in words]
+        empty = self.empty[bisect_left(self.empty, first) : bisect_right(self.empty, last)]
+        return sorted(nodes + empty) if empty else nodes
+
+    def of(self, mention: Mention) -> Sequence[Node]:
+        return mention.nodes or self.between((mention.start, 0), (mention.end, 0))
+
+    def place(self, node: Node) -> int:
+        """How many nodes come before it."""
+        return node[0] + (node[1] > 0) + bisect_left(self.empty, node)
+
+    def mention(
+        self, nodes: Sequence[Node], head: Node | None = None, entity_type: str | None = None
+    ) -> Mention:
+        """The mention of those nodes, which are in order."""
+        words = [word for word, rank in nodes if not rank] or [nodes[0][0]]
+        start, end = words[0], words[-1]
+        is_span = list(nodes) == self.between((start, 0), (end, 0))
+        mention = Mention(start, end, entity_type, nodes=() if is_span else tuple(nodes))
+        return headed(mention, head) if head else mention
+
+
+def head_of(mention: Mention) -> Node | None:
+    return mention.empty_head or (None if mention.head is None else (mention.head, 0))
+
+
+def headed(mention: Mention, head: Node) -> Mention:
+    return replace(mention, empty_head=head) if head[1] else replace(mention, head=head[0])
+
+
+def on_words(document: Document) -> Document:
+    """For what knows only words: no mention that covers none, and no gap in a mention."""
+    if document.empty_nodes is None:
+        return document
+    bare = replace(document, empty_nodes=None, conllu=None)
+    if not any(m.nodes or m.empty_head for chain in document.chains for m in chain):
+        return bare
+    chains = (
+        [replace(m, nodes=(), empty_head=None) for m in chain if m.has_words]
+        for chain in document.chains
+    )
+    return without_repeats(replace(bare, chains=in_order(chains)))
+
+
+def with_empty_words(document: Document) -> Document:
+    """For a model that links zeros: each empty node is a word, spelt as its relation, `_nsubj`."""
+    if not document.empty_nodes:
+        return document
+    nodes, order = Nodes(document.empty_nodes), _order(document)
+    spelt = {e.node: f"_{e.parents[0][1] if e.parents else ''}" for e in document.empty_nodes}
+    words = [spelt.get(node) or document.words[node[0]] for node in order]
+    first_words = accumulate(map(len, document.sentences))
+
+    def span(mention: Mention) -> Mention:
+        own = nodes.of(mention)
+        return Mention(nodes.place(own[0]), nodes.place(own[-1]), mention.entity_type)
+
+    expanded = Document(
+        name=document.name,
+        sentences=cut(words, [nodes.place(node_at(word, 0, 0)) for word in first_words]),
+        chains=in_order(map(span, chain) for chain in document.chains),
+        speakers=document.speakers and tuple(document.speakers[word] for word, _ in order),
+        genre=document.genre,
+        language=document.language,
+    )
+    return without_repeats(expanded)
+
+
+def from_empty_words(document: Document, chains: tuple[Chain, ...]) -> tuple[Chain, ...]:
+    """Chains that were found in `with_empty_words(document)`, as the document's own."""
+    if not document.empty_nodes:
+        return chains
+    nodes, order = Nodes(document.empty_nodes), _order(document)
+    return in_order([nodes.mention(order[m.start : m.end + 1]) for m in chain] for chain in chains)
+
+
+def _order(document: Document) -> list[Node]:
+    words = ((word, 0) for word in range(len(document.words)))
+    return sorted([*words, *(empty.node for empty in document.empty_nodes or ())])
