@@ -45,6 +45,8 @@ class Reading:
     """Whether a mention is its head, not its whole extent."""
     by_position: bool = False
     """Whether the words are of no account, so that a CoNLL-2012 row is only its last column."""
+    language: str | None = None
+    """Whose rules cut raw text into words."""
     neighbours: dict[str, list[Path]] = field(default_factory=dict)
     """The folder's files by lower-case name, among which annotations look for their source text."""
     losses: Losses = field(default_factory=Losses)

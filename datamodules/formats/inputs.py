@@ -24,8 +24,9 @@ class Inputs:
     """Making it reads all the files once, so that any fault shows before the long work."""
 
     def __init__(self, root: Path, language: str | None = None) -> None:
-        self.root, self.language = root, language and language_code(language)
-        self.files, self.raw, self.reading = _survey(root)
+        self.root = root
+        self.files, self.raw, reading = _survey(root)
+        self.reading = replace(reading, language=language and language_code(language))
         self.size, self.keys = 0, Keys()
         faults = []
         for file in self.files:
@@ -49,7 +50,7 @@ class Inputs:
         keys, reading = Keys(self.keys.files), replace(self.reading, losses=Losses())
         for file in self.files:
             for read in self._read(file, reading):
-                passage = read.in_language(self.language)
+                passage = read.in_language(reading.language)
                 yield replace(passage, document=keys.unique(passage.document, file))
 
     def _read(self, file: Path, reading: Reading) -> Iterator[Passage]:

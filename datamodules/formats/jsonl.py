@@ -58,7 +58,7 @@ def _speakers_of_text(record: Record, text: str, reading: Reading) -> tuple[str,
     """The user cannot know how the text will be cut, so another count is no error."""
     if not record.fields.get("speakers"):
         return None
-    sentences = Passage(text).tokenised().document.sentences
+    sentences = Passage(text).in_language(reading.language).tokenised().document.sentences
     try:
         return _speakers(record, sentences)
     except InputError:

@@ -42,7 +42,7 @@ def tokenise(
     extents = list(chain.from_iterable(chains))
     breaks = sorted({*breaks, *(match.end() for match in PARAGRAPH_BREAK.finditer(text))})
     edges = {at for extent in extents for at in (extent.start, extent.end, *(extent.head or ()))}
-    tokens, sentence_offsets = segment(text)
+    tokens, sentence_offsets = segment(text, language=reading.language)
     tokens = list(_split(tokens, sorted(edges.union(breaks))))
     starts, ends = [start for start, _ in tokens], [end for _, end in tokens]
 
