@@ -6,6 +6,7 @@ from pathlib import Path
 
 import udapi
 
+from jobs.cli.lean import without_cycle_collection
 from tests.ldc_trees import put
 
 _ROWS = Path(__file__).with_name("corefud_cases.jsonl").read_text().splitlines()
@@ -58,11 +59,16 @@ def write_release(folder):
     return folder
 
 
+def udapi_document(path):
+    with without_cycle_collection():  # or udapi ends with a full one, which is slow beside torch
+        return udapi.Document(str(path))
+
+
 def by_udapi(path):
     """The chains as the format's own library reads them: each mention's nodes and head."""
     return sorted(
         sorted(([w.address() for w in m.words], m.head.address()) for m in entity.mentions)
-        for entity in udapi.Document(str(path)).coref_entities
+        for entity in udapi_document(path).coref_entities
     )
 
 

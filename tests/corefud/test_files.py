@@ -2,6 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from udapi.block.corefud.movehead import MoveHead
 
 from datamodules.errors import InputError
 from datamodules.formats import read_documents, write_documents
@@ -13,6 +14,7 @@ from tests.corefud.samples import (
     by_udapi,
     case_files,
     treebank,
+    udapi_document,
     with_zero,
     without_coreference,
 )
@@ -48,12 +50,9 @@ def test_corefud_converts_whole_and_scores_100(corpus, mentions, public_data):
 
 
 def test_heads_from_the_tree_are_those_of_udapi():
-    from udapi import Document
-    from udapi.block.corefud.movehead import MoveHead
-
     for number in range(21, 41):
         _, file, _ = case_files(number)
-        moved = Document(str(file))
+        moved = udapi_document(file)
         MoveHead(keep_head_if_possible=False).run(moved)
         moved.store_conllu("moved.conllu")
         [expected] = read_documents(Path("moved.conllu"))
