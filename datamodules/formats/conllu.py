@@ -53,7 +53,7 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
         line = line.strip(" \t")
         if not line.startswith("#"):
             if line:
-                draft.add_row(_cells(line, path, number), fields, number)
+                draft.add_row(cells_of(line), fields, number)
             continue
         name, value = comment_of(line)
         if NEWDOC.fullmatch(name):
@@ -74,13 +74,6 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
             draft.part = int(value)
     if draft.declared or draft.words:
         yield draft.finish(earlier, lines[first:])
-
-
-def _cells(line: str, path: Path, number: int) -> list[str]:
-    if len(cells := cells_of(line)) != 10:
-        cause = f"a CoNLL-U row has 10 columns with tabs between, but this has {len(cells)}"
-        raise InputError(cause, path, number)
-    return cells
 
 
 @dataclass
@@ -122,10 +115,14 @@ class _Draft:
         self.order = Nodes(())
 
     def add_row(self, cells: list[str], fields: list[str] | None, line: int) -> None:
+        if len(cells) != 10:
+            cause = f"a CoNLL-U row has 10 columns with tabs between, but this has {len(cells)}"
+            raise InputError(cause, self.path, line)
         if not (node := ID.fullmatch(cells[0])):
             raise InputError(f"{quoted(cells[0])} is not a word's number", self.path, line)
         self.last_line = line
-        misc = {name.lower(): value for name, value in _MISC.findall(cells[MISC])}
+        stated = cells[MISC] != "_" and _MISC.findall(cells[MISC])
+        misc = {name.lower(): value for name, value in stated} if stated else {}
         if node[2] == "-":  # a multiword token, whose words follow
             if "entity" in misc:
                 raise InputError("Entity belongs on a word, not on a range", self.path, line)
