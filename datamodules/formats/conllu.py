@@ -14,7 +14,9 @@ from datamodules.errors import InputError, quoted
 from datamodules.files.text import read_rows
 from datamodules.formats.base import Format, Reading, genre_of, made_name
 from datamodules.formats.brackets import OpenBrackets
-from datamodules.formats.conllu_rows import (
+from datamodules.formats.conllu_writer import write
+from datamodules.formats.escapes import unescape
+from datamodules.language.conllu_rows import (
     DEPS,
     FIELDS,
     FORM,
@@ -27,8 +29,6 @@ from datamodules.formats.conllu_rows import (
     comment_of,
     enhanced_parents,
 )
-from datamodules.formats.conllu_writer import write
-from datamodules.formats.escapes import unescape
 from datamodules.nodes import MAX_RANK, Nodes, node_at
 
 TREEBANK_FILE = re.compile(r"(([a-z]{2,3})_[a-z0-9]+)-(?:coref)?ud-", re.IGNORECASE)

@@ -9,7 +9,8 @@ from urllib.parse import quote
 from datamodules.document import Document, Mention
 from datamodules.formats.base import Losses, as_spans
 from datamodules.formats.brackets import bracket_cells
-from datamodules.formats.conllu_rows import (
+from datamodules.formats.escapes import escape, unescape
+from datamodules.language.conllu_rows import (
     FIELDS,
     FORM,
     MISC,
@@ -18,7 +19,6 @@ from datamodules.formats.conllu_rows import (
     comment_of,
     sentences_of,
 )
-from datamodules.formats.escapes import escape, unescape
 from datamodules.language.trees import with_heads
 from datamodules.nodes import Nodes, head_of
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from datamodules.document import Document, Node
-from datamodules.formats.conllu_rows import DEPS, HEAD, enhanced_parents, node_of, sentences_of
+from datamodules.language.conllu_rows import DEPS, HEAD, enhanced_parents, node_of, sentences_of
 from datamodules.nodes import Nodes, head_of, headed
 
 Parents = Mapping[Node, Node]
