@@ -84,12 +84,14 @@ def test_a_later_launch_and_its_workers_load_the_first_ones_commit(out, publish,
     assert "zebra" not in load_tokenizer(NAME).get_vocab()
 
 
-def test_a_changed_default_is_refused_and_a_new_setting_is_not(out):
+def test_a_changed_default_mixes_no_trials_and_a_new_setting_changes_nothing(out, monkeypatch):
     def sweep(**defaults):
         recipe = with_defaults(find_preset("small-sample"), **defaults)
         return Sweep(Design(Grid.build(recipe, RATES)), 1)
 
     first = start(sweep(weight_decay=0.01), out)
+    assert sweep(weight_decay=0.5).name != first.name
+    monkeypatch.setattr("jobs.runners.identity._FIRST_DEFAULTS", {})  # as for a plugin's system
     assert sweep(weight_decay=0.5).name == first.name
     with pytest.raises(InputError, match=r"weight_decay was 0.01 and is now 0.5\. .* --name"):
         left(sweep(weight_decay=0.5), out)
