@@ -38,6 +38,6 @@ def open_store(store_uri: str, artifact_uri: str | None) -> Any:
         from datamodules.errors import InputError
         from jobs.tracking.local_store import relocate
 
-        with suppress(InputError):  # MLflow has its own words for a damaged file
+        with suppress(InputError):  # MLflow has its own message for a damaged file
             relocate(store_uri)
     return _get_sqlalchemy_store(store_uri, artifact_uri)

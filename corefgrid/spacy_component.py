@@ -49,7 +49,7 @@ class Component:
             doc.spans[f"{self.prefix}_{number}"] = spans
 
     def to_disk(self, path: str | os.PathLike[str], *, exclude: Iterable[str] = ()) -> None:
-        if self.predictor.model.folder:  # a baseline is all in its name, which the config holds
+        if self.predictor.model.folder:  # a baseline has no files, and the config holds its name
             self.predictor.save(path)
 
     def from_disk(self, path: str | os.PathLike[str], *, exclude: Iterable[str] = ()) -> Self:

@@ -20,7 +20,7 @@ class CorpusOptions:
     split_seed: int = 0
     """Draws the split of ACE or KBP where no lists are given."""
     skip_bad: bool = False
-    """Go on without the files that cannot be read, and list them."""
+    """Leave out the files that cannot be read, list them, and tag the run `skipped_files`."""
     match: Match = "exact"
     """When a predicted mention counts as the key's, in every score, and so in the objective."""
     language: str = ""

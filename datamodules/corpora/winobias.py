@@ -1,6 +1,6 @@
 """WinoBias's twins: each sentence comes once with its stereotype and once against it.
 
-The documents' names say which is which, and they survive a change of file name or format.
+The documents' names say which is which, and they stay the same under another file name or format.
 """
 
 import logging

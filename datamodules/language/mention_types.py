@@ -1,4 +1,4 @@
-"""Completes a key's heads, mention types and entity types. Annotation always beats a guess."""
+"""Completes a key's heads, mention types and entity types. It never replaces an annotation."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

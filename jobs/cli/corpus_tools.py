@@ -41,7 +41,7 @@ class Spans(StrEnum):
 
 
 SkipBad = Annotated[
-    bool, typer.Option("--skip-bad", help="Go on without the files that cannot be read.")
+    bool, typer.Option("--skip-bad", help="Leave out the files that cannot be read.")
 ]
 MentionSpans = Annotated[Spans, typer.Option(help="What a mention of ACE or Rich ERE covers.")]
 SingletonsFlag = Annotated[

@@ -35,7 +35,7 @@ def predict(
     ] = Singletons.keep,
     language: LanguageFlag = None,
 ) -> None:
-    """Write a model's predictions. If it is interrupted, the same command goes on from there."""
+    """Write a model's predictions. If it is interrupted, run the same command to resume."""
     from jobs.runners.find_model import find_model
     from jobs.runners.predict import predict
 

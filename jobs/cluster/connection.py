@@ -124,7 +124,7 @@ def _join(address: str, options: Mapping[str, Any]) -> None:
         )
     try:
         host, _, port = address.rpartition(":")
-        if port.isdigit():  # Ray itself would go on trying for many minutes
+        if port.isdigit():  # Ray itself would keep trying for many minutes
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address, runtime_env=runtime_environment(), **options)
     except OSError as error:

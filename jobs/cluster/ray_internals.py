@@ -32,7 +32,7 @@ def set_torch_variables() -> None:
 class WithoutExtras:
     """For a trainer: it starts none of three processes that take seconds each.
 
-    One deals out Ray Data's datasets, and one tells workers of a node's coming end. The cleaner,
+    One distributes Ray Data's datasets, and one tells workers of a node's coming end. The cleaner,
     where there is no dashboard, neither cleans nor exits: `free_abandoned_places` does its work.
     """
 

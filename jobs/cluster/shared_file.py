@@ -34,7 +34,7 @@ class SharedFile:
         return cls(path.name, content_digest(path), chunks, sizes)
 
     def unpack(self) -> Path:
-        """This node's copy, which the first caller writes into the cache, or mends there."""
+        """This node's copy, which the first caller writes into the cache, or repairs there."""
         folder = cache_folder() / "parcels" / self.digest
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):

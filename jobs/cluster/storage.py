@@ -26,7 +26,7 @@ _READINGS = 10  # of a file that has changed each time
 
 @dataclass(frozen=True)
 class Storage:
-    """Only the address travels to other nodes: each finds credentials in its own environment."""
+    """Only the address is sent to other nodes: each finds credentials in its own environment."""
 
     uri: str
 

@@ -15,7 +15,7 @@ from jobs.trials.study import Trial
 KINDS = {
     "leftovers": "uploads that were cut off",
     "beaten": "models and checkpoints of trials that did not win",
-    "checkpoints": "models and checkpoints of trials that may go on",
+    "checkpoints": "models and checkpoints of trials that may resume",
 }
 
 

@@ -145,7 +145,7 @@ def _of_sweep(file: Storage, split: str) -> list[Row]:
 
 
 def _of_earlier_sweep(study: Storage, split: str) -> list[Row]:
-    """Its winners are the trials with a score on test, unless a leader was scored on the way."""
+    """Its winners are the trials with a score on test, unless an earlier best was scored too."""
     tested = [trial for trial in started_trials(study) if trial.test]
     if not tested:
         return []

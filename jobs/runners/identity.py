@@ -1,4 +1,4 @@
-"""What makes two launches the same experiment, so that one may go on with the other's state."""
+"""What makes two launches the same experiment, so that one may resume from the other's state."""
 
 import json
 from collections.abc import Iterable
@@ -65,6 +65,6 @@ def stable_repr(value: Any) -> str:
 
 
 def by_content(settings: Settings) -> dict[str, Any]:
-    """A local file counts by what it holds, not by where it lies."""
+    """A local file counts by what it holds, not by its path."""
     files = {key: content_digest(place_of(name)) for key, name in local_paths(settings).items()}
     return settings.flat() | files

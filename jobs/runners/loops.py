@@ -40,7 +40,7 @@ def fit(
 ) -> None:
     """Train, keeping the best epoch's model and dev predictions in `folder`.
 
-    A `checkpoint` is written after each epoch but the last. Training goes on from `resume_from`, or
+    A `checkpoint` is written after each epoch but the last. Training resumes from `resume_from`, or
     else from that checkpoint if it exists. The first worker writes, before it reports the epoch.
     Every worker returns after the epoch `pause_at`, whose checkpoint is like any other.
     """

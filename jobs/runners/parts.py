@@ -1,4 +1,4 @@
-"""Each finished batch's results, kept on disk so that an interrupted prediction can go on."""
+"""Each finished batch's results, kept on disk so that an interrupted prediction can resume."""
 
 import json
 import shutil
@@ -88,7 +88,7 @@ def _mention(row: list[Any]) -> Mention:
 
 @contextmanager
 def folder_beside(target: Path) -> Iterator[Path]:
-    """A hidden folder for the parts of `target`. It outlives a block that fails with some done."""
+    """A hidden folder for the parts of `target`. It stays if the block fails with some done."""
     folder = target.with_name(f".{target.name}.parts")
     try:
         folder.mkdir(parents=True, exist_ok=True)

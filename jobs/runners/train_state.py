@@ -105,7 +105,7 @@ class TrainState:
                 self.delete()
 
     def add(self, epoch: Epoch, files: Path) -> None:
-        """Take over the checkpoint, model and predictions that the epoch left in `files`."""
+        """Move in the checkpoint, model and predictions that the epoch left in `files`."""
         own = self.folder / f"epoch-{epoch.number}"
         shutil.rmtree(own, ignore_errors=True)
         own.mkdir()

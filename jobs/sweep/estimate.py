@@ -1,4 +1,4 @@
-"""What a sweep will take, from a few steps of its cheapest and dearest points."""
+"""What a sweep will take, from a few steps of its cheapest and costliest points."""
 
 import math
 import time
@@ -46,7 +46,7 @@ class Cost:
 @dataclass(frozen=True)
 class Estimate:
     probes: Sequence[Probe]
-    """The cheapest first. One that failed counts as the dearest."""
+    """The cheapest first. One that failed counts as the costliest."""
     share: capacity.Share
     costs: dict[str, Cost]
     """By scheduler. Empty if no point could be timed."""
@@ -68,7 +68,7 @@ class Estimate:
         }
 
     def lines(self, grid: Grid) -> Iterator[str]:
-        names = {len(self.probes) - 1: "dearest", 0: "cheapest"} if self.probes[1:] else {}
+        names = {len(self.probes) - 1: "costliest", 0: "cheapest"} if self.probes[1:] else {}
         where = "of GPU memory" if self.share.gpus else "of memory"
         for place, probe in enumerate(self.probes):
             yield f"{names.get(place, 'timed')}: {grid.label(probe.settings) or grid.base.preset}"
@@ -167,7 +167,7 @@ def _too_many(peak: int, memory: float, share: capacity.Share) -> list[str]:
         return []
     advice = f"give --max-concurrent {room}" if room else "give it a larger machine"
     return [
-        f"The dearest point will not fit: {share.concurrent} at once take"
+        f"The costliest point will not fit: {share.concurrent} at once take"
         f" {decimal(peak * share.concurrent)}, and Ray has {decimal(int(memory))}: {advice}"
     ]
 

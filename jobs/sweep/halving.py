@@ -1,4 +1,4 @@
-"""Successive halving: all points pause at a rung, and only the better ones go on.
+"""Successive halving: all points pause at a rung, and only the better ones continue.
 
 A choice reads only the scores up to its rung. So a resumed sweep, which makes its choices again,
 makes the same ones, and a reused trial that has trained further gains nothing by it.
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 LARGE = 90
-"""From this many points on, thirds go on, and a Gaussian process gives some a second chance."""
+"""From this many points on, a third continues, plus those that a Gaussian process picks."""
 _HALVES, _THIRDS = (15, 25, 40, 60), (5, 15, 30, 50)  # rungs, in percent of the training
 _SECOND_CHANCES = 15  # percent of the points
 _PICKING_ROUNDS = 16  # at most, so that a large grid keeps a cluster busy
@@ -78,7 +78,7 @@ def _picks(count: int) -> int:
 
 
 def _ranked(goals: Mapping[Candidate, int], *, by_rate: bool) -> list[Candidate]:
-    """Best first, without the failed. The earlier of two equals leads.
+    """Best first, without the failed. The earlier of two equals is first.
 
     A low learning rate starts slowly and often wins. So `by_rate`, a candidate's place among those
     with the same rates counts first, and its score second.

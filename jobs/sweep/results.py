@@ -97,7 +97,7 @@ def means(summary: Summary) -> dict[str, float]:
 
 
 def ranked(trials: Iterable[Trial], system: System) -> list[Trial]:
-    """The trials that succeeded, best on dev first. The earlier of two equals leads."""
+    """The trials that succeeded, best on dev first. The earlier of two equals is first."""
     finished = [trial for trial in trials if trial.succeeded]
     return sorted(finished, key=lambda trial: (-system.merit(trial.scores), trial.number))
 

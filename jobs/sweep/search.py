@@ -45,9 +45,9 @@ def _has_a_winner(design: Design, outcome: Outcome) -> bool:
     """While trials are left, halving has ended only losers, and a reused model may be gone."""
     if not (outcome.ranking and outcome.unfinished):
         return bool(outcome.ranking)
-    leader = outcome.points[0]
-    lost = design.scheduler == "halving" and leader.stopped_early
-    return not lost and any(trial.files for trial in leader.succeeded)
+    best = outcome.points[0]
+    lost = design.scheduler == "halving" and best.stopped_early
+    return not lost and any(trial.files for trial in best.succeeded)
 
 
 def _pick_winner(sweep: Sweep, launch: Launch, outcome: Outcome, folder: Path) -> None:

@@ -104,7 +104,7 @@ class Sweep(Study):
                 parent.keep(folder)
 
     def tags(self) -> dict[Trial, dict[str, str]]:
-        """Without p, which would change in every run with every new leader."""
+        """Without p, which would change in every run with every new best point."""
         standings = self._judge.standings(ranked_points(self.points, self.system))
         judged = (trial for trial in self.trials if trial.number in standings)
         return {trial: {"versus_winner": standings[trial.number].verdict} for trial in judged}
@@ -270,5 +270,5 @@ def _on(fold: int | None) -> dict[str, int]:
 
 
 def _models(point: Point) -> list[Trial]:
-    """Not those of stopped trials that can go on, as a later epoch need not be a better one."""
+    """Not those of stopped trials that can resume, as a later epoch need not be a better one."""
     return [trial for trial in point.succeeded if trial.files and not trial.checkpoint]

@@ -11,7 +11,7 @@ from jobs.runners.provenance import differences, spacy_model
 from jobs.systems import Recipe
 
 CONDITIONS, COMMITS = "conditions.json", "commits.json"
-"""Two files, so that work that goes on under other conditions still loads the same encoders."""
+"""Two files, so that work that resumes under other conditions still loads the same encoders."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Conditions:
         if self.changes:
             raise InputError(
                 f"the results so far were trained under other conditions: {self.changes}. Restore"
-                f" those, start anew with another {start_anew}, or delete this file to go on"
+                f" those, start anew with another {start_anew}, or delete this file to resume"
                 " regardless",
                 self.file.uri,
             )

@@ -76,7 +76,7 @@ class Lease:
             raise self._taken()
 
     def _beat(self) -> None:
-        """Always of one length, so that no beat can tear a reading."""
+        """Always of one length, so that a read during a write is never cut short."""
         process = [_machine(), os.getpid()]
         self.file.write({"holder": self.holder, "beat": secrets.token_hex(8), "process": process})
 

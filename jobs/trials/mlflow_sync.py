@@ -1,7 +1,7 @@
 """Makes MLflow agree with a study's records.
 
 Runs are found by their tags and every write can be repeated, so an outage or a crash at any point
-is mended by the next try. An emptied store is filled again, and a deleted run is made again.
+is repaired by the next try. An emptied store is filled again, and a deleted run is made again.
 """
 
 import time
@@ -160,7 +160,7 @@ class MlflowSync:
 
     def _show(self, live: Trial) -> None:
         known, trial = self._of(live), copy(live)
-        # A stopped trial that can go on is beaten, though its files are kept.
+        # A stopped trial that can resume is not among the best, though its files are kept.
         status, files = _status(trial), trial.files * (trial.succeeded and not trial.checkpoint)
         began = trial.history[0]["time"] if trial.history else ""
         shown = f"{status} {trial.epochs} {files} {len(trial.test)} {began}"

@@ -130,6 +130,6 @@ def _persistently(action: Callable[[], None], storage: Storage) -> None:
                 deadline = time.monotonic() + _PATIENCE
                 messages.print(f"warning: waiting for storage: {describe_error(error)}")
             if time.monotonic() > deadline:
-                cause = f"cannot write here: {error}. Once that is mended, the same command goes on"
+                cause = f"cannot write here: {error}. Fix that, and run the command again"
                 raise InputError(cause, storage.uri) from None
             time.sleep(5)

@@ -106,7 +106,7 @@ class Round:
     stopped: Sequence[Trial] = ()
     """Paused trials that are to end. They keep their checkpoints, in case they are wanted later."""
     revives: bool = True
-    """Whether a trial that was stopped short of its goal goes on."""
+    """Whether a trial that was stopped short of its goal resumes."""
     anew: bool = False
     """Whether the trials are trained again, as their models are wanted and gone."""
     awaited: bool = True

@@ -134,7 +134,7 @@ class TrialStates:
             if self.hopeless >= _HOPELESS_TRIALS:
                 raise InputError(
                     f"{self.hopeless} trials broke off {MAX_ATTEMPTS} times each, and no epoch"
-                    f" finished. Once the cause is mended, run the same command to resume: {cause}"
+                    f" finished. Once the cause is fixed, run the same command to resume: {cause}"
                 )
         else:
             messages.print(

@@ -1,7 +1,7 @@
 """Which of many systems are worse than the best, where the best was chosen on the same units.
 
 This is Hsu's multiple comparisons with the best, by randomisation. The highest of many equal
-scores leads the others by luck, so a system's deficit is set against the largest gap that random
+scores is ahead only by chance, so a system's deficit is set against the largest gap that random
 swaps open between it and any system ahead of it. With two systems it is the paired test.
 """
 

@@ -34,7 +34,7 @@ class Randomisation:
 
     @property
     def smallest_p(self) -> float:
-        # Swapping all units mirrors swapping none, so an exact test finds at least those two.
+        # Swapping all units negates swapping none, so an exact test finds at least those two.
         return min(2 / self.swaps, 1.0) if self.exact else 1 / (self.swaps + 1)
 
 

@@ -1,4 +1,4 @@
-"""A document's words with their parse, in the form that the rules ask about."""
+"""A document's words with their parse, in the form that the rules read."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
