@@ -1,52 +1,106 @@
-"""Words a second against fastcoref, from split words to chains.
+"""Words a second against fastcoref with the same f-coref weights, from split words to chains.
 
-    python -m benchmarks.peers PYTHON [--corpus C] [--documents N] [--repeats R]
+    python -m benchmarks.peers PYTHON [--model M | --random] [--documents N] [--repeats R]
 
-PYTHON is the interpreter of an environment that has fastcoref: see docs/results.md. Both sides have
-random weights, the same encoder shape and span width, and keep the same number of spans.
+PYTHON is the interpreter of an environment that has fastcoref: see docs/results.md.
 """
 
 import argparse
 import json
 import subprocess
 import sys
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
-from transformers import AutoModel
-
-from benchmarks.timing import DEVICE, fastest, machine
-from datamodules.batching.segments import subtokens
-from datamodules.document import Document
+from benchmarks.timing import clock, machine
+from datamodules.batching.subtokens import FastcorefRows
+from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts
+from jobs.importers.sources import read_source
+from jobs.models import Model
 from jobs.presets import find_preset
+from jobs.runners.export import export
+from jobs.runners.find_model import located
+from jobs.runners.predictor import Predictor
 from lightning_modules.encoders.loading import load_tokenizer
-from lightning_modules.encoders.transformer import TransformerEncoder, load_config
-from lightning_modules.inference import Inference
-from lightning_modules.span.resolver import SpanResolver
+from lightning_modules.span.decoding import in_words
 from lightning_modules.windowing import Windowing
 
-ENCODER = "distilbert/distilroberta-base"  # fastcoref's own
+ENCODER = "distilbert/distilroberta-base"  # f-coref's own
 SHORT_WORDS = 400
 
 
-def fastcoref_seconds(python: str, job: dict[str, Any]) -> list[float]:
-    done = subprocess.run(
-        [python, "-m", "benchmarks.fastcoref_side"],
-        input=json.dumps(job),
-        capture_output=True,
-        text=True,
-        cwd=Path(__file__).parent.parent,
-    )
-    if done.returncode:
-        sys.exit(f"fastcoref failed under {python}:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+class Fastcoref:
+    """It stays loaded, so that the two sides take turns and meet the same noise."""
+
+    def __init__(self, python: Path, *arguments: str) -> None:
+        self.log = TemporaryFile("w+")  # noqa: SIM115 - it lasts as long as the process
+        self.process: Any = subprocess.Popen(
+            [python, "-m", "benchmarks.fastcoref_side", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            text=True,
+            cwd=Path(__file__).parent.parent,
+        )
+        self([[Document("", (("It", "is", "ready", "."),))]])
+
+    def __call__(self, calls: Iterable[Sequence[Document]]) -> tuple[float, list[Any]]:
+        texts = [[document.words for document in call] for call in calls]
+        print(json.dumps(texts), file=self.process.stdin, flush=True)
+        if not (answer := self.process.stdout.readline()):
+            self.log.seek(0)
+            sys.exit(f"fastcoref failed:\n{self.log.read()}")
+        seconds, clusters = json.loads(answer)
+        return seconds, clusters
+
+
+def predictors(source: Path, folder: Path) -> dict[str, Predictor]:
+    read_source(source, None, {}).save(folder / "torch")
+    for name in ("onnx", "int8"):
+        export(Model.open(folder / "torch"), folder / name, int8=name == "int8")
+    return {n: Predictor(Model.open(folder / n), Windowing()) for n in ("torch", "onnx", "int8")}
+
+
+def compare(
+    documents: list[Document], peer: Fastcoref, ours: dict[str, Predictor], rows: Any, repeats: int
+) -> None:
+    seconds, same = defaultdict(list), {}
+    for _ in range(repeats):
+        # In a batch its padding competes for kept spans, so its clusters are those of single calls.
+        alone, clusters = peer([document] for document in documents)
+        seconds["fastcoref, one a call"].append(alone)
+        seconds["fastcoref, one call"].append(peer([documents])[0])
+        theirs = [_chains(*pair, rows) for pair in zip(documents, clusters, strict=True)]
+        for name, predictor in ours.items():
+            started = clock()
+            found = predictor.resolve_documents(documents)
+            seconds[name].append(clock() - started)
+            same[name] = sum(set(d.chains) == key for d, key in zip(found, theirs, strict=True))
+    words = sum(len(document.words) for document in documents)
+    best = min(min(times) for name, times in seconds.items() if name not in ours)
+    for name, times in seconds.items():
+        line = f"  {name}: {words / min(times):.0f} words a second"
+        if name in ours:
+            line += f", {best / min(times):.2f} times fastcoref's quicker way;"
+            line += f" the same clusters in {same[name]} of {len(documents)}"
+        print(line, flush=True)
+
+
+def _chains(document: Document, clusters: list[Any], rows: FastcorefRows) -> set[Chain]:
+    chains = sorted(tuple(sorted(Mention(*span) for span in cluster)) for cluster in clusters)
+    return set(in_words(chains, rows.rows(document).origins, singletons=False))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", type=Path)
+    parser.add_argument("--model", default="biu-nlp/f-coref", help="a folder or a Hub name")
+    parser.add_argument("--random", action="store_true", help="random weights of f-coref's shape")
     parser.add_argument("--corpus", default="litbank")
     parser.add_argument("--documents", type=int, default=2, help="from the dev split")
     parser.add_argument("--repeats", type=int, default=3)
@@ -54,38 +108,19 @@ def main() -> None:
     if not options.python.is_file():
         parser.error(f"{options.python} is not a Python interpreter")
 
-    changes = {"encoder_layers": 0, "frozen_layers": 0, "max_span_width": 30}
-    recipe = find_preset("fast-litbank").updated(changes, options.corpus)
-    settings: Any = recipe.settings
-    whole = recipe.load_corpus().split("dev")[: options.documents]
-    collections: dict[str, list[Document]] = {
-        "whole documents": list(whole),
-        "short texts": [part for document in whole for _, part in excerpts(document, SHORT_WORDS)],
-    }
-    words, tokenizer = [word for d in whole for word in d.words], load_tokenizer(ENCODER)
-    words_a_subtoken = len(words) / sum(map(len, subtokens(tokenizer, words)))
-    job = {
-        "encoder": ENCODER,
-        "head": {
-            "top_lambda": settings.top_span_ratio * words_a_subtoken,  # it counts subtokens
-            "max_span_length": settings.max_span_width,
-            "max_segment_len": settings.max_segment_length,
-        },
-        "collections": [[d.words for d in documents] for documents in collections.values()],
-        "repeats": options.repeats,
-    }
-    peer = fastcoref_seconds(str(options.python.absolute()), job)
-
-    encoder = TransformerEncoder(AutoModel.from_config(load_config(ENCODER)), tokenizer)
-    resolver = SpanResolver(settings, encoder, []).to(DEVICE).eval()
-    resolve = Inference(resolver, Windowing(), singletons=True)
-    print(f"{len(words)} words, {machine()}")
-    for (name, documents), theirs in zip(collections.items(), peer, strict=True):
-        ours = fastest(partial(resolve, documents), options.repeats)
-        print(
-            f"{name} ({len(documents)}): corefgrid {len(words) / ours:.0f} words a second,"
-            f" fastcoref {len(words) / theirs:.0f}; {theirs / ours:.2f} times as fast"
-        )
+    dev = find_preset("fast-litbank").updated({}, options.corpus).load_corpus().split("dev")
+    whole = [replace(d, speakers=None) for d in dev[: options.documents]]  # its predict takes none
+    short = [part for document in whole for _, part in excerpts(document, SHORT_WORDS)]
+    with TemporaryDirectory() as scratch:
+        source = Path(scratch, "random") if options.random else located(options.model).absolute()
+        peer = Fastcoref(options.python.absolute(), str(source), ENCODER if options.random else "")
+        with peer.process:
+            ours = predictors(source, Path(scratch))
+            rows = FastcorefRows(load_tokenizer(str(source)), 512)
+            print(f"{sum(len(document.words) for document in whole)} words, {machine()}")
+            for name, documents in {"whole documents": whole, "short texts": short}.items():
+                print(f"{name} ({len(documents)}):")
+                compare(documents, peer, ours, rows, options.repeats)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """The functions of `corefgrid`. Torch is imported only once one is called."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,7 @@ def load(
     singletons: bool = True,
     device: str | None = None,
 ) -> Predictor:
-    """A model from its folder, an MLflow run's id or a baseline's name.
+    """A model from its folder or Hub name, an MLflow run's id or a baseline's name.
 
     A text of more than `window` words is read in windows, each of which can link to `memory`
     earlier mentions. Without `singletons`, chains of one mention are left out. The device is a GPU
@@ -44,7 +45,8 @@ def build(
     from jobs.runners import building
     from jobs.runners.train import prepared
 
-    built = building.build(*prepared(_recipe(preset, corpus, settings), workers=1, test=False))
+    with _recipe(preset, corpus, settings) as recipe:
+        built = building.build(*prepared(recipe, workers=1, test=False))
     return built.resolver, built.data
 
 
@@ -74,11 +76,17 @@ def train(
     """As `corefgrid train`, with your Lightning callbacks and loggers. Gives the model's folder."""
     from jobs.runners import train as runner
 
-    recipe, folder = _recipe(preset, corpus, settings), expanded(Path(out)) if out else None
-    return runner.train(recipe, folder, workers=workers, callbacks=callbacks, logger=logger).model
+    folder = expanded(Path(out)) if out else None
+    with _recipe(preset, corpus, settings) as recipe:
+        trained = runner.train(recipe, folder, workers=workers, callbacks=callbacks, logger=logger)
+    return trained.model
 
 
-def _recipe(preset: str, corpus: Place | None, settings: dict[str, Any]) -> "Recipe":
+@contextmanager
+def _recipe(preset: str, corpus: Place | None, settings: dict[str, Any]) -> "Iterator[Recipe]":
     from jobs.presets import find_preset
+    from jobs.runners.starting_model import starting_from
 
-    return find_preset(preset).updated(settings, os.fspath(corpus) if corpus else None)
+    init, source = os.fspath(settings.pop("init", "") or ""), os.fspath(corpus) if corpus else None
+    with starting_from(init, find_preset(preset), settings, source) as start:
+        yield start.updated(settings, source)

@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,6 +13,7 @@ from datamodules.files.storage import staged
 from datamodules.files.text import read_text
 from datamodules.overlap import text_digest
 from datamodules.plugins import absent, plugins
+from jobs.model_card import model_card
 from jobs.presets import SYSTEMS
 from jobs.systems import Recipe
 
@@ -58,21 +59,28 @@ def refuse_to_replace(folder: Path) -> None:
 
 def save_model(resolver: "Resolver[Any, Any]", folder: Path) -> None:
     """Of a system that `describe` was given."""
-    from safetensors.torch import save_file
-
     card = {"format_version": FORMAT_VERSION, **resolver.hparams}
     card |= {"epoch": resolver.epochs_trained, "dev_scores": resolver.scores}
     with staged(folder) as draft:
         draft.mkdir()
-        resolver.save_assets(draft)
-        save_file(_weights(resolver), draft / WEIGHTS)
-        (draft / TRAINING_TEXTS).write_text("\n".join(resolver.training_texts))
-        (draft / CARD).write_text(json.dumps(card, indent=2) + "\n")
-        (draft / WEIGHTS).chmod((draft / CARD).stat().st_mode)  # safetensors makes it private
+        write_model(resolver, card, resolver.training_texts, draft)
+
+
+def write_model(
+    resolver: "Resolver[Any, Any]", card: Mapping[str, Any], texts: Iterable[str], folder: Path
+) -> None:
+    from safetensors.torch import save_file
+
+    resolver.save_assets(folder)
+    save_file(_weights(resolver), folder / WEIGHTS)
+    (folder / TRAINING_TEXTS).write_text("\n".join(sorted(texts)))
+    (folder / "README.md").write_text(model_card(card), encoding="utf-8", errors="replace")
+    (folder / CARD).write_text(json.dumps(card, indent=2) + "\n")
+    (folder / WEIGHTS).chmod((folder / CARD).stat().st_mode)  # safetensors makes it private
 
 
 def _training_texts(corpus: Corpus[Any]) -> set[str]:
-    return set(filter(None, map(text_digest, corpus.split("train"))))
+    return set(filter(None, map(text_digest, corpus.splits.get("train", ()))))
 
 
 def _weights(resolver: "Resolver[Any, Any]") -> dict[str, Any]:
@@ -91,6 +99,8 @@ class Model:
     """Whether its training corpus annotates them."""
     fingerprint: str = ""
     """Of its training corpus."""
+    card: Mapping[str, Any] = field(default_factory=dict)
+    """All of its `model.json`."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -107,7 +117,7 @@ class Model:
         try:
             card = json.loads(read_text(path))
             recipe, corpus = _recipe(card), card["corpus"]
-            return cls(recipe, folder.resolve(), corpus["singletons"], corpus["fingerprint"])
+            return cls(recipe, folder.resolve(), corpus["singletons"], corpus["fingerprint"], card)
         except json.JSONDecodeError as error:
             raise InputError(f"not valid JSON: {error.msg}", path, error.lineno) from None
         except (KeyError, TypeError, AttributeError) as error:

@@ -139,7 +139,9 @@ class Recipe:
     stand_ins: Mapping[str, Any] = field(default_factory=dict)
     """Whatever makes this something other than the preset's experiment."""
     from_corpus: frozenset[str] = frozenset()
-    """The span limits that `fitted_to` may raise. One that is set by hand is no longer here."""
+    """The settings that `fitted_to` may raise. One that is set by hand is no longer here."""
+    fixed: frozenset[str] = frozenset()
+    """The settings that the weights of its starting model depend on."""
 
     @property
     def options(self) -> Any:
@@ -175,29 +177,35 @@ class Recipe:
             from_corpus=self.from_corpus - changes.keys(),
         )
         before["corpus"], after = self.corpus, {"corpus": changed.corpus, **changed.flat()}
+        if after["init"] != before["init"]:
+            raise InputError("init cannot be an axis, or be set here: name one model with --init")
+        if refused := [key for key in sorted(self.fixed) if after[key] != before[key]]:
+            held = f"{refused[0]}={before[refused[0]]}"
+            raise InputError(f"{refused[0]} cannot change with --init: the weights are for {held}")
         differences = {
             k: v for k, v in after.items() if v != before[k] and k not in _SAME_EXPERIMENT
         }
         return replace(changed, stand_ins={**self.stand_ins, **differences})
 
     def fitted_to(self, *corpora: Corpus[Any]) -> Self:
-        """With span limits that leave room for the mentions of each corpus's train split."""
+        """With span limits that leave room for each corpus's mentions, and a loss to learn them."""
         settings = self.settings.flat()
         return self.updated(
             {
-                key: max(_FITTING[key](corpus.split("train"), settings[key]) for corpus in corpora)
+                key: max(_FITTING[key](corpus, settings[key]) for corpus in corpora)
                 for key in sorted(self.from_corpus)
             }
         )
 
 
-_FITTING: dict[str, Callable[..., float]] = {
-    "max_span_width": fitting_width,
-    "top_span_ratio": fitting_ratio,
+_FITTING: dict[str, Callable[[Corpus[Any], Any], float]] = {
+    "max_span_width": lambda corpus, least: fitting_width(corpus.split("train"), least),
+    "top_span_ratio": lambda corpus, least: fitting_ratio(corpus.split("train"), least),
+    "mention_loss_weight": lambda corpus, least: least or float(corpus.singletons),
 }
 ENCODERS: Table[Place] = Table("ENCODERS", {})
 """A plugin's names for folders or Hub models."""
-SPAN_LIMITS = frozenset(_FITTING)
+SPAN_LIMITS = frozenset({"max_span_width", "top_span_ratio"})
 _SAME_EXPERIMENT = {"seed", "fold", "gradient_checkpointing", "tf32"}
 
 

@@ -37,6 +37,8 @@ class Settings:
     """`16-mixed` needs a GPU."""
     tf32: bool = True
     """On a GPU, round the factors of 32-bit matrix products to TF32, which is much quicker."""
+    init: str = setting("", path=True)
+    """The model whose weights training starts from, as `--init` names it."""
 
     def __post_init__(self) -> None:
         for name, value in checked(type(self), self.flat()).items():

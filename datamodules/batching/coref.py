@@ -36,6 +36,7 @@ class Window:
     layout: Layout
     mentions: Tensor  # [mentions, 3]: start, end, chain (from 1)
     singletons: bool
+    origins: Tensor | None = None  # [rows]: each one's word, where rows are not words
 
 
 class CorefDataModule(CorpusDataModule[Document]):
@@ -49,9 +50,11 @@ class CorefDataModule(CorpusDataModule[Document]):
         windows: Literal["random", "all"],
         seed: int,
         zeros: bool = False,
+        spellings: Sequence[str] = (),
     ) -> None:
+        """A layout gives `spellings` the numbers from 0, so that a model can tell them."""
         super().__init__(corpus, seed=seed)
-        self.segmenter, self.genres = segmenter, genres
+        self.segmenter, self.genres, self.spellings = segmenter, genres, spellings
         self.window_segments, self.windows = window_segments, windows
         self.zeros = zeros
 
@@ -71,23 +74,36 @@ class CorefDataModule(CorpusDataModule[Document]):
 
     def evaluation_inputs(self, split: str, indices: list[int]) -> Window | None:
         (index,) = indices
-        document = self.as_read(self.corpus.split(split)[index])
+        document = self.rows(self.as_read(self.corpus.split(split)[index]))
         return self.window(document, self.segmenter.segments(document)) if document.words else None
+
+    def rows(self, document: Document) -> Document:
+        """The document with one word for each row that the model scores."""
+        return document
+
+    def origins(self, rows: Document) -> Sequence[int]:
+        """The word of the document that each of its `rows` stands for."""
+        return range(len(rows.words))
+
+    def layout(self, document: Document, first: int, segments: Tensor) -> Layout:
+        """Of the words from `first` on, whose segments are given."""
+        words = range(first, first + len(segments))
+        room = [left for sentence in document.sentences for left in range(len(sentence), 0, -1)]
+        names = document.speakers or ("",) * len(document.words)
+        genre = self.genres.index(document.genre) + 1 if document.genre in self.genres else 0
+        spellings = [*self.spellings, *(document.words[word].casefold() for word in words)]
+        return Layout(
+            sentence_room=torch.tensor([min(room[word], words.stop - word) for word in words]),
+            segments=segments,
+            speakers=_numbered(names[word] for word in words),
+            spellings=_numbered(spellings)[len(self.spellings) :],
+            genre=torch.tensor(genre),
+        )
 
     def window(self, document: Document, segments: Sequence[Segment]) -> Window:
         first, last = segments[0].words[0], segments[-1].words[-1]
-        words = range(first, last + 1)
-        room = [left for sentence in document.sentences for left in range(len(sentence), 0, -1)]
         segment_of = {word: index for index, s in enumerate(segments) for word in s.words}
-        names = document.speakers or ("",) * len(document.words)
-        genre = self.genres.index(document.genre) + 1 if document.genre in self.genres else 0
-        layout = Layout(
-            sentence_room=torch.tensor([min(room[word], last + 1 - word) for word in words]),
-            segments=torch.tensor([segment_of[word] for word in words]),
-            speakers=_numbered(names[word] for word in words),
-            spellings=_numbered(document.words[word].casefold() for word in words),
-            genre=torch.tensor(genre),
-        )
+        layout = self.layout(document, first, torch.tensor(list(segment_of.values())))
         mentions = [
             (start - first, end - first, number)
             for number, chain in enumerate(document.spans, start=1)
@@ -101,7 +117,7 @@ class CorefDataModule(CorpusDataModule[Document]):
     def _training_items(self) -> list[tuple[Document, list[Segment]]]:
         """Each item gives one window an epoch: a whole document, or one tile of it."""
         items = []
-        for document in map(self.as_read, self.corpus.split("train")):
+        for document in map(self.rows, map(self.as_read, self.corpus.split("train"))):
             segments = self.segmenter.segments(document)
             size = self.window_segments if self.windows == "all" else max(len(segments), 1)
             items += [(document, segments[at : at + size]) for at in range(0, len(segments), size)]

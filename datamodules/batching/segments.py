@@ -1,6 +1,6 @@
 """Cuts a document into the pieces that a transformer reads independently."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, Protocol
@@ -46,15 +46,17 @@ class SegmentSource(Protocol):
 class Segmenter:
     """Greedy segments that end at a sentence's end, else at a word's, else inside a word."""
 
-    def __init__(self, tokenizer: Any, max_length: int) -> None:
-        self.tokenizer = tokenizer
-        self.prefix, self.suffix = _special_tokens(tokenizer)
+    def __init__(
+        self, tokenizer: Any, max_length: int, respelt: Mapping[str, str] = TREEBANK
+    ) -> None:
+        self.tokenizer, self.respelt = tokenizer, respelt
+        self.prefix, self.suffix = special_tokens(tokenizer)
         self.room = max_length - len(self.prefix) - len(self.suffix)
         if self.room < 1:
             raise InputError(f"max_segment_length {max_length} leaves no room for words")
 
     def segments(self, document: Document) -> list[Segment]:
-        pieces = subtokens(self.tokenizer, document.words)
+        pieces = subtokens(self.tokenizer, document.words, self.respelt)
         token_ids = [token for word in pieces for token in word]
         words = [index for index, word in enumerate(pieces) for _ in word]
         word_ends = list(accumulate(map(len, pieces), initial=0))
@@ -65,16 +67,7 @@ class Segmenter:
         ]
 
     def pad(self, segments: Sequence[Segment]) -> Tokens:
-        first, last = segments[0].words[0], segments[-1].words[-1]
-        before, after = [NO_WORD] * len(self.prefix), [NO_WORD] * len(self.suffix)
-        ids = [[*self.prefix, *segment.token_ids, *self.suffix] for segment in segments]
-        words = [[*before, *(word - first for word in s.words), *after] for s in segments]
-        return Tokens(
-            token_ids=_padded(ids, self.tokenizer.pad_token_id or 0),
-            attention_mask=_padded([[1] * len(row) for row in ids], 0),
-            token_words=_padded(words, NO_WORD),
-            word_count=last - first + 1,
-        )
+        return padded_tokens(segments, self.tokenizer.pad_token_id or 0, self.prefix, self.suffix)
 
     def _cuts(self, total: int, *boundaries: set[int]) -> Iterator[tuple[int, int]]:
         start = 0
@@ -85,20 +78,37 @@ class Segmenter:
             start = end
 
 
-def subtokens(tokenizer: Any, words: Sequence[str]) -> list[list[int]]:
+def padded_tokens(
+    segments: Sequence[Segment], filler: int, prefix: Sequence[int] = (), suffix: Sequence[int] = ()
+) -> Tokens:
+    first, last = segments[0].words[0], segments[-1].words[-1]
+    before, after = [NO_WORD] * len(prefix), [NO_WORD] * len(suffix)
+    ids = [[*prefix, *segment.token_ids, *suffix] for segment in segments]
+    words = [[*before, *(word - first for word in s.words), *after] for s in segments]
+    return Tokens(
+        token_ids=_padded(ids, filler),
+        attention_mask=_padded([[1] * len(row) for row in ids], 0),
+        token_words=_padded(words, NO_WORD),
+        word_count=last - first + 1,
+    )
+
+
+def subtokens(
+    tokenizer: Any, words: Sequence[str], respelt: Mapping[str, str] = TREEBANK
+) -> list[list[int]]:
     """At least one subtoken a word, so that every word has a vector."""
     distinct = list(dict.fromkeys(words))
     if not distinct:
         return []
     # Byte-level vocabularies mark a word's start with its space; the others ignore the space.
-    texts = [" " + encodable(TREEBANK.get(word, word)) for word in distinct]
+    texts = [" " + encodable(respelt.get(word, word)) for word in distinct]
     encoded = tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
     pieces = dict(zip(distinct, encoded["input_ids"], strict=True))
     filler = tokenizer.unk_token_id or tokenizer.pad_token_id or 0
     return [pieces[word] or [filler] for word in words]
 
 
-def _special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
+def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
     """What this tokenizer puts before and after a text."""
     encoded = tokenizer("a", return_special_tokens_mask=True)
     ids, special = encoded["input_ids"], encoded["special_tokens_mask"]

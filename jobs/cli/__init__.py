@@ -12,6 +12,7 @@ from jobs.cli import (
     predict,
     reproduce,
     train,
+    weights,
 )
 from jobs.console import run_command
 
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 for commands in (
     train,
+    weights,
     evaluate,
     predict,
     corpus_tools,

@@ -4,12 +4,13 @@ import json
 from typing import Annotated
 
 from rich.table import Table
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 from jobs.cli.model_flags import OracleFlag
 from jobs.console import results, say
 from jobs.options import (
     CorpusFlag,
+    InitFlag,
     JsonFlag,
     OutFlag,
     SetFlag,
@@ -45,8 +46,13 @@ def presets(
 
 @app.command()
 def train(
-    preset: Annotated[str, Argument(help="One of those that `corefgrid presets` lists.")],
+    context: Context,
+    preset: Annotated[
+        str | None,
+        Argument(help="One of those that `corefgrid presets` lists. Optional with --init."),
+    ] = None,
     corpus: CorpusFlag = None,
+    init: InitFlag = None,
     changes: SetFlag = None,
     workers: WorkersFlag = 1,
     out: OutFlag = None,
@@ -60,13 +66,15 @@ def train(
     """Train one model. Its best epoch on dev is saved as OUT/model. Run it again to resume."""
     from jobs.presets import find_preset
     from jobs.runners.interventions import WORDS_CHANGED, as_changes
+    from jobs.runners.starting_model import starting_from
     from jobs.runners.train import train
     from jobs.tracking.run import DEFAULT_OUT
     from jobs.tracking.ui import ui_command
 
-    recipe = find_preset(preset)
+    given, named = assignments("--set", changes), find_preset(preset) if preset else None
+    recipe = context.with_resource(starting_from(given.pop("init", init), named, given, corpus))
     flags = as_changes(recipe, oracle=oracle, perturb=perturb)
-    recipe = recipe.updated(assignments("--set", changes) | flags, corpus)
+    recipe = recipe.updated(given | flags, corpus)
     trained = train(recipe, out, workers=workers, test=test)
     if as_json:
         summary = {"run": trained.run.id, "model": str(trained.model), "epoch": trained.best.number}

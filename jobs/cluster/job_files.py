@@ -8,6 +8,7 @@ from typing import Self
 from datamodules.files.storage import COPIES
 from jobs.cluster.shared_file import SharedFile
 from jobs.models import Model
+from lightning_modules.chain_settings import ChainSettings
 from lightning_modules.encoders.hub import COMMITS
 from lightning_modules.encoders.released import place_of
 from lightning_modules.settings import Settings
@@ -15,8 +16,8 @@ from lightning_modules.settings import Settings
 
 def local_paths(settings: Settings) -> dict[str, str]:
     """The settings that name a file or folder here, as they name it."""
-    named = _path_settings(settings)
-    return {key: value for key, value in named.items() if value and place_of(value).exists()}
+    named = path_settings(settings)
+    return {key: value for key, value in named.items() if place_of(value).exists()}
 
 
 def model_paths(model: Model) -> list[str]:
@@ -55,9 +56,13 @@ class JobFiles:
 
 def localised(settings: Settings) -> Settings:
     """With this node's copies in place of the launching node's files."""
-    named = _path_settings(settings)
+    named = path_settings(settings)
     return settings.updated({key: COPIES[value] for key, value in named.items() if value in COPIES})
 
 
-def _path_settings(settings: Settings) -> dict[str, str]:
-    return {s.name: getattr(settings, s.name) for s in fields(settings) if s.metadata.get("path")}
+def path_settings(settings: Settings) -> dict[str, str]:
+    """Those that training reads. A starting model of chains holds its own encoder and vectors."""
+    if settings.init and isinstance(settings, ChainSettings):
+        return {"init": settings.init}
+    named = {s.name: getattr(settings, s.name) for s in fields(settings) if s.metadata.get("path")}
+    return {key: value for key, value in named.items() if value}

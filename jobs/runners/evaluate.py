@@ -26,7 +26,7 @@ from jobs.systems import Scores
 from jobs.tracking.run import Run, describe_error
 from lightning_modules.windowing import Windowing
 
-_INFERENCE_SETTINGS = {
+INFERENCE_SETTINGS = {
     "decoding",
     "oracle",
     "precision",
@@ -130,7 +130,7 @@ def pointed_at(model: Model, source: str, changes: Mapping[str, Any]) -> tuple[M
     """
     trained = model.recipe
     recipe = trained.updated(changes, source)
-    fixed = changes.keys() & recipe.settings.flat().keys() - _INFERENCE_SETTINGS
+    fixed = changes.keys() & recipe.settings.flat().keys() - INFERENCE_SETTINGS
     if model.folder and fixed:
         raise InputError(f"{min(fixed)} is fixed once a model is trained")
     refuse_to_leave_gold_mentions(model, oracle_of(recipe.settings))

@@ -6,27 +6,85 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from filelock import FileLock
+
 from datamodules.errors import InputError
-from jobs.models import CARD, Model
+from datamodules.files.cache import digest
+from datamodules.files.storage import cache_folder, expanded
+from jobs.cluster.shared_file import content_digest
+from jobs.importers.sources import checkpoints_in, is_fastcoref, read_source
+from jobs.model_card import HUB_NAME
+from jobs.models import CARD, FORMAT_VERSION, Model
 from jobs.presets import PRESETS, find_preset
 from jobs.tracking.run import download_model
+from lightning_modules.encoders.hub import snapshot
 
 _RUN = re.compile(r"(?:runs:/)?([0-9a-f]{32})(?:/model)?/?")
+_FASTCOREF_FILES = ["*.json", "*.txt", "*.model", "model.safetensors", "pytorch_model.bin"]
 
 
 @contextmanager
 def find_model(name: str, out: Path | None = None) -> Iterator[Model]:
-    """The model in a folder, in an MLflow run (a sweep's run gives its winner), or a baseline."""
-    path = Path(name).expanduser()
-    if path.is_dir():
-        yield Model.open(path / "model" if (path / "model" / CARD).is_file() else path)
-    elif match := _RUN.fullmatch(name):
+    """The model in a folder, on the Hub, in an MLflow run (a sweep's is its winner), or a baseline.
+
+    The folder, or the Hub's model, may be fastcoref's.
+    """
+    if not expanded(name).is_dir() and (match := _RUN.fullmatch(name)):
         with TemporaryDirectory(prefix="corefgrid-") as folder:
             yield Model.open(download_model(match[1], out, Path(folder)))
-    elif name.lower() in PRESETS:
+    elif not expanded(name).is_dir() and name.lower() in PRESETS:
         recipe = find_preset(name)
         if recipe.system.trained:
             raise InputError(f"{name} is a preset, not a model: run `corefgrid train {name}` first")
         yield Model(recipe)
     else:
-        raise InputError("not a model's folder, an MLflow run's id or a baseline's name", name)
+        yield Model.open(_saved_model(located(name)))
+
+
+def located(name: str) -> Path:
+    """A Hub name is downloaded. One that starts with a folder here is a path, perhaps mistyped."""
+    path = expanded(name)
+    if not HUB_NAME.fullmatch(name) or path.parent.exists():
+        return path
+    try:
+        described = snapshot(name, [CARD, "config.json"])
+        if (described / CARD).is_file():
+            return snapshot(name, ["*"])
+        if is_fastcoref(described):
+            return snapshot(name, _FASTCOREF_FILES)
+    except InputError:
+        raise
+    except Exception as error:  # the Hub's errors, or any of its HTTP client's
+        reason = str(error).strip().partition("\n")[0]
+        cause = f"not a model's folder, and the Hugging Face Hub did not give it: {reason}"
+        raise InputError(cause, name) from error
+    raise InputError("this model on the Hub is neither corefgrid's nor fastcoref's", name)
+
+
+def _saved_model(path: Path) -> Path:
+    for folder in (path / "model", path):
+        if (folder / CARD).is_file():
+            return folder
+    if is_fastcoref(path):
+        return _converted(path)
+    if any(found.suffix in (".bin", ".index") for found in checkpoints_in(path)):
+        raise InputError("convert another tool's checkpoint first, with `corefgrid import`", path)
+    if not path.is_dir():
+        cause = "not a model's folder, an MLflow run's id or a baseline's name"
+        raise InputError(f"{cause}, nor a Hub name", path)
+    return path
+
+
+def _converted(source: Path) -> Path:
+    """Its copy in the cache, in our format, which the first caller writes."""
+    files = {path.name: content_digest(path) for path in source.iterdir() if _is_read(path)}
+    folder = cache_folder() / "imported" / digest(FORMAT_VERSION, sorted(files.items()))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / CARD).is_file():
+            read_source(source, None, {}).save(folder)
+    return folder
+
+
+def _is_read(path: Path) -> bool:
+    return path.is_file() and any(map(path.match, _FASTCOREF_FILES))

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
 from datamodules.language import syntax
+from jobs.cluster.job_files import path_settings
 from jobs.runners.code_digest import code_digests
 from jobs.systems import Recipe
 from lightning_modules.encoders.hub import COMMITS, commit_of
@@ -63,7 +63,7 @@ def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
 
 
 def _hub_names(settings: Settings) -> Iterator[str]:
-    for name in (getattr(settings, s.name) for s in fields(settings) if s.metadata.get("path")):
+    for name in path_settings(settings).values():
         if not (name == NO_ENCODER or names_a_file(name) or place_of(name).exists()):
             yield name
 

@@ -21,7 +21,7 @@ from jobs.cluster.storage import scratch
 from jobs.console import messages, showing_progress
 from jobs.events import Epoch, Event, Report
 from jobs.models import Model
-from jobs.runners.evaluate import Evaluation, evaluate, log_evaluation
+from jobs.runners.evaluate import Evaluation, evaluate, log_evaluation, refuse_training_texts
 from jobs.runners.identity import annotation, by_content
 from jobs.runners.interventions import check_oracle
 from jobs.runners.provenance import go_on_from, provenance
@@ -93,6 +93,8 @@ def checked_corpus(recipe: Recipe, workers: int, *, test: bool) -> Corpus[Any]:
     corpus = recipe.load_corpus()
     for split in ("train", "dev", "test") if test else ("train", "dev"):
         corpus.split(split)
+        if recipe.settings.init:
+            refuse_training_texts(Model.open(Path(recipe.settings.init)), corpus, split)
     check_oracle(recipe.settings, corpus.split("dev"), corpus.name)
     if workers > 1 and not recipe.system.resolver_class.parallel:
         raise InputError(f"{recipe.preset} has no gradients to share, so it takes one worker")

@@ -5,12 +5,13 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option, Typer
+from typer import Context, Exit, Option, Typer
 
 from datamodules.errors import InputError, unknown_name
 from jobs.console import messages, results, run_command, say
 from jobs.options import (
     CorpusFlag,
+    InitFlag,
     JsonFlag,
     MaxConcurrentFlag,
     MaxHoursFlag,
@@ -22,6 +23,7 @@ from jobs.options import (
     assignments,
 )
 from jobs.presets import find_preset
+from jobs.runners.starting_model import starting_from
 from jobs.sweep.design import Design, Scheduler, Search, parse_folds
 from jobs.sweep.grid import Axes, Grid
 from jobs.sweep.results import Outcome
@@ -72,8 +74,10 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
 
     @app.command(help=sys.modules["__main__"].__doc__)
     def sweep(
+        context: Context,
         size: Annotated[str, size_flag] = next(iter(sizes)),
         corpus: CorpusFlag = None,
+        init: InitFlag = None,
         changes: SetFlag = None,
         replaced: GridFlag = None,
         ranges: RangeFlag = None,
@@ -108,16 +112,18 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         spans = assignments("--range", ranges)
         if len(spans) < len(ranges or ()):
             raise InputError("--range names an axis twice")
+        fixed, named = assignments("--set", changes), find_preset(sizes[size])
+        start = context.with_resource(starting_from(fixed.pop("init", init), named, fixed, corpus))
         grid = Grid.build(
-            find_preset(sizes[size]),
-            axes,
+            start,
+            {key: values for key, values in axes.items() if key not in start.fixed},
             corpus=corpus,
-            fixed=assignments("--set", changes),
+            fixed=fixed,
             replaced={k: v.split(",") for k, v in lists.items()},
             ranges=spans,
             preset_only=table2 or bool(ablations),
         )
-        if folds and "fold" in assignments("--set", changes):
+        if folds and "fold" in fixed:
             raise InputError("fold is given to both --set and --folds")
         search = search or ("optuna" if spans else "grid")
         design = Design(grid, scheduler, samples, seeds, parse_folds(folds), keep, name, search)

@@ -41,6 +41,13 @@ def pinned(name: str, commit: str | None = None) -> dict[str, Any]:
     return {"revision": commit, "local_files_only": cached and not _answers(name)}
 
 
+def snapshot(name: str, patterns: list[str]) -> Path:
+    """A folder with those of a model's files that match. If the Hub is silent, the cached one."""
+    return Path(
+        hub.snapshot_download(name, allow_patterns=patterns, local_files_only=not _answers(name))
+    )
+
+
 @cache
 def _answers(name: str) -> bool:
     from huggingface_hub.errors import HfHubHTTPError

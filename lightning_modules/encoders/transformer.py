@@ -10,14 +10,18 @@ import torch
 from torch import Tensor, nn
 from torch.ao import quantization
 from transformers import AutoConfig, AutoModel
+from transformers.initialization import no_init_weights
 
 from datamodules.batching.segments import NO_WORD, Tokens
 from datamodules.errors import InputError
 from lightning_modules.encoders.hub import pinned
+from lightning_modules.encoders.int8 import rescale
 from lightning_modules.encoders.loading import input_limit, load_model, load_tokenizer, loading
 
 # Subtokens at once, padding included. A CPU gains nothing from more; a GPU wants large kernels.
 _CPU_TOKENS, _GPU_TOKENS = 512, 8192
+GRAPH = "model.onnx"
+"""In the folder of an encoder that was exported."""
 
 
 class TransformerEncoder(nn.Module):
@@ -40,9 +44,10 @@ class TransformerEncoder(nn.Module):
     @classmethod
     def restore(cls, folder: Path) -> Self:
         """The architecture and tokenizer that `save` wrote, with weights still to be loaded."""
-        with loading(str(folder)):
+        with loading(str(folder)), no_init_weights():
             config = AutoConfig.from_pretrained(folder, local_files_only=True)
-            model = AutoModel.from_config(config)
+            model = AutoModel.from_config(config, dtype=torch.float32)
+            model.tie_weights()
         return cls(model, load_tokenizer(str(folder)))
 
     @property
@@ -74,10 +79,17 @@ class TransformerEncoder(nn.Module):
         """Multiply in 8-bit integers from now on. It can then be neither trained nor saved."""
         if self.model.device.type != "cpu":
             raise InputError("int8 is for a CPU; on a GPU, use precision=bf16-mixed")
+        if self.quantized:
+            return
+        rescale(self.network, self.tokenizer, input_limit(self.model.config, self.tokenizer))
         with warnings.catch_warnings(action="ignore"):  # that this interface is deprecated
             linear = {nn.Linear: quantization.per_channel_dynamic_qconfig}
             quantization.quantize_dynamic(self.model, linear, inplace=True)
         self.quantized = True
+
+    def states(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """[segments, length, size]"""
+        return self.network(input_ids=token_ids, attention_mask=attention_mask).last_hidden_state
 
     def forward(self, tokens: Tokens) -> Tensor:
         """[words, size]"""
@@ -85,10 +97,8 @@ class TransformerEncoder(nn.Module):
         # Integers are scaled to a whole batch, so a segment's neighbours would change its vectors.
         room = 0 if self.quantized else _GPU_TOKENS if sums.is_cuda else _CPU_TOKENS
         for rows, length in _batches(tokens.attention_mask, room):
-            states = self.network(
-                input_ids=tokens.token_ids[rows, :length],
-                attention_mask=tokens.attention_mask[rows, :length],
-            ).last_hidden_state  # [segments, length, size]
+            inputs = tokens.token_ids[rows, :length], tokens.attention_mask[rows, :length]
+            states = self.states(*inputs)
             words = tokens.token_words[rows, :length]
             sums.index_add_(0, words[words != NO_WORD], states[words != NO_WORD].float())
         return sums / tokens.token_words[tokens.token_words != NO_WORD].bincount()[:, None]

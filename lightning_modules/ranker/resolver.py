@@ -48,7 +48,8 @@ class MentionRanker(Resolver[Document, Document]):
     @classmethod
     def check(cls, settings: RankerSettings) -> None:
         model_version()
-        check_vectors("vectors", settings.vectors)
+        if not settings.init:
+            check_vectors("vectors", settings.vectors)
 
     @classmethod
     def create(cls, settings: RankerSettings, corpus: Corpus[Document]) -> Self:

@@ -59,13 +59,13 @@ class RankerSettings(ChainSettings):
     """The top-pairs stage's share of the epochs."""
     ranking_share: float = setting(1 / 3, above=0, most=1)
     """The ranking stage's share of the epochs."""
-    all_pairs_lr: float = setting(2e-3, above=0, most=1)
+    all_pairs_lr: float = setting(2e-3, least=0, most=1)
     """The all-pairs stage's learning rate."""
-    top_pairs_lr: float = setting(2e-4, above=0, most=1)
+    top_pairs_lr: float = setting(2e-4, least=0, most=1)
     """The top-pairs stage's learning rate."""
-    ranking_lr: float = setting(2e-6, above=0, most=1)
+    ranking_lr: float = setting(2e-6, least=0, most=1)
     """The ranking stage's learning rate, with the slack-rescaled loss."""
-    reward_lr: float = setting(2e-5, above=0, most=1)
+    reward_lr: float = setting(2e-5, least=0, most=1)
     """The ranking stage's learning rate, with the reward-rescaled loss."""
     all_pairs_l2: float = setting(1e-6, least=0, most=1)
     """The L2 penalty in the all-pairs stage."""

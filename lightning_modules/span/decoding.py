@@ -1,9 +1,10 @@
 """From scores to chains."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from datamodules.batching.segments import NO_WORD
 from datamodules.document import Chain, Mention
 from lightning_modules.span.head import Scores
 
@@ -22,6 +23,21 @@ def decode(scores: Scores, *, singletons: bool, by_chain: bool = False) -> tuple
         for first, chain in chains.items()
         if len(chain) > 1 or (singletons and is_mention[first])
     )
+
+
+def in_words(
+    chains: Iterable[Chain], origins: Sequence[int], singletons: bool
+) -> tuple[Chain, ...]:
+    """From chains of rows, given each row's word. A span that starts or ends in none is dropped.
+
+    Spans of the same words count once: in the first chain that has them, singletons coming last.
+    """
+    found, seen = dict(enumerate(chains)), set()
+    for number in sorted(found, key=lambda number: len(found[number]) == 1):
+        spans = {(origins[mention.start], origins[mention.end]) for mention in found[number]} - seen
+        found[number] = tuple(Mention(*span) for span in sorted(spans) if NO_WORD not in span)
+        seen |= spans
+    return tuple(chain for chain in found.values() if len(chain) >= (1 if singletons else 2))
 
 
 def first_spans(scores: Scores, by_chain: bool, settled: Sequence[int] = ()) -> list[int]:

@@ -1,5 +1,6 @@
 """From word vectors to scored spans and antecedents, whatever the encoder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -22,6 +23,7 @@ class Scores:
     ends: Tensor  # [spans]
     antecedents: Tensor  # [spans, kept], as indices of spans
     links: Tensor  # [spans, 1 + kept]: column 0 is "no antecedent", an unused slot is -inf
+    expert_links: Sequence[Tensor] = ()  # the same for each part that has a loss of its own
 
     @property
     def mentions(self) -> Tensor:

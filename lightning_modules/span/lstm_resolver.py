@@ -66,6 +66,8 @@ class LstmResolver(SpanModel):
 
     @classmethod
     def check(cls, settings: GloveSettings) -> None:
+        if settings.init:
+            return
         for key, name in _tables(settings).items():
             check_vectors(key, name)
         _find_elmo(settings)

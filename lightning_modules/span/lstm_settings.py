@@ -48,7 +48,7 @@ class GloveSettings(HeadSettings):
     training_windows: Literal["random", "all"] = "random"
     """`random`: one window a document an epoch, as in the papers. `all`: windows cover each
     document."""
-    task_lr: float = setting(1e-3, above=0, most=1)
+    task_lr: float = setting(1e-3, least=0, most=1)
     """The learning rate at the first step."""
     lr_schedule: Literal["exponential", "linear"] = "exponential"
     """`exponential` falls by 0.1% every 100 steps, and `linear` to zero at the last step."""

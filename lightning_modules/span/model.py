@@ -11,7 +11,7 @@ from datamodules.document import Document
 from datamodules.nodes import from_empty_words, with_empty_words
 from lightning_modules.oracles import restriction
 from lightning_modules.resolver import Resolver
-from lightning_modules.span.decoding import decode
+from lightning_modules.span.decoding import decode, in_words
 from lightning_modules.span.head import Scores, SpanHead
 from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.limits import mention_log_odds, recall_limit, span_budget
@@ -60,22 +60,27 @@ class SpanModel(Resolver[Document, Document]):
             return 0 * next(self.head.parameters()).sum()
         scores = self(window)
         chains = gold_chains(scores, window.mentions)
+        loss = coreference_loss(scores, chains)
+        for links in scores.expert_links:
+            loss = loss + coreference_loss(replace(scores, links=links), chains)
         if self.settings.gold_mentions:
-            return coreference_loss(scores, chains)
-        weight = self.settings.mention_loss_weight
-        return coreference_loss(scores, chains) + weight * mention_loss(scores, chains)
+            return loss
+        return loss + self.settings.mention_loss_weight * mention_loss(scores, chains)
 
     def resolve(self, examples: Sequence[Document], inputs: Window | None) -> list[Document]:
         (document,) = examples
         if inputs is None or self._given_nothing(inputs):  # None: it has no words
             return [replace(document, chains=())]
         scores = self(inputs)
-        spans = list(zip(scores.starts.tolist(), scores.ends.tolist(), strict=True))
         read = with_empty_words(document) if self.settings.links_zeros else document
+        words = range(len(read.words)) if inputs.origins is None else inputs.origins.tolist()
+        bounds = zip(scores.starts.tolist(), scores.ends.tolist(), strict=True)
+        spans = [(words[start], words[end]) for start, end in bounds]
         restrict = restriction(self.settings.oracle, read, spans)
         anaphors = torch.arange(len(spans), device=self.device)
         scores.links = restrict(scores.links, anaphors, scores.antecedents)
         chains = decode(scores, singletons=inputs.singletons, by_chain=self.by_chain)
+        chains = in_words(chains, words, inputs.singletons)
         if self.settings.links_zeros:
             chains = from_empty_words(document, chains)
         return [replace(document, chains=chains)]

@@ -28,6 +28,15 @@ def given_spans(mentions: Tensor, word_count: int) -> tuple[Tensor, Tensor, Tens
     return candidates, starts, starts + offsets
 
 
+def best_spans(scores: Tensor, limit: int, all_mentions: bool = False) -> tuple[Tensor, Tensor]:
+    """As `prune`, but kept spans may cross."""
+    wanted = max(limit, int((scores > 0).sum())) if all_mentions else limit
+    count = min(wanted, int((scores != -torch.inf).sum()))
+    places = scores.detach().flatten().topk(count, sorted=False).indices.sort().values
+    starts = places // scores.shape[1]
+    return starts, starts + places % scores.shape[1]
+
+
 def prune(scores: Tensor, limit: int, all_mentions: bool = False) -> tuple[Tensor, Tensor]:
     """The kept spans' starts and ends, in the text's order.
 

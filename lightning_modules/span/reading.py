@@ -10,10 +10,11 @@ from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor
 
 from datamodules.batching.coref import CorefDataModule, Window
+from datamodules.batching.segments import NO_WORD
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts
 from datamodules.language.english import is_foreign, warn_once
-from lightning_modules.span.decoding import NO_CHAIN, decode, first_spans
+from lightning_modules.span.decoding import NO_CHAIN, decode, first_spans, in_words
 from lightning_modules.span.head import Scores
 from lightning_modules.span.memory import Entity, Memory
 from lightning_modules.span.model import SpanModel
@@ -29,6 +30,7 @@ class SpanReader:
 
     def together(self, documents: Sequence[Document]) -> list[tuple[Chain, ...]]:
         """The encoder reads their segments as one batch, and the head takes each alone."""
+        documents = [self.data.rows(document) for document in documents]
         segments = [self.data.segmenter.segments(document) for document in documents]
         sizes = [len(document.words) for document in documents]
         in_a_row = [
@@ -41,7 +43,8 @@ class SpanReader:
         for document, own, words in zip(documents, segments, rows, strict=True):
             layout = self._moved(self.data.window(document, own).layout)
             scores = self.model.head(words, layout, None, self.model.budget(len(words)))
-            found.append(decode(scores, singletons=singletons, by_chain=by_chain))
+            chains = decode(scores, singletons=singletons, by_chain=by_chain)
+            found.append(in_words(chains, self.data.origins(document), singletons))
         return found
 
     def in_windows(self, document: Document, windowing: Windowing) -> tuple[Chain, ...]:
@@ -51,8 +54,31 @@ class SpanReader:
                 "the memory of earlier windows keeps each chain's names, but it knows only English"
                 " pronouns from names; a larger window needs no memory"
             )
-        memory, entities, earlier_segments = Memory(document.words, windowing.memory), [], 0
-        for first_word, excerpt in excerpts(document, windowing.window):
+        parts = {at: self.data.rows(part) for at, part in excerpts(document, windowing.window)}
+        origins = [
+            word if word == NO_WORD else first + word
+            for first, part in parts.items()
+            for word in self.data.origins(part)
+        ]
+        singletons = self.data.corpus.singletons
+        chains = (
+            tuple(Mention(*span) for span in entity.spans)
+            for entity in self._entities(list(parts.values()), windowing.memory)
+            if len(entity.spans) > 1 or (singletons and entity.is_mention)
+        )
+        return in_words(chains, origins, singletons)
+
+    def _entities(self, parts: Sequence[Document], capacity: int) -> list[Entity]:
+        """Spans count the parts' words in a row."""
+        document = Document(
+            "",
+            tuple(sentence for part in parts for sentence in part.sentences),
+            speakers=tuple(name for part in parts for name in part.speakers or ()) or None,
+            genre=parts[0].genre,
+        )
+        memory, entities, earlier_segments = Memory(document.words, capacity), [], 0
+        first_words = accumulate((len(part.words) for part in parts), initial=0)
+        for first_word, excerpt in zip(first_words, parts, strict=False):
             window = self._window(excerpt)
             rows = self.model.encoder(window.tokens)
             segments = window.layout.segments + earlier_segments
@@ -77,11 +103,7 @@ class SpanReader:
                 words = slice(span[0] - first_word, span[1] - first_word + 1)
                 memory.add(span, entity_of[first], rows[words], segments[words])
             memory.forget(first_word + len(rows))
-        return tuple(
-            tuple(Mention(*span) for span in entity.spans)
-            for entity in entities
-            if len(entity.spans) > 1 or (self.data.corpus.singletons and entity.is_mention)
-        )
+        return entities
 
     def _score(
         self, document: Document, memory: Memory, excerpt: Document, rows: Tensor, segments: Tensor
@@ -99,7 +121,7 @@ class SpanReader:
         )
         joined = Document("", recalled + excerpt.sentences, speakers=speakers, genre=document.genre)
         segments = torch.cat([*(trace.segments for trace in traces), segments])
-        layout = replace(self._window(joined).layout, segments=segments)
+        layout = self._moved(self.data.layout(joined, 0, segments))
         # The memory is nothing but spans, which must not take the excerpt's share.
         budget = self.model.budget(len(rows), len(memory.traces))
         rows = torch.cat([*(trace.rows for trace in traces), rows])

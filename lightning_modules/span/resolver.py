@@ -2,26 +2,45 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import nn
 
 from datamodules.batching.coref import CorefDataModule
 from datamodules.batching.segments import Segmenter
+from datamodules.batching.subtokens import (
+    CorefHoiRows,
+    FastcorefRows,
+    JoshiRows,
+    SubtokenDataModule,
+)
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
-from lightning_modules.encoders.transformer import TransformerEncoder, load_config, max_length
+from lightning_modules.encoders.loading import load_tokenizer
+from lightning_modules.encoders.transformer import (
+    GRAPH,
+    TransformerEncoder,
+    load_config,
+    max_length,
+)
 from lightning_modules.metrics.distributed import ChainMetric
+from lightning_modules.span.categories import SPELLINGS
+from lightning_modules.span.fastcoref import EXPERTS, FastcorefHead
 from lightning_modules.span.head import SpanHead
 from lightning_modules.span.model import SpanModel
 from lightning_modules.span.optimization import make_optimizer, make_schedule
+from lightning_modules.span.pruning import Budget
 from lightning_modules.span.settings import SpanSettings
 from lightning_modules.span.start_to_end import StartToEndHead
 
 HEADS = {"coarse-to-fine": SpanHead, "start-to-end": StartToEndHead}
+_ROWS = {"fastcoref": FastcorefRows, "coref-hoi": CorefHoiRows, "joshi": JoshiRows}
+_MOST_SPANS = 3900  # Joshi et al.'s limit, which coref-hoi keeps
 
 
 class SpanResolver(SpanModel):
@@ -34,7 +53,10 @@ class SpanResolver(SpanModel):
         super().__init__(ChainMetric())
         self.settings, self.genres = settings, list(genres)
         self.encoder = encoder.requires_grad_(settings.encoder_lr > 0)
-        self.head = HEADS[settings.head](encoder.size, len(genres), settings)
+        if settings.head in EXPERTS:
+            self.head = FastcorefHead(encoder.model.config, EXPERTS[settings.head], settings)
+        else:
+            self.head = HEADS[settings.head](encoder.size, len(genres), settings)
         if settings.frozen_layers:
             encoder.freeze(settings.frozen_layers)
         if not settings.encoder_dropout:
@@ -44,8 +66,9 @@ class SpanResolver(SpanModel):
 
     @classmethod
     def check(cls, settings: SpanSettings) -> None:
-        _check_length(settings, settings.encoder)
-        layers = load_config(settings.encoder, settings.encoder_layers).num_hidden_layers
+        encoder = str(Path(settings.init, "encoder")) if settings.init else settings.encoder
+        _check_length(settings, encoder)
+        layers = load_config(encoder, settings.encoder_layers).num_hidden_layers
         if settings.frozen_layers >= layers:
             raise InputError(
                 f"frozen_layers is {settings.frozen_layers}, which leaves none of the encoder's"
@@ -63,8 +86,15 @@ class SpanResolver(SpanModel):
 
     @classmethod
     def restore(cls, settings: SpanSettings, folder: Path) -> Self:
-        encoder = TransformerEncoder.restore(folder / "encoder")
-        _check_length(settings, str(folder / "encoder"))
+        name, graph = str(folder / "encoder"), folder / "encoder" / GRAPH
+        encoder: TransformerEncoder
+        if graph.is_file():
+            from lightning_modules.encoders.onnx_encoder import OnnxEncoder
+
+            encoder = OnnxEncoder(load_config(name), load_tokenizer(name), graph)
+        else:
+            encoder = TransformerEncoder.restore(folder / "encoder")
+        _check_length(settings, name)
         return cls(settings, encoder, json.loads((folder / "genres.json").read_bytes()))
 
     def save_assets(self, folder: Path) -> None:
@@ -72,15 +102,33 @@ class SpanResolver(SpanModel):
         (folder / "genres.json").write_text(json.dumps(self.genres))
 
     def datamodule(self, corpus: Corpus[Document]) -> CorefDataModule:
-        return CorefDataModule(
+        rows = _ROWS.get(self.settings.rows)
+        if rows and not self.settings.mention_loss_weight:  # a score above zero means nothing
+            corpus = replace(corpus, singletons=False)
+        return (SubtokenDataModule if rows else CorefDataModule)(
             corpus,
-            Segmenter(self.encoder.tokenizer, self.settings.max_segment_length),
+            (rows or Segmenter)(self.encoder.tokenizer, self.settings.max_segment_length),
             genres=self.genres,
             window_segments=self.settings.max_training_segments,
             windows=self.settings.training_windows,
             seed=self.settings.seed,
             zeros=self.settings.zeros,
+            spellings=SPELLINGS if self.settings.head == "lingmess" else (),
         )
+
+    def budget(self, words: int, extra_spans: int = 0) -> Budget:
+        budget = super().budget(words, extra_spans)
+        if self.settings.rows == "words":
+            return budget
+        if self.settings.rows == "fastcoref":  # it multiplies in 32 bits
+            spans = int(np.float32(words) * np.float32(self.settings.top_span_ratio))
+        else:
+            spans = min(int(words * self.settings.top_span_ratio), _MOST_SPANS)
+        return budget._replace(spans=max(spans, 1) + extra_spans)
+
+    def recall_limit(self, examples: Sequence[Document], training: bool) -> float | None:
+        rows = self.datamodule(Corpus("", {}, "")).rows
+        return super().recall_limit(list(map(rows, examples)), training)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = make_optimizer(
@@ -95,7 +143,8 @@ class SpanResolver(SpanModel):
 
 def _check_length(settings: SpanSettings, encoder: str) -> None:
     if settings.max_segment_length > (limit := max_length(encoder)):
+        name = settings.encoder or "its encoder"
         raise InputError(
-            f"max_segment_length is {settings.max_segment_length}, but {settings.encoder} reads at"
+            f"max_segment_length is {settings.max_segment_length}, but {name} reads at"
             f" most {limit} subtokens"
         )

@@ -9,8 +9,12 @@ from lightning_modules.span.head_settings import HeadSettings
 
 @dataclass(frozen=True, kw_only=True)
 class SpanSettings(HeadSettings):
-    head: Literal["coarse-to-fine", "start-to-end"] = "coarse-to-fine"
-    """`coarse-to-fine` is the papers'. `start-to-end` is much quicker."""
+    head: Literal["coarse-to-fine", "start-to-end", "f-coref", "lingmess"] = "coarse-to-fine"
+    """`coarse-to-fine` is the papers'. `start-to-end` is much quicker. The last two are those
+    of fastcoref's models."""
+    rows: Literal["words", "fastcoref", "coref-hoi", "joshi"] = "words"
+    """What spans are made of, and widths and the ratio count: words, or subtokens as that tool
+    lays them out."""
     encoder: str = setting("SpanBERT/spanbert-base-cased", path=True)
     """A Hugging Face model's name or folder."""
     encoder_layers: int = setting(0, least=0)
@@ -32,7 +36,7 @@ class SpanSettings(HeadSettings):
 
     encoder_lr: float = setting(2e-5, least=0, most=1)
     """The encoder's learning rate; 0 freezes it."""
-    task_lr: float = setting(1e-4, above=0, most=1)
+    task_lr: float = setting(1e-4, least=0, most=1)
     """The head's learning rate."""
     warmup_ratio: float = setting(0.1, least=0, most=1)
     """The share of the steps over which the encoder's rate rises."""

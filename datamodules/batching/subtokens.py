@@ -1,0 +1,130 @@
+"""Documents as other tools' models read them: one row a subtoken, special ones included."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import Any
+
+import torch
+
+from datamodules.batching.coref import CorefDataModule, Window
+from datamodules.batching.segments import (
+    NO_WORD,
+    Segment,
+    Segmenter,
+    Tokens,
+    padded_tokens,
+    special_tokens,
+    subtokens,
+)
+from datamodules.document import Chain, Document, Mention, cut
+
+_UNSLASHED = {"/.": ".", "/?": "?"}
+_BEFORE_SPEAKER, _AFTER_SPEAKER = "#####", "###"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows(Document):
+    """Each "word" is a subtoken. It is spelt as the word that holds it, or as "" if none does."""
+
+    token_ids: Sequence[int]
+    origins: Sequence[int]
+    """For each row, the word that it stands for in a predicted mention, or NO_WORD."""
+    edges: Sequence[int]
+    """Each segment's first row, and the number of rows."""
+
+
+class RowSegmenter:
+    """A subclass turns a document into `Rows`, which already hold their special tokens."""
+
+    def __init__(self, tokenizer: Any, max_length: int) -> None:
+        self.tokenizer, self.max_length = tokenizer, max_length
+        self.prefix, self.suffix = special_tokens(tokenizer)
+
+    def rows(self, document: Document) -> Rows:
+        raise NotImplementedError
+
+    def segments(self, document: Document) -> list[Segment]:
+        assert isinstance(document, Rows)
+        return [
+            Segment(list(document.token_ids[start:end]), list(range(start, end)))
+            for start, end in pairwise(document.edges)
+        ]
+
+    def pad(self, segments: Sequence[Segment]) -> Tokens:
+        return padded_tokens(segments, self.tokenizer.pad_token_id or 0)
+
+
+class FastcorefRows(RowSegmenter):
+    """One run of subtokens with no sentences, cut at even steps. Speakers are written into it."""
+
+    def rows(self, document: Document) -> Rows:
+        texts: list[tuple[str, int]] = []
+        for at, word in enumerate(document.words):
+            if (names := document.speakers) and (not at or names[at] != names[at - 1]):
+                texts += [(text, NO_WORD) for text in (_BEFORE_SPEAKER, names[at], _AFTER_SPEAKER)]
+            texts.append((word, at))
+        pieces = subtokens(self.tokenizer, [text for text, _ in texts], {})
+        ids = [*self.prefix, *(token for piece in pieces for token in piece), *self.suffix]
+        words = [word for (_, word), piece in zip(texts, pieces, strict=True) for _ in piece]
+        words = [NO_WORD] * len(self.prefix) + words + [NO_WORD] * len(self.suffix)
+        edges = [*range(0, len(ids), self.max_length), len(ids)]
+        return _rows(document, words, [], token_ids=ids, origins=words, edges=edges)
+
+
+class CorefHoiRows(RowSegmenter):
+    """Segments as for words. [CLS] and [SEP] stand for the word before them."""
+
+    def rows(self, document: Document) -> Rows:
+        segments = Segmenter(self.tokenizer, self.max_length, _UNSLASHED).segments(document)
+        before, after = [NO_WORD] * len(self.prefix), [NO_WORD] * len(self.suffix)
+        ids = [[*self.prefix, *segment.token_ids, *self.suffix] for segment in segments]
+        words = [word for segment in segments for word in (*before, *segment.words, *after)]
+        after_word = {word: row + 1 for row, word in enumerate(words)}
+        ends = accumulate(map(len, filter(None, document.sentences)))
+        speakers = self._speakers(document.speakers or [""] * len(document.words))
+        return _rows(
+            document,
+            words,
+            [after_word[end - 1] for end in ends],
+            speakers=tuple("" if word == NO_WORD else str(speakers[word]) for word in words),
+            token_ids=[token for segment in ids for token in segment],
+            origins=list(accumulate(words, max, initial=0))[1:],
+            edges=list(accumulate(map(len, ids), initial=0)),
+        )
+
+    def _speakers(self, names: Sequence[str]) -> list[int]:
+        numbers: dict[str, int] = {}
+        return [numbers.setdefault(name, len(numbers)) for name in names]
+
+
+class JoshiRows(CorefHoiRows):
+    def _speakers(self, names: Sequence[str]) -> list[int]:
+        """It tells 18 apart, and takes any more for the second."""
+        return [number if number < 18 else 1 for number in super()._speakers(names)]
+
+
+class SubtokenDataModule(CorefDataModule):
+    segmenter: RowSegmenter
+
+    def rows(self, document: Document) -> Document:
+        return self.segmenter.rows(document) if document.words else document
+
+    def origins(self, rows: Document) -> Sequence[int]:
+        assert isinstance(rows, Rows)
+        return rows.origins
+
+    def window(self, document: Document, segments: Sequence[Segment]) -> Window:
+        origins = self.origins(document)[segments[0].words[0] : segments[-1].words[-1] + 1]
+        return replace(super().window(document, segments), origins=torch.tensor(origins))
+
+
+def _rows(document: Document, words: list[int], sentence_starts: list[int], **more: Any) -> Rows:
+    """`words` has each row's word, or NO_WORD."""
+    last = {word: row for row, word in enumerate(words)}
+    first = {word: row for row, word in reversed(list(enumerate(words)))}
+    chains: tuple[Chain, ...] = tuple(
+        tuple(Mention(first[start], last[end]) for start, end in chain) for chain in document.spans
+    )
+    spelt = ["" if word == NO_WORD else document.words[word] for word in words]
+    return Rows(document.name, cut(spelt, sentence_starts), chains, genre=document.genre, **more)

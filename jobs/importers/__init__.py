@@ -1,0 +1,1 @@
+"""Converts other tools' weights to saved models. A tensor that has no place here is refused."""

@@ -1,0 +1,56 @@
+"""Tells which tool saved a file or folder. Nothing heavy is imported until it is read."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from datamodules.errors import InputError, listed
+from datamodules.files.text import read_text
+
+if TYPE_CHECKING:
+    from jobs.importers.tensors import Imported
+
+_SETTINGS = ("coref_depth", "max_segment_length", "max_top_antecedents", "top_span_ratio")
+"""Those that no tensor tells."""
+
+
+def is_fastcoref(folder: Path) -> bool:
+    if not (path := folder / "config.json").is_file():
+        return False
+    try:
+        config = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}", path, error.lineno) from None
+    return isinstance(config, dict) and "coref_head" in config
+
+
+def checkpoints_in(source: Path) -> list[Path]:
+    """coref-hoi's files, and the index of Joshi et al.'s, which may be named as TensorFlow does."""
+    if source.is_dir():
+        best = source / "model.max.ckpt.index"
+        others = [*source.glob("model_*.bin"), *source.glob("*.index")]
+        return [best] if best.is_file() else sorted(others)
+    stem = source.with_suffix("") if source.suffix.startswith((".data-", ".meta")) else source
+    return list(filter(Path.is_file, (Path(f"{stem}.index"), source)))[:1]
+
+
+def read_source(source: Path, encoder: str | None, changes: Mapping[str, str]) -> "Imported":
+    if fixed := sorted(changes.keys() - _SETTINGS):
+        raise InputError(f"import cannot set {fixed[0]}: it takes {', '.join(_SETTINGS)}")
+    found = [source] if is_fastcoref(source) else checkpoints_in(source)
+    if not found:
+        raise InputError("no checkpoint of fastcoref, coref-hoi or Joshi et al. is here", source)
+    if len(found) > 1:
+        raise InputError(f"name one of its checkpoints: {listed(p.name for p in found)}", source)
+    from jobs.importers import coref_hoi, fastcoref, joshi
+
+    (path,) = found
+    if path.is_file() and path.suffix != ".index":
+        imported = coref_hoi.read(path, encoder)
+    elif encoder:
+        raise InputError("--encoder is for coref-hoi: this model describes its own", source)
+    else:
+        imported = fastcoref.read(path) if path.is_dir() else joshi.read(path)
+    return replace(imported, settings=imported.settings.updated(changes))

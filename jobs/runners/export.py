@@ -1,0 +1,36 @@
+"""Writes a model whose encoder runs on ONNX Runtime."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from datamodules.corpus import Corpus
+from datamodules.errors import InputError
+from datamodules.files.storage import refuse_to_replace_input, staged
+from jobs.models import Model, refuse_to_replace, write_model
+from lightning_modules.span.settings import SpanSettings
+
+_NO_TRAINING = {"frozen_layers": 0, "gradient_checkpointing": False}
+
+
+def export(model: Model, target: Path, int8: bool) -> None:
+    settings, card = model.recipe.settings, model.card
+    if not (model.folder and isinstance(settings, SpanSettings)):
+        cause = "only a span model with a transformer encoder can be exported"
+        raise InputError(cause, model.folder or model.recipe.preset)
+    if "export" in card:
+        raise InputError("this model is already exported: export its source", model.folder)
+    refuse_to_replace(target)
+    refuse_to_replace_input(model.folder, target)
+    refuse_to_replace_input(target, model.folder)
+    from lightning_modules.encoders.onnx_encoder import exported
+    from lightning_modules.span.resolver import SpanResolver
+
+    resolver = replace(model, recipe=model.recipe.updated(_NO_TRAINING)).load(Corpus("", {}, ""))
+    assert isinstance(resolver, SpanResolver)
+    changes = {"settings": resolver.settings.flat(), "export": "int8" if int8 else "float32"}
+    if int8:
+        changes["dev_scores"] = {}  # they are the source's
+    with staged(target) as draft:
+        (folder := draft / "encoder").mkdir(parents=True)
+        resolver.encoder = exported(resolver.encoder, folder, settings.max_segment_length, int8)
+        write_model(resolver, {**card, **changes}, model.training_texts(), draft)
