@@ -16,6 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
+from benchmarks.exported import with_exports
 from benchmarks.timing import clock, machine
 from datamodules.batching.subtokens import FastcorefRows
 from datamodules.document import Chain, Document, Mention
@@ -23,12 +24,10 @@ from datamodules.excerpts import excerpts
 from jobs.importers.sources import read_source
 from jobs.models import Model
 from jobs.presets import find_preset
-from jobs.runners.export import export
 from jobs.runners.find_model import located
 from jobs.runners.predictor import Predictor
 from lightning_modules.encoders.loading import load_tokenizer
 from lightning_modules.span.decoding import in_words
-from lightning_modules.windowing import Windowing
 
 ENCODER = "distilbert/distilroberta-base"  # f-coref's own
 SHORT_WORDS = 400
@@ -57,13 +56,6 @@ class Fastcoref:
             sys.exit(f"fastcoref failed:\n{self.log.read()}")
         seconds, clusters = json.loads(answer)
         return seconds, clusters
-
-
-def predictors(source: Path, folder: Path) -> dict[str, Predictor]:
-    read_source(source, None, {}).save(folder / "torch")
-    for name in ("onnx", "int8"):
-        export(Model.open(folder / "torch"), folder / name, int8=name == "int8")
-    return {n: Predictor(Model.open(folder / n), Windowing()) for n in ("torch", "onnx", "int8")}
 
 
 def compare(
@@ -115,7 +107,8 @@ def main() -> None:
         source = Path(scratch, "random") if options.random else located(options.model).absolute()
         peer = Fastcoref(options.python.absolute(), str(source), ENCODER if options.random else "")
         with peer.process:
-            ours = predictors(source, Path(scratch))
+            read_source(source, None, {}).save(converted := Path(scratch, "torch"))
+            ours = with_exports(Model.open(converted), Path(scratch))
             rows = FastcorefRows(load_tokenizer(str(source)), 512)
             print(f"{sum(len(document.words) for document in whole)} words, {machine()}")
             for name, documents in {"whole documents": whole, "short texts": short}.items():
