@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from datamodules.batching.segments import NO_WORD
-from datamodules.document import Chain, Mention
+from datamodules.document import Chain, Mention, Span
 from lightning_modules.span.head import Scores
 
 NO_CHAIN = -1
@@ -32,7 +32,7 @@ def in_words(
 
     Spans of the same words count once: in the first chain that has them, singletons coming last.
     """
-    found, seen = dict(enumerate(chains)), set()
+    found, seen = dict(enumerate(chains)), set[Span]()
     for number in sorted(found, key=lambda number: len(found[number]) == 1):
         spans = {(origins[mention.start], origins[mention.end]) for mention in found[number]} - seen
         found[number] = tuple(Mention(*span) for span in sorted(spans) if NO_WORD not in span)
