@@ -13,10 +13,15 @@ import pytest
 from benchmarks.simulated import flawed
 from datamodules.errors import InputError
 from datamodules.formats import write_documents
+from jobs.cluster.storage import Storage
 from jobs.control.rows import Repeat, Row
 from jobs.control.table import Table, _holm
 from jobs.presets import find_preset
 from jobs.runners.dev_counts import packed_counts
+from jobs.sweep.design import Design
+from jobs.sweep.grid import Grid
+from jobs.sweep.study import Sweep
+from jobs.trials.reported import REPORTED, reported
 from tests.commands import ROOT
 
 RECIPE = find_preset("small-sample")
@@ -143,3 +148,23 @@ def test_a_sweep_from_before_there_were_tables_gives_its_winner(cli, tmp_path):
     record.write_text(json.dumps(json.loads(record.read_text()) | {"test": {"conll": 0.25}}))
     [row] = cli("table", study.parent, "--json")["rows"]
     assert (row["name"], row["scores"]) == (study.name, {"conll": {"mean": 0.25, "spread": None}})
+
+
+def test_an_ablation_is_a_row_for_each_change_over_its_seeds(cli, tmp_path):
+    design = Design(Grid.build(RECIPE, {}), seeds=3)
+    sweep = Sweep(design.ablating([("ffnn_size", 7), ("encoder", "R&D/a_5%")]), 1)
+    keys = sweep.corpus(sweep.trials[0]).split("test")
+    for trial in sweep.trials:
+        run = responses(keys, trial.number / 30, trial.number)
+        trial.ended, trial.test = True, TASK.score(keys, run).flat()
+        trial.test_counts = packed_counts(sweep.system, keys, run)
+    (Storage.at(tmp_path) / sweep.name / REPORTED).write(reported(sweep))
+    rows = cli("table", tmp_path, "--json")["rows"]
+    scores = [trial.test["conll"] for trial in sweep.trials]
+    assert [row["scores"]["conll"]["mean"] for row in rows] == pytest.approx(
+        [statistics.fmean(scores[start : start + 3]) for start in (0, 3, 6)]
+    )
+    assert [row["p"] is None for row in rows] == [True, False, False]
+    latex = cli("table", tmp_path, "--format=latex")
+    for name in ("small-sample", r"ffnn\_size=7", r"encoder=R\&D/a\_5\%"):
+        assert f"\n{{}}{name} & 3 & " in latex
