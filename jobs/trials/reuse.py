@@ -4,7 +4,7 @@ A trial's record and files are copied, so no study's state depends on another's.
 """
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from datamodules.errors import InputError
 from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
 from jobs.runners.provenance import differences, provenance
+from jobs.tracking.run import describe_error
 from jobs.trials.state import FORMAT_VERSION, HEADER, StudyState, read_records, record_of
 from jobs.trials.study import Record, Study, Trial
 
@@ -23,10 +24,6 @@ class _Earlier:
     folder: Storage
     key: str
     record: Record
-
-    @property
-    def study(self) -> str:
-        return self.folder.uri.rpartition("/")[2]
 
     @property
     def finished(self) -> bool:
@@ -74,15 +71,23 @@ class Reuse:
     def _by_identity(self) -> dict[str, list[_Earlier]]:
         root, found = Storage(self.state.storage.uri.rpartition("/")[0]), defaultdict(list)
         for name in filter(self.study.may_reuse, root.names()):
-            with suppress(InputError):  # a damaged state is for its own command to report
-                header = (root / name / HEADER).read()
-                if isinstance(header, dict) and header.get("format_version") == FORMAT_VERSION:
-                    stored = read_records(root / name)
-                    for key, identity in self.study.identities(name, stored).items():
-                        record = record_of(stored[key], root / name)
-                        if record.history and not record.failure:
-                            found[identity].append(_Earlier(root / name, key, record))
+            try:
+                for identity, earlier in self._trials_of(root / name):
+                    found[identity].append(earlier)
+            except (InputError, OSError) as error:
+                messages.print(
+                    f"warning: cannot reuse the trials of {name}: {describe_error(error)}"
+                )
         return found
+
+    def _trials_of(self, folder: Storage) -> Iterator[tuple[str, _Earlier]]:
+        header = (folder / HEADER).read()
+        if isinstance(header, dict) and header.get("format_version") == FORMAT_VERSION:
+            stored = read_records(folder)
+            for key, identity in self.study.identities(folder.name, stored).items():
+                record = record_of(stored[key], folder / "records" / f"{key}.json")
+                if record.history and not record.failure:
+                    yield identity, _Earlier(folder, key, record)
 
     def _copy(self, earlier: _Earlier, trial: Trial) -> bool:
         """Whether its files came whole. Its own driver, or `clean`, may be deleting them."""
@@ -94,18 +99,18 @@ class Reuse:
                     (self.state.files(trial) / name).upload(folder)
             # A record stops naming its files before they are deleted.
             now = (earlier.folder / "records" / f"{earlier.key}.json").read() or {}
-        except (InputError, FileNotFoundError):
+        except (InputError, OSError):
             return False
         return all(now.get(role) == name for role, name in names.items())
 
     def _take(self, earlier: _Earlier, trial: Trial, record: Record) -> None:
         for spec in fields(Record):
             setattr(trial, spec.name, getattr(record, spec.name))
-        trial.identity, trial.reused_from = self.study.identity(trial), earlier.study
-        if earlier.study not in self._told:
-            self._told.add(earlier.study)
+        trial.identity, trial.reused_from = self.study.identity(trial), earlier.folder.name
+        if earlier.folder.name not in self._told:
+            self._told.add(earlier.folder.name)
             unchecked = ", whose training code is not on record" * (not record.provenance)
             messages.print(
-                f"Reusing trials of {earlier.study}{unchecked}. To train them anew, give another"
-                f" {self.study.start_anew}"
+                f"Reusing trials of {earlier.folder.name}{unchecked}. To train them anew,"
+                f" give another {self.study.start_anew}"
             )

@@ -165,6 +165,13 @@ def test_nothing_is_reused_across_settings_data_workers_labels_or_code(tmp_path,
     assert len(run(sweep({"ffnn_size": [1, 2]}), tmp_path)) == 20
 
 
+def test_another_sweeps_damaged_state_is_named_and_passed_over(tmp_path, capsys):
+    run(first := sweep({"ffnn_size": [1]}, {"epochs": 1}), tmp_path)
+    (tmp_path / first.name / "records" / f"{first.trials[0].key}.json").write_text("{")
+    assert len(run(sweep({"ffnn_size": [1, 2]}, {"epochs": 1}), tmp_path)) == 2
+    assert f"cannot reuse the trials of {first.name}" in capsys.readouterr().err
+
+
 def test_the_full_grid_goes_on_from_where_halving_stopped(tmp_path):
     halved = run(first := sweep(scheduler="halving"), tmp_path)
     shutil.rmtree(tmp_path / first.name / "files" / first.trials[0].key)

@@ -144,6 +144,43 @@ def test_each_fold_is_tested_by_its_own_best_point(launch, tmp_path, monkeypatch
     assert f"own best point on test, over 3 folds: conll {shown}" in capsys.readouterr().out
 
 
+def test_every_row_of_an_ablation_is_scored_on_test(launch, tmp_path, capsys):
+    def work(progress, trials):
+        for trial, score in zip(trials, (0.5, 0.7, 0.1, 0.2, 0.8, 0.9), strict=True):
+            train(progress, trial, score)
+
+    plan = design({}, corpus=str(write_corpus(tmp_path / "corpus")), seeds=2, keep=1)
+    plan = plan.ablating([("word_match", "false"), ("ffnn_size", "8")])
+    outcome, names = launch(plan, work), ["small-sample", "word_match=False", "ffnn_size=8"]
+    rows, conll = outcome.as_json()["ablation"], outcome.test.scores.conll
+    assert [(row["name"], row["trials"], row["test"]["conll"]["mean"]) for row in rows] == [
+        (name, [2 * at + 1, 2 * at + 2], conll) for at, name in enumerate(names)
+    ]
+    page = html.fromstring((artifacts(tmp_path, outcome.run) / "report.html").read_text())
+    assert [row[0].text for row in page.get_element_by_id("ablation")[1:]] == names
+    capsys.readouterr()
+    command._show(outcome, plan.grid)
+    assert "0.1500 ±0.0707" in capsys.readouterr().out
+
+
+def test_a_halving_sweep_that_is_cut_short_tests_none_of_its_losers(launch, tmp_path):
+    def work(progress, trials):
+        for trial in trials:
+            progress.began(progress.take())
+            metrics = {
+                "dev/conll": trial.number,
+                "dev/best_conll": trial.number,
+                "dev/best_epoch": 1,
+            }
+            progress.advanced(trial, Stored(1, metrics, True, files="best", checkpoint="last"))
+        progress.refill()
+
+    outcome = launch(design(scheduler="halving"), work)
+    assert (outcome.unfinished, outcome.trained, outcome.model) == (2, 3, None)
+    statuses = sorted(run.info.status for run in runs(tmp_path).values())
+    assert statuses[:2] == ["FINISHED"] * 2 and "RUNNING" not in statuses
+
+
 def test_a_later_winner_replaces_one_whose_run_was_deleted(launch, tmp_path):
     plan, client = design(corpus=str(write_corpus(tmp_path / "corpus"))), store(tmp_path)
     first = launch(plan, lambda progress, trials: train(progress, trials[0], 0.1, 0.2, 0.3))
