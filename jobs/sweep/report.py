@@ -14,9 +14,10 @@ from datamodules.formats.gap_table import as_text
 from jobs import analysis
 from jobs.presets import PRESETS
 from jobs.redaction import redacted
+from jobs.scoring.repeats import figure
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid, Range
-from jobs.sweep.results import Outcome, Point, Standing, figure
+from jobs.sweep.results import Outcome, Point, Standing
 from jobs.systems import Recipe
 
 PAGE, LEADERBOARD = "report.html", "leaderboard.csv"

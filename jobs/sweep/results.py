@@ -10,7 +10,7 @@ from rich.table import Column, Table
 
 from jobs.runners.evaluate import Evaluation
 from jobs.scoring.compare import p_text
-from jobs.scoring.repeats import Summary, summarised
+from jobs.scoring.repeats import Summary, figure, summarised
 from jobs.sweep.grid import Grid
 from jobs.systems import System
 from jobs.tracking.run import Run
@@ -86,10 +86,6 @@ class Point:
             split: {name: {"mean": m, "spread": s} for name, (m, s) in scores.items()}
             for split, scores in (("dev", self.summary("dev")), ("test", test))
         }
-
-
-def figure(mean: float, spread: float | None) -> str:
-    return f"{mean:.4f}" + ("" if spread is None else f" ±{spread:.4f}")
 
 
 def means(summary: Summary) -> dict[str, float]:
