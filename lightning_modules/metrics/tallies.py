@@ -15,6 +15,7 @@ from lightning_modules.metrics.mixes import score_prediction
 Array = NDArray[np.float64]
 CONLL_COUNTS = 12
 """A chain tally's first columns, which are all that the CoNLL score needs."""
+_ALL_COUNTS = np.size(ChainScores().as_rows())
 
 
 def chain_tally(
@@ -31,10 +32,10 @@ def chain_tally(
 def prediction_tally(
     keys: Sequence[Document], predictions: Sequence[Document], objective: str
 ) -> Array:
-    """The counts that an objective needs. Each corpus of a mix has columns of its own."""
+    """The counts that an objective needs. Each corpus of a mix has all of them, side by side."""
     members = np.unique([key.scoring.member for key in keys], return_inverse=True)[1]
     rows = [score_prediction(*pair).as_rows() for pair in zip(keys, predictions, strict=True)]
-    width = _width(objective)
+    width = CONLL_COUNTS if objective == "conll" and not members.any() else _ALL_COUNTS
     tally = np.zeros((len(keys), members.max() + 1, width))
     tally[np.arange(len(keys)), members] = np.reshape(rows, (len(keys), -1))[:, :width]
     return tally.reshape(len(keys), -1)  # [documents, corpora * counts]
@@ -42,12 +43,8 @@ def prediction_tally(
 
 def prediction_objective(totals: Array, name: str) -> Any:
     """[resamples], from sums of `prediction_tally`'s rows, [corpora * counts, resamples]."""
-    corpora = map(chain_totals, totals.reshape(-1, _width(name), totals.shape[1]))
+    corpora = map(chain_totals, np.split(totals, max(len(totals) // _ALL_COUNTS, 1)))
     return np.mean([one.conll if name == "conll" else one.flat()[name] for one in corpora], axis=0)
-
-
-def _width(objective: str) -> int:
-    return CONLL_COUNTS if objective == "conll" else np.size(ChainScores().as_rows())
 
 
 def gap_tally(examples: Sequence[GapExample], answers: Sequence[GapAnswer]) -> Array:
