@@ -26,7 +26,7 @@ def pair_mentions(key: Document, response: Document, match: Match) -> dict[Menti
     keys, responses = _placed(key, response), _placed(response, key)
     steps = [_zeros, _equal_with_heads if match == "head" else _equal]
     steps += {"exact": [], "head": [_same_head], "partial": [_partial]}[match]
-    paired = {}
+    paired: dict[Mention, Mention] = {}
     for step in steps:
         pairs = step(keys, responses)
         paired |= {responses[r].mention: keys[k].mention for k, r in pairs}
