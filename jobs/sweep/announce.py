@@ -94,7 +94,7 @@ def _description(sweep: Sweep, outcome: Outcome, winner: Trial, folder: Path) ->
     }
     address = f"#/experiments/{parent.experiment}/runs/{parent.id}/artifacts"
     lines = [
-        f"{'The leader so far' if outcome.unfinished else 'The winner'} is trial {winner.number}:",
+        f"{'The best so far' if outcome.unfinished else 'The winner'} is trial {winner.number}:",
         "",
         "    " + " ".join(sweep.title(winner).split()),
         "    " + outcome.test_sentence(sweep.system),

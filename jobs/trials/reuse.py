@@ -46,7 +46,7 @@ class Reuse:
         return True
 
     def take_checkpoint(self, trial: Trial) -> bool:
-        """Whether it got one. They are large, so this waits until the trial is to go on."""
+        """Whether it got one. They are large, so this waits until the trial is to resume."""
         usable = [
             earlier
             for earlier in self._earlier(trial)

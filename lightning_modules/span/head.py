@@ -19,7 +19,7 @@ from lightning_modules.span.pruning import Budget, given_spans, prune
 @dataclass
 class Scores:
     candidates: Tensor  # [words, max_width]: mention scores, -inf where there is no span
-    starts: Tensor  # [spans], of the spans that survived pruning
+    starts: Tensor  # [spans], of the spans that pruning kept
     ends: Tensor  # [spans]
     antecedents: Tensor  # [spans, kept], as indices of spans
     links: Tensor  # [spans, 1 + kept]: column 0 is "no antecedent", an unused slot is -inf

@@ -56,7 +56,7 @@ class SpanModel(Resolver[Document, Document]):
         return self.head(rows, window.layout, given, self.budget(len(rows)))
 
     def loss(self, window: Window, batch_index: int) -> Tensor:
-        if self._given_nothing(window):  # it still takes its step, for the other workers' sake
+        if self._given_nothing(window):  # it still takes its step, as the other workers wait for it
             return 0 * next(self.head.parameters()).sum()
         scores = self(window)
         chains = gold_chains(scores, window.mentions)

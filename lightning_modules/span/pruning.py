@@ -1,4 +1,4 @@
-"""Which spans go on to be linked: the best that do not cross each other, or given ones."""
+"""Which spans are kept for linking: the best that do not cross each other, or given ones."""
 
 from typing import NamedTuple
 
@@ -41,7 +41,7 @@ def prune(scores: Tensor, limit: int, all_mentions: bool = False) -> tuple[Tenso
     """The kept spans' starts and ends, in the text's order.
 
     `scores` is [words, max_width], -inf where there is no candidate. Spans are visited from the
-    best down, and one that overlaps a kept span without nesting is passed over. With
+    best down, and one that overlaps a kept span without nesting is skipped. With
     `all_mentions`, those that score above zero are kept beyond the limit.
     """
     word_count, max_width = scores.shape

@@ -1,4 +1,4 @@
-"""A span model at work outside a trainer: short documents together, long ones window by window."""
+"""Span inference outside a trainer: short documents together, long ones window by window."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -90,9 +90,9 @@ class SpanReader:
             spans = [(places[start], places[end]) for start, end in bounds]
             known = {trace.span: trace.entity for trace in memory.traces}
             owners = [known.get(span) for span in spans if span[0] < first_word]
-            leaders: dict[Entity, int] = {}
-            settled = [leaders.setdefault(e, at) if e else NO_CHAIN for at, e in enumerate(owners)]
-            entity_of = {leader: entity for entity, leader in leaders.items()}
+            first_of: dict[Entity, int] = {}
+            settled = [first_of.setdefault(e, at) if e else NO_CHAIN for at, e in enumerate(owners)]
+            entity_of = {first: entity for entity, first in first_of.items()}
 
             firsts = first_spans(scores, self.model.by_chain, settled)
             is_mention = (scores.mentions > 0).tolist()

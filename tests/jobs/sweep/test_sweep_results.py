@@ -185,7 +185,7 @@ def test_a_later_winner_replaces_one_whose_run_was_deleted(launch, tmp_path):
     plan, client = design(corpus=str(write_corpus(tmp_path / "corpus"))), store(tmp_path)
     first = launch(plan, lambda progress, trials: train(progress, trials[0], 0.1, 0.2, 0.3))
     parent = first.run.id
-    assert "leader so far is trial 1" in client.get_run(parent).data.tags["mlflow.note.content"]
+    assert "best so far is trial 1" in client.get_run(parent).data.tags["mlflow.note.content"]
     second = launch(plan, lambda progress, trials: train(progress, trials[1], 0.4, 0.5))
     assert [client.get_run(t.run.id).data.tags["winner"] for t in second.ranking] == [
         "true",
