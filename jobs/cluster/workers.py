@@ -54,7 +54,7 @@ class WorkerGroup:
         import ray
 
         here = {"ray.io/node-id": connection.this_node()}
-        self._queues = ray.remote(num_cpus=0, label_selector=here)(_Queues).remote()
+        self._queues: Any = ray.remote(num_cpus=0, label_selector=here)(_Queues).remote()
         self._share = share
         self._supervisor = Thread(target=self._supervise, daemon=True)
         self._supervisor.start()
@@ -68,6 +68,7 @@ class WorkerGroup:
 
         stored_work = ray.put(work)  # it may hold the corpus
         self._tell_workers((stored_work, job_files))
+        message: Any
         while not isinstance(message := ray.get(self._queues.get.remote(_MESSAGES)), _Outcome):
             try:
                 report(message)

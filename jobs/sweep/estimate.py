@@ -135,7 +135,8 @@ def _probe(sweep: Sweep, point: dict[str, Any], share: capacity.Share, files: Jo
         if share.workers > 1:
             return Probe(point, run_distributed(work, share, lambda _: None, files))
         alone = ray.remote(num_cpus=share.cpus, num_gpus=share.gpus, max_calls=1, max_retries=0)
-        return Probe(point, ray.get(alone(_on_worker).remote(*work.args, None)))
+        task: Any = alone(_on_worker)
+        return Probe(point, ray.get(task.remote(*work.args, None)))
     except Exception as error:
         cause = getattr(error, "cause", None) or error
         if is_out_of_memory(f"{type(cause).__name__}: {cause}"):

@@ -23,7 +23,7 @@ _GUESSES = 300  # grids, for each sweep of release 0.1.0
 def sweep_name(design: Design, corpora: Sequence[Corpus[Any]], workers: int) -> str:
     """Optuna's leaves out the number of samples, so that more of them continue the search."""
     scheduler = {"grid": False, "asha": True}.get(design.scheduler, design.scheduler)
-    choices = [scheduler, design.size, design.seeds, list(design.folds), workers]
+    choices: list[Any] = [scheduler, design.size, design.seeds, list(design.folds), workers]
     if design.search == "optuna":
         choices[1] = ["optuna", sorted((key, r.log) for key, r in design.grid.ranges.items())]
     elif design.ablations:

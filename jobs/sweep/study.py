@@ -86,7 +86,7 @@ class Sweep(Study):
         axes: dict[str, Any] = {key: self.grid.axes[key] for key in self.grid.varying}
         axes |= {key: str(span) for key, span in self.grid.ranges.items()}
         axes |= {key: sorted({r[key] for r in design.repeats}) for key in design.repeats[0]}
-        how = {"scheduler": design.scheduler, "search": design.search}
+        how: dict[str, str] = {"scheduler": design.scheduler, "search": design.search}
         how |= {"asha": str(design.scheduler == "asha")}
         parent.describe(self.common, corpus, self.workers, trials=len(design), **how, **axes)
 

@@ -159,7 +159,7 @@ def test_how_raw_text_is_cut(text, expected):
 
 def test_a_stream_of_new_words_does_not_fill_the_tokenizer(monkeypatch):
     def strings():
-        return len(tokenising._pipeline()[0].vocab.strings)
+        return len(tokenising._pipeline("en")[0].vocab.strings)
 
     monkeypatch.setattr(tokenising, "_MOST_STRINGS", most := strings() + 100)
     assert len(Passage(" ".join(f"w{n}" for n in range(200))).tokenised().document.words) == 200
