@@ -143,7 +143,7 @@ def test_the_span_model_needs_only_a_bare_gpu_box():
         ({"CPU": 2}, 2, 4320, Share(2, cpus=1, gpus=0, concurrent=1)),
         ({"CPU": 16}, 2, 2, Share(2, cpus=4, gpus=0, concurrent=2)),
         ({"CPU": 16, "memory": 13e9}, 1, 9, Share(1, cpus=8, gpus=0, concurrent=2)),
-        ({"CPU": 64, "GPU": 8}, 3, 100, Share(3, cpus=1, gpus=1, concurrent=2)),
+        ({"CPU": 64, "GPU": 8}, 3, 100, Share(3, cpus=1, gpus=1, concurrent=2, one_node=True)),
     ],
 )
 def test_trials_never_ask_for_more_than_there_is(resources, workers, jobs, expected):

@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 import pytest
 import torch
+from pytorch_lightning import Trainer
 
 from datamodules.document import Document
 from datamodules.errors import InputError
@@ -80,7 +81,8 @@ def test_a_moved_model_needs_no_file_for_unseen_words(recipe, stand_in, tiny_enc
 @only_elmo
 def test_a_model_with_an_emptied_file_is_refused(recipe, tmp_path):
     save_untrained(create(recipe), recipe, CORPUS, tmp_path / "model")
-    files = [path for path in (tmp_path / "model").rglob("*.*") if path.name != "model.json"]
+    not_loaded = {"model.json", "README.md", "training_texts.txt"}
+    files = [path for path in (tmp_path / "model").rglob("*.*") if path.name not in not_loaded]
     assert len(files) == 12
     for path in files:
         content = path.read_bytes()
@@ -109,7 +111,9 @@ def test_the_papers_sizes(tmp_path):
 
 @only_glove
 def test_the_rate_falls_by_a_thousandth_every_hundred_steps(recipe):
-    configured = create(recipe, task_lr=1e-3).configure_optimizers()
+    resolver = create(recipe, task_lr=1e-3)
+    resolver.trainer = Trainer(barebones=True)
+    configured = resolver.configure_optimizers()
     optimizer, rates = configured["optimizer"], []
     for _ in range(201):
         rates.append(optimizer.param_groups[0]["lr"])
