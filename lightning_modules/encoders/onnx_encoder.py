@@ -75,16 +75,17 @@ def exported(encoder: TransformerEncoder, folder: Path, length: int, int8: bool)
     with TemporaryDirectory(prefix="corefgrid-") as scratch, _quietly():
         exact = Path(scratch, GRAPH) if int8 else graph
         try:
-            torch.onnx.export(
+            program: Any = torch.onnx.export(
                 states,
                 _random_batch(config.vocab_size, 3, 7),
-                exact,
                 input_names=_INPUTS,
                 output_names=[_OUTPUT],
                 dynamic_shapes=[{0: "segments", 1: "length"}] * len(_INPUTS),
-                external_data=False,
                 verbose=False,
             )
+            for node in program.model.graph.all_nodes():
+                node.metadata_props.clear()  # stack traces, with this machine's paths
+            program.save(exact)
             # A trace can take a branch that holds only for the example's shape.
             session = _session(exact)
             for batch, vectors in zip(trials, expected, strict=True):

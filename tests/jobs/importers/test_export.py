@@ -34,9 +34,15 @@ def loaded(folder):
 
 def test_an_exported_model_gives_its_sources_chains(exported, tmp_path):
     assert predicted(exported, DOCUMENTS, tmp_path) == expected("f-coref")
+    assert b"site-packages" not in (exported / "encoder" / "model.onnx").read_bytes()
     encoder, tokens = loaded(exported)
     assert not list(encoder.parameters())
     assert torch.equal(pickle.loads(pickle.dumps(encoder))(tokens), encoder(tokens))
+
+
+def test_a_stored_export_of_an_imported_model_predicts_as_it_did(tmp_path):
+    stored = RELEASE.parent / "onnx-format-1"
+    assert predicted(stored, DOCUMENTS, tmp_path) == expected("f-coref")
 
 
 def test_int8_multiplies_integers_and_stays_close(tmp_path):
