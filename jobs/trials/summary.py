@@ -24,10 +24,15 @@ def summarise(
     finished = sum(trial.ended for trial in trials) - len(failed)
     active = [trial for trial in running if not trial.ended]
 
-    def score(trial: Trial) -> float:
-        return float(trial.history[-1]["metrics"][f"dev/best_{objective}"])
+    metric = f"dev/best_{objective}"
 
-    scored = (trial for trial in trials if trial.history and not trial.failure)
+    def score(trial: Trial) -> float:
+        return float(trial.history[-1]["metrics"][metric])
+
+    # The rows of a paper's table may have other objectives, which do not compare.
+    scored = (
+        t for t in trials if t.history and metric in t.history[-1]["metrics"] and not t.failure
+    )
     best = (min if minimise else max)(scored, key=score, default=None)
     return {
         "trials": {

@@ -81,7 +81,7 @@ def simulated():
     return make
 
 
-@pytest.mark.parametrize(("points", "sweeps"), [(12, 50), (225, 8), (4320, 1)])
+@pytest.mark.parametrize(("points", "sweeps"), [(12, 50), (225, 8), (4320, 4)])
 def test_few_equal_points_are_behind_in_a_grid_of_any_size_and_poor_ones_are(
     simulated, points, sweeps
 ):
