@@ -65,14 +65,10 @@ def test_a_trial_keeps_its_curves_model_and_predictions(swept):
     assert len(result["ranking"]) == 2
     for trial in result["ranking"]:
         for name in ("train/loss", "dev/conll", "dev/lea_f1", "dev/singleton_recall"):
-            assert [m.step for m in client.get_metric_history(trial["run"], name)] == [
-                1,
-                2,
-                3,
-                4,
-                5,
-                6,
-            ]
+            # The best epoch's scores stand again at the last step, for MLflow's table.
+            again = name.startswith("dev/") and trial["dev"]["best_epoch"] < 6
+            steps = [m.step for m in client.get_metric_history(trial["run"], name)]
+            assert steps == [1, 2, 3, 4, 5, 6] + [6] * again
         kept = [client.list_artifacts(trial["run"], name) for name in ("model", "predictions")]
         paths = {artifact.path for listing in kept for artifact in listing}
         assert {"model/weights.safetensors", "predictions/dev.conll"} <= paths
