@@ -157,9 +157,12 @@ def curves(mlflow, result):
     values = {}
     for run in children:
         for name in run.data.metrics.keys() - {"train/seconds"}:
-            history = sorted(mlflow.get_metric_history(run.info.run_id, name), key=lambda m: m.step)
+            history = mlflow.get_metric_history(run.info.run_id, name)
+            history.sort(key=lambda metric: (metric.step, metric.timestamp))
+            # The best epoch's scores stand again at the last step, for MLflow's table.
+            again = run.data.metrics["dev/best_epoch"] < EPOCHS and re.match("dev/(?!best_)", name)
             if not name.startswith("test/"):
-                assert [metric.step for metric in history] == list(range(1, EPOCHS + 1))
+                assert [m.step for m in history] == [*range(1, EPOCHS + 1), *[EPOCHS] * bool(again)]
             values[run.info.run_name, name] = [metric.value for metric in history]
     return values
 
