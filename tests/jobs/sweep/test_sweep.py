@@ -231,7 +231,7 @@ def test_asha_stops_a_weak_trial_of_two_workers_and_the_next_gets_their_cores(
     result = printed(sweep("demo", *arguments, *options, *changes))
     client = store(tmp_path)
     strong, *weak = (
-        len(client.get_metric_history(t["run"], "dev/conll")) for t in result["ranking"]
+        len(client.get_metric_history(t["run"], "train/loss")) for t in result["ranking"]
     )
     assert max(weak) < strong == 10 and len(weak) == 2
     assert all(trial["p"] for trial in result["ranking"][1:])  # counted over both workers
