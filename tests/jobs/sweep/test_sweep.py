@@ -218,8 +218,10 @@ def test_the_ui_sorts_and_compares_the_trials_and_opens_the_report(swept, browse
         expect(
             page.get_by_text(f"The winner is trial {result['ranking'][0]['trial']}")
         ).to_be_visible()
-        page.get_by_role("link", name="report/analysis.html").click()
-        expect(page.frame_locator("iframe").locator("#subject")).to_contain_text("test split")
+        with page.expect_popup() as opened:  # MLflow opens a description's links in a new tab
+            page.get_by_role("link", name="report/analysis.html").click()
+        analysis = opened.value.frame_locator("iframe")
+        expect(analysis.locator("#subject")).to_contain_text("test split")
 
 
 def test_asha_stops_a_weak_trial_of_two_workers_and_the_next_gets_their_cores(
