@@ -122,7 +122,10 @@ class RetryQueue:
 
     def _attempt(self, key: Hashable, call: Call) -> bool:
         try:
-            call()
+            try:
+                call()
+            except KeyError:  # MLflow was reading os.environ as another thread removed a variable
+                call()
         except Exception as error:
             cause = redacted(str(error)).partition("\n")[0]
             if not is_refusal(error):

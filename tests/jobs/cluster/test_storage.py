@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import threading
@@ -117,3 +118,18 @@ def test_a_retry_queue_gives_up_on_a_lasting_outage_with_advice(monkeypatch, cap
     with queue.running("Run it again."):
         queue.send(lambda: 1 / 0)
     assert "Run it again." in capsys.readouterr().err
+
+
+def test_a_write_is_not_lost_when_the_environment_changes_under_it(monkeypatch, capsys):
+    monkeypatch.setenv("ABOUT_TO_GO", "1")
+    written, queue = [], RetryQueue()
+
+    def write():
+        names = list(os.environ)
+        os.environ.pop("ABOUT_TO_GO", None)  # as the driver does when Tune has ended
+        written.append({name: os.environ[name] for name in names})
+
+    with queue.running("advice"):
+        queue.send(write)
+    assert len(written) == 1
+    assert "refused" not in capsys.readouterr().err
