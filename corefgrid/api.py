@@ -52,15 +52,14 @@ def build(
 
 def save(module: "Resolver[Any, Any]", folder: Place) -> None:
     """Write a model for `load` and every command, in a folder that is new or that holds a model."""
-    from jobs.models import refuse_to_replace, save_model
+    from jobs.models import save_model
 
     if "system" not in getattr(module, "hparams", ()):
         raise InputError("save takes a module from corefgrid.build or load_from_checkpoint")
     if not module.has_finite_weights():
         raise InputError("its training diverged: some weights are not finite")
     if module.global_rank == 0:
-        refuse_to_replace(target := expanded(Path(folder)))
-        save_model(module, target)
+        save_model(module, expanded(Path(folder)))
 
 
 def train(

@@ -14,11 +14,15 @@ from datamodules.errors import InputError
 GROUP, VARIABLE = "corefgrid.plugins", "COREFGRID_PLUGINS"
 Place = str | os.PathLike[str] | Callable[[], str | os.PathLike[str]]
 Entry = TypeVar("Entry")
+_loading: list[str] = []
 
 
 def plugins() -> dict[str, ModuleType]:
     """The installed ones and those that the environment names, by their modules' names."""
-    return {name: _imported(name) for name in (*_installed(), *named_plugins())}
+    names = (*_installed(), *named_plugins())
+    if _loading:  # one is consulting a table, and a later one may need it to be whole
+        return {name: sys.modules[name] for name in names if name in sys.modules}
+    return {name: _imported(name) for name in names}
 
 
 def named_plugins() -> list[str]:
@@ -80,7 +84,12 @@ def _installed() -> list[str]:
 def _imported(name: str) -> ModuleType:
     if name not in sys.modules and name in named_plugins() and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # last, so that it hides nothing
+    if name in sys.modules:
+        return import_module(name)  # which waits for another thread's import
+    _loading.append(name)
     try:
         return import_module(name)
     except (ImportError, TypeError) as error:  # the second, for a name such as ./mine.py
         raise InputError(f"cannot import the plugin module {name!r}: {error}") from error
+    finally:
+        _loading.remove(name)

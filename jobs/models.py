@@ -2,13 +2,14 @@
 
 import json
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from datamodules.corpus import Corpus
-from datamodules.errors import InputError
+from datamodules.errors import InputError, listed
 from datamodules.files.storage import staged
 from datamodules.files.text import read_text
 from datamodules.overlap import text_digest
@@ -51,17 +52,30 @@ def refuse_to_replace(folder: Path) -> None:
     """A model may replace only a model."""
     if (
         folder.exists()
-        and not (folder / CARD).is_file()
+        and not ((folder / CARD).is_file() and "format_version" in read_text(folder / CARD))
         and (folder.is_file() or any(folder.iterdir()))
     ):
         raise InputError("this exists, and is not a saved model: name a new folder", folder)
+
+
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """A draft of a model, which takes the folder's place only if nothing else is lost with it."""
+    refuse_to_replace(folder)
+    with staged(folder) as draft:
+        yield draft
+        paths = sorted(folder.iterdir()) if folder.exists() else []
+        if others := [path.name for path in paths if not (draft / path.name).exists()]:
+            raise InputError(
+                f"saving here would delete {listed(others)}: name a new folder", folder
+            )
 
 
 def save_model(resolver: "Resolver[Any, Any]", folder: Path) -> None:
     """Of a system that `describe` was given."""
     card = {"format_version": FORMAT_VERSION, **resolver.hparams}
     card |= {"epoch": resolver.epochs_trained, "dev_scores": resolver.scores}
-    with staged(folder) as draft:
+    with replacing(folder) as draft:
         draft.mkdir()
         write_model(resolver, card, resolver.training_texts, draft)
 

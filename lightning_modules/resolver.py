@@ -94,7 +94,7 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
         return max(int(steps), 1)
 
     def total_epochs(self) -> int:
-        if (epochs := self.trainer.max_epochs or 0) > 0:
+        if (epochs := self.trainer.max_epochs or 0) > 0 and self.trainer.max_steps < 0:
             return epochs
         self.trainer.fit_loop.setup_data()
         batches = self.total_steps() * self.trainer.accumulate_grad_batches

@@ -14,6 +14,7 @@ from datamodules.batching.segments import Segment, SegmentSource
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
+from datamodules.language.english import is_foreign, warn_once
 from datamodules.nodes import with_empty_words
 
 
@@ -91,6 +92,8 @@ class CorefDataModule(CorpusDataModule[Document]):
         room = [left for sentence in document.sentences for left in range(len(sentence), 0, -1)]
         names = document.speakers or ("",) * len(document.words)
         genre = self.genres.index(document.genre) + 1 if document.genre in self.genres else 0
+        if self.spellings and is_foreign(document):
+            warn_once("this model's lists of pronouns and stop words are for English only")
         spellings = [*self.spellings, *(document.words[word].casefold() for word in words)]
         return Layout(
             sentence_room=torch.tensor([min(room[word], words.stop - word) for word in words]),

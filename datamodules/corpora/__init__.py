@@ -103,8 +103,9 @@ def _members(source: str, options: CorpusOptions) -> Iterator[Corpus[Document]]:
 
 
 def _read(name: str, folder: Path, layout: Layout, options: CorpusOptions) -> Corpus[Document]:
+    code = language_code(options.language) if options.language else None
     found = layout.collection.read(
-        role="key", mention_spans=options.mention_spans, skip_bad=options.skip_bad
+        role="key", mention_spans=options.mention_spans, skip_bad=options.skip_bad, language=code
     )
     division = layout.divide(folder, found, options)
     splits = {
@@ -117,8 +118,7 @@ def _read(name: str, folder: Path, layout: Layout, options: CorpusOptions) -> Co
     if options.singletons == "drop":
         splits = {split: list(map(without_singletons, part)) for split, part in splits.items()}
     _check_mentions(splits, folder, options)
-    if options.language:
-        code = language_code(options.language)
+    if code:
         splits = {
             split: [replace(document, language=document.language or code) for document in part]
             for split, part in splits.items()

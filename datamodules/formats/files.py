@@ -58,8 +58,11 @@ class Collection:
         mention_spans: MentionSpans,
         skip_bad: bool,
         by_position: bool = False,
+        language: str | None = None,
     ) -> dict[Path, list[Document]]:
-        reading = replace(self.reading(role, mention_spans), by_position=by_position)
+        reading = replace(
+            self.reading(role, mention_spans), by_position=by_position, language=language
+        )
         found, faults = {}, []
         for file in self.files:
             try:

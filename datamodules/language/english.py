@@ -16,6 +16,7 @@ _COMMON = frozenset(
     be or but at by were had what there""".split()  # noqa: SIM905
 )
 _LEAST_WORDS, _SAMPLE, _LEAST_SHARE = 50, 2000, 0.02
+_LAST_LATIN = "\u024f"
 
 
 def language_code(text: str) -> str:
@@ -26,8 +27,12 @@ def language_code(text: str) -> str:
 
 
 def looks_foreign(words: Iterable[str]) -> bool:
-    """A short text never does."""
-    sample = [word.lower() for word in islice(filter(str.isalpha, words), _SAMPLE)]
+    """A short text never does. Letters tell a script that has no spaces between its words."""
+    opening = list(islice(words, _SAMPLE))
+    letters = "".join(filter(str.isalpha, "".join(opening)[:_SAMPLE]))
+    if len(letters) >= _LEAST_WORDS and 2 * sum(c > _LAST_LATIN for c in letters) > len(letters):
+        return True
+    sample = [word.lower() for word in filter(str.isalpha, opening)]
     common = sum(word in _COMMON for word in sample)
     return len(sample) >= _LEAST_WORDS and common < _LEAST_SHARE * len(sample)
 

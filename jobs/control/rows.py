@@ -179,6 +179,11 @@ def _of_run(folder: Path, name: str, split: str) -> Row:
     if corpus.fingerprint != model.fingerprint:
         raise InputError(f"{recipe.corpus} is not as it was when {name} was trained")
     examples = corpus.split(split)
+    if recipe.flat().get("zeros") and any(document.empty_nodes for document in examples):
+        raise InputError(
+            f"the predictions that {name} kept hold no zeros, and would score too low:"
+            " use `corefgrid evaluate`, or make a table of sweeps"
+        )
     scored = json.loads((folder / "model" / CARD).read_bytes())["dev_scores"]
     predictions = task.read_predictions(examples, path, scored)
     repeat = Repeat(

@@ -18,6 +18,7 @@ _LOOP = (
 )
 _OURS = ("jobs", "lightning_modules", "datamodules")
 _FOLLOWED = ("lightning_modules.", "datamodules.")
+_BEHIND = {"corefgrid": "lightning_modules.span.resolver"}  # the model code that a plugin can reach
 _INERT = ("datamodules.errors", "datamodules.files.storage", "lightning_modules.encoders.hub")
 """They word messages and find files. What the files hold is compared by other means."""
 
@@ -47,7 +48,8 @@ def _source(module: str) -> Path | None:
 @cache
 def _read(path: Path) -> tuple[str, frozenset[str]]:
     tree = ast.parse(path.read_bytes())
-    imports = frozenset(name for name in _imports(tree) if name.startswith(_FOLLOWED))
+    names = (_BEHIND.get(name, name) for name in _imports(tree))
+    imports = frozenset(name for name in names if name.startswith(_FOLLOWED))
     if path.stem.endswith("settings"):  # fields are compared by value, so a new one is no change
         for kind in (node for node in tree.body if isinstance(node, ast.ClassDef)):
             kind.body = [node for node in kind.body if not isinstance(node, ast.AnnAssign)]

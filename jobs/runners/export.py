@@ -5,8 +5,8 @@ from pathlib import Path
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from datamodules.files.storage import refuse_to_replace_input, staged
-from jobs.models import Model, refuse_to_replace, write_model
+from datamodules.files.storage import refuse_to_replace_input
+from jobs.models import Model, refuse_to_replace, replacing, write_model
 from lightning_modules.span.settings import SpanSettings
 
 _NO_TRAINING = {"frozen_layers": 0, "gradient_checkpointing": False}
@@ -30,7 +30,7 @@ def export(model: Model, target: Path, int8: bool) -> None:
     changes = {"settings": resolver.settings.flat(), "export": "int8" if int8 else "float32"}
     if int8:
         changes["dev_scores"] = {}  # they are the source's
-    with staged(target) as draft:
+    with replacing(target) as draft:
         (folder := draft / "encoder").mkdir(parents=True)
         resolver.encoder = exported(resolver.encoder, folder, settings.max_segment_length, int8)
         write_model(resolver, {**card, **changes}, model.training_texts(), draft)

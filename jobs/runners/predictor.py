@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Self, overload
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError, quoted
-from datamodules.files.storage import staged
 from datamodules.language.passage import Passage
 from lightning_modules.windowing import Windowing
 
@@ -102,13 +101,12 @@ class Predictor:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Copy the model's files to a folder that is new, or that holds a model."""
-        from jobs.models import refuse_to_replace
+        from jobs.models import replacing
 
         target = Path(folder)
         if self.model.folder is None:
             raise InputError(f"{self.model.recipe.preset} is a baseline, which has no files")
-        refuse_to_replace(target)
-        with staged(target) as draft:
+        with replacing(target) as draft:
             shutil.copytree(self.model.folder, draft)
 
 

@@ -189,6 +189,10 @@ def _fit(
             paths = list[str | Path](local_paths(recipe.settings).values())
             paths += filter(None, [state.checkpoint])
             distributed.run(work, workers, report, paths)
+        if not state.trained:  # a user's callback, such as EarlyStopping, ended it
+            state.history[-1]["epoch"]["last"] = True
+            state.save()
+            state.publish()
     best = [epoch for epoch in state.epochs if epoch.best][-1]
     run.log_best(best.metrics, len(state.history), state.history[-1]["time"])
     run.keep(state.out / "model", "model")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from datamodules.document import Scoring
 from datamodules.files.cache import digest
 from jobs.runners.identity import stable_repr
 from jobs.trials.study import Study, Trial
@@ -14,7 +15,9 @@ REPORTED = "results.json"
 
 def key_digest(examples: Sequence[Any]) -> str:
     """Two systems can be tested against each other only if this is the same for both."""
-    return digest(stable_repr(list(examples)))[:16]
+    ways = (getattr(example, "scoring", Scoring()) for example in examples)
+    scoring = sorted({(way.match, way.counts_singletons) for way in ways})
+    return digest(stable_repr(list(examples)), scoring)[:16]
 
 
 def reported(study: Study) -> dict[str, Any] | None:

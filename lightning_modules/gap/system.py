@@ -127,3 +127,12 @@ class GapNetwork(GapSystem):
         )
         end = 0.0 if self.settings.lr_decay else 1.0
         return [optimizer], [LinearLR(optimizer, 1.0, end, total_iters=self.total_epochs())]
+
+    def on_train_start(self) -> None:
+        """A checkpoint restores its own Trainer's schedule, which may have fewer epochs."""
+        schedule: Any = self.lr_schedulers()
+        if schedule.total_iters != (epochs := self.total_epochs()):
+            schedule.total_iters = epochs
+            factor = 1 - (1 - schedule.end_factor) * min(self.current_epoch / epochs, 1)
+            for group in schedule.optimizer.param_groups:
+                group["lr"] = group["initial_lr"] * factor

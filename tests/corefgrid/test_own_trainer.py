@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 from pytorch_lightning.loggers import CSVLogger
 from safetensors.torch import load_file
 
@@ -152,6 +152,40 @@ def test_what_cannot_be_loaded_or_saved_is_refused():
     with pytest.raises(corefgrid.InputError, match="not a saved model"):
         corefgrid.save(module, "trial")
     assert Path("trial/1.ckpt").is_file()
+    for _ in range(2):
+        corefgrid.save(module, "mine")
+    Path("mine/notes.txt").touch()
+    with pytest.raises(corefgrid.InputError, match=r"would delete notes\.txt"):
+        corefgrid.save(module, "mine")
     next(module.parameters()).data[0] = torch.nan
     with pytest.raises(corefgrid.InputError, match="not finite"):
         corefgrid.save(module, "model")
+
+
+def test_a_training_that_a_users_callback_ends_is_finished():
+    recipe, stop = tiny_recipe("span", epochs=9), EarlyStopping("dev/conll", 5, 1, mode="max")
+    model = corefgrid.train(
+        recipe.preset, recipe.corpus, out="out", callbacks=[stop], **recipe.settings.flat()
+    )
+    assert len(json.loads(Path("out/metrics.json").read_bytes())) == 2
+    assert not (model / "UNFINISHED").exists()
+
+
+def test_the_schedule_follows_a_longer_trainer_and_a_limit_on_steps():
+    rates = []
+
+    class Rates(Callback):
+        def on_train_batch_start(self, trainer, *_):
+            rates.append(trainer.optimizers[0].param_groups[-1]["lr"])
+
+    def fit(checkpoint=None, **limits):
+        module, data = built("gap-bert-mlp", lr_decay=True, task_lr=0.4, batch_size=96)
+        trainer = Trainer(callbacks=[Rates()], limit_val_batches=0, **limits, **BARE)
+        trainer.fit(module, datamodule=data, ckpt_path=checkpoint)
+        trainer.save_checkpoint("last.ckpt")
+
+    fit(max_epochs=100, max_steps=2)
+    assert rates == pytest.approx([0.4, 0.2])
+    fit(max_epochs=2)
+    fit("last.ckpt", max_epochs=4)
+    assert rates[4:] == pytest.approx([0.2, 0.1])

@@ -87,7 +87,8 @@ def test_the_example_trains_by_its_own_loss_and_its_model_names_it(
     assert first_loss("focal-sample", focus=0) == pytest.approx(usual)
     assert first_loss("Focal-Sample") < 0.99 * usual
     assert corefgrid.load("model").model.recipe.settings.focus == 2
-    assert "focal_plugin.py" in code_digests("focal_plugin:FocalResolver")
+    followed = code_digests("focal_plugin:FocalResolver").keys()
+    assert {"focal_plugin.py", "lightning_modules/span/loss.py"} <= followed
 
     monkeypatch.delenv(VARIABLE)
     del sys.modules["focal_plugin"]
@@ -111,3 +112,10 @@ def test_a_bad_plugin_is_named(plugin, text, message):
     plugin("mine", text)
     with pytest.raises(corefgrid.InputError, match=message):
         corefgrid.find_preset("small-sample")
+
+
+def test_a_plugin_builds_on_an_earlier_ones_preset(plugin):
+    derive = "import corefgrid\nPRESETS = {{'{}': corefgrid.find_preset('{}')}}"
+    plugin("first", derive.format("one", "small-sample"))
+    plugin("second", derive.format("two", "one"))
+    assert corefgrid.find_preset("two").corpus == "sample"

@@ -11,6 +11,7 @@ from datamodules.language.mention_types import parse_documents, typed
 from datamodules.language.tokenizer import split_text
 from datamodules.perturbations import perturb
 from jobs.presets import find_preset
+from jobs.trials.reported import key_digest
 from lightning_modules.ranker.resolver import MentionRanker
 from tests.corefud.samples import with_zero
 from tests.documents import document
@@ -72,3 +73,21 @@ def test_the_analysis_of_another_language_has_no_classes(run, caplog):
 def test_real_texts_are_told_apart(corpus, foreign, public_data):
     files = sorted(public_data(corpus).rglob("*.conll*"))[::8]
     assert {is_foreign(d) for file in files for d in read_documents(file)} == {foreign}
+
+
+def test_a_script_with_no_spaces_does_not_pass_for_english(caplog):
+    split_text("\u53a8\u5e08\u4e70\u4e86\u9762\u5305\uff0c\u5979\u5207\u4e86\u5b83\u3002" * 6)
+    assert "--language" in caplog.text
+
+
+def test_a_corpus_of_raw_text_is_cut_by_its_stated_language():
+    record = '{"doc_key": "d", "text": "L\'homme voit Roy.", "clusters": [[[13, 16]]]}'
+    put(Path("french/test.jsonl"), record)
+    (read,) = load_corpus("french", CorpusOptions(language="fr")).split("test")
+    assert read.words[:2] == ("L'", "homme")
+
+
+def test_two_ways_of_matching_are_not_tested_against_each_other():
+    put(Path("mine/test.conllu"), with_zero("d"))
+    keys = (load_corpus("mine", CorpusOptions(match=m)).split("test") for m in ("exact", "head"))
+    assert len(set(map(key_digest, keys))) == 2
