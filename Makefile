@@ -1,7 +1,7 @@
 # Each target sets up .venv by itself. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SERVERS := iproute2 openssh-client openssh-server postgresql procps rsync
 
 .PHONY: install demo docs test gpu-test cluster-test lint
