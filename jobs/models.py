@@ -164,7 +164,7 @@ class Model:
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(f"the model is damaged: {error}", self.folder) from error
         except InputError as error:  # as for an architecture that a plugin registers
-            if advice := absent(json.loads(read_text(self.folder / CARD)).get("plugins", [])):
+            if advice := absent(self.card.get("plugins", [])):
                 raise InputError(f"{error}; {advice}") from error
             raise
         if not resolver.has_finite_weights():

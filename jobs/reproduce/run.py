@@ -7,6 +7,7 @@ from pathlib import Path
 from datamodules.files.cache import digest
 from jobs.reproduce.rows import Rows
 from jobs.reproduce.table import PaperTable, Reproduced, RowResult, is_complete
+from jobs.scoring.repeats import as_metrics
 from jobs.tracking.run import Run
 from jobs.trials.launch import LaunchOptions, launched
 from jobs.trials.mlflow_sync import MlflowSync
@@ -67,8 +68,5 @@ def _written(
 def _log_row(sync: MlflowSync, result: RowResult) -> None:
     preset = result.row.preset
     metrics = {f"published/{preset}/{name}": v for name, v in result.row.published.items()}
-    for name, (mean, spread) in result.summary().items():
-        metrics[f"test/{preset}/{name}"] = mean
-        if spread is not None:
-            metrics[f"test/{preset}/{name}_spread"] = spread
+    metrics |= as_metrics(result.summary(), f"test/{preset}")
     sync.parent.log(metrics, tags={f"stand_in.{preset}": result.recipe.stand_in})

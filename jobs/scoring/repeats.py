@@ -16,6 +16,16 @@ def summarised(repeats: Sequence[Mapping[str, float]]) -> Summary:
     }
 
 
+def as_metrics(summary: Summary, prefix: str) -> dict[str, float]:
+    """For MLflow: `PREFIX/NAME`, and `PREFIX/NAME_spread` where there is a spread."""
+    metrics = {}
+    for name, (mean, spread) in summary.items():
+        metrics[f"{prefix}/{name}"] = mean
+        if spread is not None:
+            metrics[f"{prefix}/{name}_spread"] = spread
+    return metrics
+
+
 def figure(mean: float, spread: float | None, decimals: int = 4, scale: float = 1) -> str:
     shown = [mean] if spread is None else [mean, spread]
     return " ±".join(f"{scale * value:.{decimals}f}" for value in shown)

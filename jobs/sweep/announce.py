@@ -6,6 +6,7 @@ from pathlib import Path
 from datamodules.files.cache import digest
 from jobs.cluster.storage import scratch
 from jobs.redaction import redacted
+from jobs.scoring.repeats import as_metrics
 from jobs.served import save_served
 from jobs.sweep.report import ANALYSIS, LEADERBOARD, PAGE
 from jobs.sweep.results import Outcome
@@ -29,12 +30,8 @@ def announce(sync: MlflowSync, sweep: Sweep, outcome: Outcome, winner: Trial, fo
 
 def _log_scores(sweep: Sweep, outcome: Outcome) -> None:
     """MLflow's table shows a metric's latest value at its highest step, so no step may fall."""
-    parent, metrics = outcome.run, {}
-    for split, scores in ("dev", outcome.points[0].summary("dev")), ("test", outcome.test_scores()):
-        for name, (mean, spread) in scores.items():
-            metrics[f"{split}/{name}"] = mean
-            if spread is not None:
-                metrics[f"{split}/{name}_spread"] = spread
+    parent, dev = outcome.run, outcome.points[0].summary("dev")
+    metrics = as_metrics(dev, "dev") | as_metrics(outcome.test_scores(), "test")
     store = client(parent.uri)
     if not metrics.items() <= store.get_run(parent.id).data.metrics.items():
         earlier = store.get_metric_history(parent.id, f"dev/{sweep.system.objective}")

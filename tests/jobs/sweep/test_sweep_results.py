@@ -55,13 +55,6 @@ def train(progress, trial, *scores):
             return
 
 
-@pytest.fixture(scope="module")
-def empty_store(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("store")
-    store(folder).search_experiments()
-    return folder / "mlflow.db"
-
-
 @pytest.fixture
 def launch(empty_store, tmp_path, monkeypatch):
     """Runs a sweep without Ray. `work` takes its progress and its trials, and trains some."""
