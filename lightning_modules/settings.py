@@ -49,6 +49,11 @@ class Settings:
         """The first epoch after which a scheduler may compare trials, and stop some."""
         return 1
 
+    @property
+    def frozen_cache_bytes(self) -> int:
+        """The most that a CPU keeps of the first epoch's work, which makes later epochs quicker."""
+        return 0
+
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with other values, which may be text from a command line."""
         return replace(self, **checked(type(self), changes))

@@ -23,7 +23,7 @@ class Timing:
     """Times are in seconds on the whole corpus, and sizes in bytes."""
 
     start: float
-    """Once for each attempt."""
+    """Once for each attempt. It includes what filling a cache adds to the first epoch."""
     training: float
     scoring: float
     saving: float
@@ -52,19 +52,22 @@ def timed(recipe: Recipe, corpus: Corpus[Any], workers: int) -> Timing:
         "train": _sample(splits["train"], _TRAIN_WORDS, workers),
         "dev": _sample(splits["dev"], _DEV_WORDS, workers),
     }
+    on_gpu = torch.cuda.is_available()
+    cache = 0 if on_gpu else recipe.settings.frozen_cache_bytes
     with scratch() as folder:
-        _first_epoch(recipe, replace(corpus, splits=longest), folder / "longest")
-        seconds = _first_epoch(recipe, replace(corpus, splits=sample), own := folder / "sample")
+        _epochs(recipe, replace(corpus, splits=longest), folder / "longest", 1)
+        own = folder / "sample"
+        start, *seconds = _epochs(recipe, replace(corpus, splits=sample), own, 2 if cache else 1)
         model, checkpoint = _size(own / "best"), _size(own / "checkpoint")
-    start, training, scoring, saving = seconds
-    training *= len(splits["train"]) / len(sample["train"])
-    scoring *= len(splits["dev"]) / len(sample["dev"])
-    memory = torch.cuda.max_memory_reserved() if torch.cuda.is_available() else _peak_memory()
-    return Timing(start, training, scoring, saving, memory, model, checkpoint)
+    train_scale, dev_scale = (len(splits[split]) / len(sample[split]) for split in splits)
+    training, scoring = seconds[-3] * train_scale, seconds[-2] * dev_scale
+    start += max(seconds[0] * train_scale + seconds[1] * dev_scale - training - scoring, 0)
+    memory = torch.cuda.max_memory_reserved() if on_gpu else _peak_memory() + cache
+    return Timing(start, training, scoring, seconds[2], memory, model, checkpoint)
 
 
-def _first_epoch(recipe: Recipe, corpus: Corpus[Any], folder: Path) -> list[float]:
-    """The seconds before training, in training, in scoring dev, and in saving."""
+def _epochs(recipe: Recipe, corpus: Corpus[Any], folder: Path, count: int) -> list[float]:
+    """The seconds before training, then each epoch's in training, in scoring dev and in saving."""
     import torch
     from pytorch_lightning.callbacks import LambdaCallback
 
@@ -82,9 +85,12 @@ def _first_epoch(recipe: Recipe, corpus: Corpus[Any], folder: Path) -> list[floa
 
     hooks = ("train_epoch_start", "validation_start", "validation_end")
     clock = LambdaCallback(on_fit_start=as_in_a_trial, **{f"on_{hook}": mark for hook in hooks})
-    recipe = recipe.updated({"epochs": max(recipe.settings.epochs, 2)})  # the last saves less
+    recipe = recipe.updated(
+        {"epochs": max(recipe.settings.epochs, count + 1)}
+    )  # the last saves less
     checkpoint = folder / "checkpoint" / "last.ckpt"
-    fit(recipe, corpus, folder / "best", lambda _: None, checkpoint, callbacks=[clock], pause_at=1)
+    best = folder / "best"
+    fit(recipe, corpus, best, lambda _: None, checkpoint, callbacks=[clock], pause_at=count)
     mark()
     return [after - before for before, after in pairwise(marks)]
 

@@ -9,6 +9,7 @@ What is kept of a passage, in parts that are asked for by name:
     layer-N    [tokens, width]                layer N, where 0 is the embeddings
     offsets    [tokens, 2]                    each token's characters
 
+In a passage without markers, a mention's first token takes its marker's place.
 One pass keeps them all, whichever was asked for, except the layers below the last.
 """
 

@@ -1,4 +1,4 @@
-"""A passage as the frozen encoder reads it: an unknown-word token stands before each mention."""
+"""A passage as the frozen encoder reads it, with or without a marker before each mention."""
 
 import random
 from dataclasses import dataclass
@@ -25,11 +25,13 @@ class Passage:
     masking: Masking | None = None
     name: str = ""
     """What an error calls it."""
+    marked: bool = True
+    """Whether an unknown-word token stands before each mention."""
 
     @property
     def key(self) -> str:
         masking = (self.masking.rate, self.masking.token) if self.masking else ()
-        return digest(self.text, self.spans, *masking)
+        return digest(self.text, self.spans, *masking, *(() if self.marked else ("plain",)))
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class MarkedTokens:
     offsets: list[tuple[int, int]]
     """Each token's characters. A marker, like [CLS], has none: its range is empty."""
     markers: list[int]
+    """Where a passage has none, each mention's first token."""
     mentions: list[list[int]]
 
 
@@ -61,10 +64,11 @@ def mark(passage: Passage, tokenizer: Any, limit: int) -> MarkedTokens:
     words = _masked(pieces["input_ids"], in_mention, passage, tokenizer)
 
     ids, characters, markers, moved = [tokenizer.cls_token_id], [(0, 0)], {}, {}
-    for place in _window(len(words), in_mention, limit - len(covered) - 2, passage.name):
-        for mention, places in enumerate(covered):
-            if places[0] == place:
-                markers[mention] = len(ids)
+    room = limit - 2 - len(covered) * passage.marked
+    for place in _window(len(words), in_mention, room, passage.name):
+        for mention in (number for number, places in enumerate(covered) if places[0] == place):
+            markers[mention] = len(ids)
+            if passage.marked:
                 ids.append(tokenizer.unk_token_id)
                 characters.append((offsets[place][0], offsets[place][0]))
         moved[place] = len(ids)

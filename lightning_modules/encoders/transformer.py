@@ -14,6 +14,7 @@ from transformers.initialization import no_init_weights
 
 from datamodules.batching.segments import NO_WORD, Tokens
 from datamodules.errors import InputError
+from lightning_modules.encoders.frozen_layers import FAMILIES, FrozenLayers
 from lightning_modules.encoders.hub import pinned
 from lightning_modules.encoders.int8 import rescale
 from lightning_modules.encoders.loading import input_limit, load_model, load_tokenizer, loading
@@ -34,6 +35,7 @@ class TransformerEncoder(nn.Module):
         self.model, self.tokenizer = model.train(), tokenizer
         self.size: int = model.config.hidden_size
         self.quantized = False
+        self.frozen_cache: FrozenLayers | None = None
 
     @classmethod
     def pretrained(cls, name: str, layers: int = 0) -> Self:
@@ -75,6 +77,13 @@ class TransformerEncoder(nn.Module):
         for weight in takewhile(lambda w: w is not lowest_trained, self.network.parameters()):
             weight.requires_grad_(False)
 
+    def cache_frozen(self, layers: int, room: int) -> None:
+        """Keep the output of that many frozen layers, in `room` bytes, where that is exact."""
+        config = self.model.config
+        plain = config.model_type in FAMILIES and not config.is_decoder
+        if plain and self.model.device.type == "cpu":
+            self.frozen_cache = FrozenLayers(self.network, layers, room)
+
     def quantize(self) -> None:
         """Multiply in 8-bit integers from now on. It can then be neither trained nor saved."""
         if self.model.device.type != "cpu":
@@ -89,6 +98,8 @@ class TransformerEncoder(nn.Module):
 
     def states(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """[segments, length, size]"""
+        if self.frozen_cache:
+            return self.frozen_cache.states(token_ids, attention_mask)
         return self.network(input_ids=token_ids, attention_mask=attention_mask).last_hidden_state
 
     def forward(self, tokens: Tokens) -> Tensor:

@@ -20,9 +20,10 @@ def encoded(
     parts: Sequence[str],
     device: torch.device,
     masking: Masking | None = None,
+    marked: bool = True,
 ) -> Iterator[dict[str, np.ndarray]]:
     """The mentions are in the order A, B, pronoun."""
-    passages = [Passage(example.text, example.spans, masking, example.id) for example in examples]
+    passages = [Passage(each.text, each.spans, masking, each.id, marked) for each in examples]
     return FrozenEncoder(source).read(passages, parts, device)
 
 

@@ -87,14 +87,15 @@ class MentionMlp(GapNetwork):
         pooling, below = self.settings.pooling, f"layer-{self.last_frozen}"
         parts = [pooling, below, "offsets"] if self.settings.finetuned_layers else [pooling]
         frozen = slice(self.layers.start, min(self.layers.stop, self.last_frozen + 1))
-        outputs = inputs.encoded(self.source, examples, parts, self.device, masking)
+        marked = self.settings.encode_markers
+        outputs = inputs.encoded(self.source, examples, parts, self.device, masking, marked)
         items = []
         for example, output in zip(examples, outputs, strict=True):
             item = {"vectors": inputs.loaded(output[pooling][frozen])}
             if self.settings.finetuned_layers:
                 item["states"] = inputs.loaded(output[below])
                 item["token_count"] = torch.tensor(len(output[below]))
-                item["pooling"] = _pooling(example, output["offsets"], pooling)
+                item["pooling"] = _pooling(example, output["offsets"], self.settings)
             items.append(item)
         if self.settings.syntax:
             for item, example, words in zip(items, examples, inputs.parses(examples), strict=True):
@@ -130,12 +131,12 @@ def _layers(settings: MlpSettings, source: EncoderSource) -> range:
     return range(layer, layer + 1)
 
 
-def _pooling(example: GapExample, offsets: np.ndarray, kind: str) -> Tensor:
+def _pooling(example: GapExample, offsets: np.ndarray, settings: MlpSettings) -> Tensor:
     """Each token's share in each mention's vector: [tokens, mentions]."""
     members = np.stack([inputs.tokens_in(offsets, span) for span in example.spans], 1)
-    if kind == "markers":
-        # Markers stand right before a mention, in order where mentions start together.
-        firsts = members.argmax(0).tolist()
-        places = [first - firsts[mention:].count(first) for mention, first in enumerate(firsts)]
+    if settings.pooling == "markers":
+        places = members.argmax(0).tolist()
+        if settings.encode_markers:  # right before a mention, in order where two start together
+            places = [first - places[mention:].count(first) for mention, first in enumerate(places)]
         members = np.eye(len(offsets))[:, places]
     return torch.tensor(members / members.sum(0), dtype=torch.float32)

@@ -91,9 +91,12 @@ class MlpSettings(NetworkSettings):
     last."""
     layer_lr: float = setting(0.2, above=0)
     """The learning rate of the mix's weights."""
+    encode_markers: bool = True
+    """False drops the markers before the encoder reads the text, and each mention's first token
+    takes its marker's place."""
     pooling: Literal["markers", "mentions"] = "markers"
-    """`markers`, as in the paper: the vector of the `[UNK]` before each mention. `mentions`: the
-    mean over the mention's own tokens."""
+    """`markers`, as in the paper: the vector at each mention's marker, an `[UNK]` before it.
+    `mentions`: the mean over the mention's own tokens."""
     products: bool = False
     """Also read each name's vector multiplied by the pronoun's. It is not in the paper."""
     syntax: bool = False

@@ -130,6 +130,13 @@ class SpanResolver(SpanModel):
         rows = self.datamodule(Corpus("", {}, "")).rows
         return super().recall_limit(list(map(rows, examples)), training)
 
+    def on_train_start(self) -> None:
+        if room := self.settings.frozen_cache_bytes:
+            self.encoder.cache_frozen(self.settings.frozen_layers, room)
+
+    def on_train_end(self) -> None:
+        self.encoder.frozen_cache = None
+
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = make_optimizer(
             self.encoder, self.head, self.settings, self.can_fuse_optimizer()

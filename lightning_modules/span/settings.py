@@ -21,6 +21,9 @@ class SpanSettings(HeadSettings):
     """Use only this many of the encoder's lowest layers; 0 uses all."""
     frozen_layers: int = setting(0, least=0)
     """Train neither the embeddings nor this many of the lowest layers; 0 trains everything."""
+    frozen_cache_mb: int = setting(0, least=0)
+    """Memory in which training on a CPU keeps the frozen layers' output, so that later epochs skip
+    them. It changes no score. It is used with `encoder_dropout=false`, for BERT and RoBERTa."""
     max_segment_length: int = setting(384, least=3)
     """Subtokens that the encoder reads at once, special tokens included."""
     max_training_segments: int = setting(3, least=1, most=10_000)
@@ -48,3 +51,9 @@ class SpanSettings(HeadSettings):
     """Recompute the encoder's activations, to save memory."""
     patience: int = setting(0, least=0)
     """Stop after this many epochs with no better dev score; 0 never stops."""
+
+    @property
+    def frozen_cache_bytes(self) -> int:
+        return (
+            self.frozen_cache_mb * 10**6 if self.frozen_layers and not self.encoder_dropout else 0
+        )

@@ -51,6 +51,16 @@ def test_parts_match_the_plain_model_on_the_papers_input(tiny_bert, tokenizer):
         np.testing.assert_allclose(found, expected, atol=3e-3)
 
 
+def test_without_markers_the_plain_text_is_read_at_each_mentions_first_token(tiny_bert, tokenizer):
+    model = AutoModel.from_pretrained(tiny_bert).eval()
+    # 0 [CLS], 1 ann, 2 ##s, 3 met, 4 eva, 5 and, 6 she
+    with torch.no_grad():
+        output = model(**tokenizer(PASSAGE.text, return_tensors="pt"), output_hidden_states=True)
+    _, plain = read(tiny_bert, [PASSAGE, replace(PASSAGE, marked=False)])
+    expected = torch.cat(output.hidden_states)[:, [1, 4, 6]]
+    np.testing.assert_allclose(plain["markers"], expected, atol=3e-3)
+
+
 def test_only_new_content_or_new_weights_run_the_encoder(tiny_bert, tmp_path, monkeypatch):
     read(tiny_bert, [PASSAGE])
     moved = shutil.copytree(tiny_bert, tmp_path / "moved")

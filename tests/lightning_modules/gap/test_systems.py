@@ -127,8 +127,9 @@ def test_every_weight_trains_and_padding_changes_nothing(preset, changes, recipe
 
 @pytest.mark.parametrize("pooling", ["markers", "mentions"])
 @pytest.mark.parametrize("layer", ["weighted", "-1"])
-def test_fine_tuning_starts_from_the_frozen_encoder(pooling, layer, recipe):
-    options = {"pooling": pooling, "layer": layer}
+@pytest.mark.parametrize("marked", [True, False])
+def test_fine_tuning_starts_from_the_frozen_encoder(pooling, layer, marked, recipe):
+    options = {"pooling": pooling, "layer": layer, "encode_markers": marked}
     frozen, corpus = untrained(recipe("gap-weighted-bert", **options))
     tuned, _ = untrained(recipe("gap-weighted-bert", finetuned_layers=2, **options))
     tuned.classifier = frozen.classifier

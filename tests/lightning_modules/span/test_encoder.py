@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 from datamodules.batching.segments import Segmenter
 from datamodules.errors import InputError
 from lightning_modules.encoders import transformer
+from lightning_modules.encoders.frozen_layers import FAMILIES
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.encoders.loading import load_tokenizer
 from lightning_modules.encoders.transformer import TransformerEncoder
@@ -66,6 +67,19 @@ def test_freezing_leaves_the_upper_layers_alone_to_train(tiny_encoder, tmp_path,
     weights = dict(encoder.model.named_parameters())
     reached = [name for name, weight in weights.items() if weight.grad is not None]
     assert reached == [name for name in weights if name.startswith(trained)]
+
+
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_cached_frozen_layers_give_the_same_vectors_and_run_once(tiny_encoder, tmp_path, kind):
+    write_model(tmp_path, tiny_encoder, kind)
+    encoder, calls = TransformerEncoder.pretrained(str(tmp_path)).eval(), []
+    first, second = tokens_of(encoder), tokens_of(encoder, slice(1, 3))
+    expected = encoder(first), encoder(second)
+    encoder.model.encoder.layer[1].register_forward_pre_hook(lambda *_: calls.append(1))
+    encoder.cache_frozen(2, room=first.token_ids.numel() * 32 * 4)  # for the first batch alone
+    for _ in range(3):
+        assert all(map(torch.equal, (encoder(first), encoder(second)), expected))
+    assert len(calls) == 1 + 3
 
 
 def test_layers_that_share_their_weights_cannot_be_frozen_apart(tiny_encoder, tmp_path):

@@ -10,6 +10,7 @@ import transformers
 from datamodules.document import Document
 from datamodules.errors import InputError
 from jobs.models import Model
+from lightning_modules.encoders.frozen_layers import FrozenLayers
 from lightning_modules.encoders.loading import load_tokenizer
 from lightning_modules.span.resolver import SpanResolver
 from tests.lightning_modules.span.training import corpus_of, predict, train
@@ -136,6 +137,26 @@ def test_other_architectures_train_and_load(recipe, tiny_encoder, tmp_path, kind
     first, *_, last = train(recipe, corpus_of(STORIES), tmp_path, epochs=8)
     assert last.metrics["train/loss"] < first.metrics["train/loss"]
     assert len(predict(tmp_path / "model", corpus_of(STORIES))) == len(STORIES)
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"gradient_checkpointing": True}, {"encoder_dropout": True}], ids=str
+)
+def test_the_frozen_cache_changes_no_score(recipe, tiny_encoder, tmp_path, monkeypatch, changes):
+    config = transformers.AutoConfig.from_pretrained(tiny_encoder, num_hidden_layers=2)
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "bert")
+    load_tokenizer(str(tiny_encoder)).save_pretrained(tmp_path / "bert")
+    settings = FAST | {"encoder": tmp_path / "bert", "encoder_dropout": False, "epochs": 3}
+    made = Mock(wraps=FrozenLayers)
+    monkeypatch.setattr("lightning_modules.encoders.transformer.FrozenLayers", made)
+
+    def scores(size):
+        own = recipe.updated(settings | changes | {"frozen_cache_mb": size})
+        epochs = train(own, corpus_of(STORIES), tmp_path / str(size))
+        return [(epoch.metrics["train/loss"], epoch.metrics["dev/conll"]) for epoch in epochs]
+
+    assert scores(1) == scores(0)
+    assert made.call_count == ("encoder_dropout" not in changes)
 
 
 @pytest.mark.parametrize(
