@@ -19,6 +19,7 @@ Work = Callable[[Report], Result]
 
 _MESSAGES, _RECEIPTS = "messages", "receipts"  # each worker's jobs are queued under its rank
 _IDLE_SECONDS = 10
+_ABORT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,20 @@ def run_distributed(
 ) -> Result:
     """The first worker's events and result come back here, and so does any worker's error."""
     group = WorkerGroup(share)
-    result = group.run(work, report, job_files)
+    try:
+        result = group.run(work, report, job_files)
+    except BaseException:
+        group.abort()
+        raise
     group.close()
     return result
 
 
 class WorkerGroup:
-    """One run of Ray Train, whose workers take one job after another until one of them fails."""
+    """One run of Ray Train, whose workers take one job after another until one of them fails.
+
+    Close or abort it before Ray is shut down: Ray ends a process in which a thread still uses it.
+    """
 
     def __init__(self, share: capacity.Share) -> None:
         import ray
@@ -89,6 +97,13 @@ class WorkerGroup:
         self._tell_workers(None)
         self._supervisor.join()
 
+    def abort(self) -> None:
+        """A worker fails at its next event. The wait is short, as the group may have no room."""
+        import ray
+
+        ray.kill(self._queues)
+        self._supervisor.join(_ABORT_SECONDS)
+
     def _tell_workers(self, job: Any) -> None:
         for rank in range(self._share.workers):
             self._queues.put.remote(rank, job)
@@ -115,7 +130,7 @@ class KeptWorkers:
     def __init__(self) -> None:
         self._idle: WorkerGroup | None = None
         self._lock = Lock()
-        self._timer = Timer(_IDLE_SECONDS, self._close)
+        self._timer = Timer(_IDLE_SECONDS, self.close)
 
     def run(
         self, work: Work[Result], share: capacity.Share, report: Report, job_files: JobFiles
@@ -124,19 +139,22 @@ class KeptWorkers:
         group = self._take() or WorkerGroup(share)
         result = group.run(work, report, job_files)
         self._idle = group
-        self._timer = Timer(_IDLE_SECONDS, self._close)
+        self._timer = Timer(_IDLE_SECONDS, self.close)
         self._timer.daemon = True
         self._timer.start()
         return result
+
+    def close(self) -> None:
+        """Returns once no idle group is left, even if another thread began to close it."""
+        with self._lock:
+            if self._idle:
+                self._idle.close()
+            self._idle = None
 
     def _take(self) -> WorkerGroup | None:
         with self._lock:
             group, self._idle = self._idle, None
         return group if group and group.alive else None
-
-    def _close(self) -> None:
-        if group := self._take():
-            group.close()
 
 
 class _Queues:

@@ -1,8 +1,8 @@
 """With a real Ray, which all these tests share."""
 
 import os
+import threading
 import time
-from threading import Thread
 
 import pytest
 import ray
@@ -10,10 +10,10 @@ import ray
 from jobs.cluster import connection
 from jobs.cluster.capacity import Share
 from jobs.cluster.job_files import JobFiles
-from jobs.cluster.workers import KeptWorkers
+from jobs.cluster.workers import KeptWorkers, run_distributed
 from jobs.control.cancel import cancel
 from jobs.control.studies import find_studies
-from jobs.events import Epoch
+from jobs.events import Epoch, Progress
 from jobs.presets import find_preset
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
@@ -71,7 +71,7 @@ def test_a_cancelled_sweep_ends_at_its_next_checkpoint_and_resumes(cli, tmp_path
     seen = {"most": 0}
     monkeypatch.setattr(tuning, "attempt", attempt)
     monkeypatch.setattr(tuning._Callback, "on_step_begin", look)
-    Thread(target=cancel_it, daemon=True).start()
+    threading.Thread(target=cancel_it, daemon=True).start()
     assert launch() == [3, 2, 0, 0]
     [status] = cli("status", out, "--json")["sweeps"]
     assert (status["state"], status["trials"]["waiting"]) == ("interrupted", 3)
@@ -101,3 +101,24 @@ def test_workers_are_kept_for_the_next_job_and_let_go_when_idle(monkeypatch):
     assert kept.run(work, share, epochs.append, JobFiles()) == first
     assert (len(set(first)), len(epochs)) == (2, 2)
     wait_for(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"])
+    kept.close()
+    assert not supervisors()
+
+
+def test_a_job_that_fails_on_the_driver_leaves_no_thread_that_uses_ray():
+    def work(report):
+        while True:
+            report(Progress("training", 1, 2))
+            time.sleep(0.05)
+
+    def report(event):
+        assert supervisors()
+        raise OSError("the disk is full")
+
+    with pytest.raises(OSError, match="the disk is full"):
+        run_distributed(work, Share(1, 1, 0, 1), report, JobFiles())
+    wait_for(lambda: not supervisors())  # the worker would never end by itself
+
+
+def supervisors():
+    return [thread for thread in threading.enumerate() if "_supervise" in thread.name]
