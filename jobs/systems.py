@@ -11,6 +11,7 @@ from rich.console import RenderableType
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, unknown_name
+from datamodules.files.storage import expanded
 from datamodules.plugins import Place, Table, place, plugins
 from lightning_modules.settings import Settings, checked
 from lightning_modules.span.limits import fitting_ratio, fitting_width
@@ -206,7 +207,7 @@ _FITTING: dict[str, Callable[[Corpus[Any], Any], float]] = {
 ENCODERS: Table[Place] = Table("ENCODERS", {})
 """A plugin's names for folders or Hub models."""
 SPAN_LIMITS = frozenset({"max_span_width", "top_span_ratio"})
-_SAME_EXPERIMENT = {"seed", "fold", "gradient_checkpointing", "tf32"}
+_SAME_EXPERIMENT = {"seed", "fold", "gradient_checkpointing", "frozen_cache_mb", "tf32"}
 
 
 def _located(key: str, value: str) -> str:
@@ -215,7 +216,7 @@ def _located(key: str, value: str) -> str:
         return value
     if value in ENCODERS:
         value = place(ENCODERS[value])
-    path = Path(value).expanduser()
+    path = expanded(value)
     if path.exists():
         return str(path.resolve())
     if value.startswith((".", "/", "~")):

@@ -9,7 +9,7 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
 from datamodules.files.download import fetch
-from datamodules.files.storage import data_folder
+from datamodules.files.storage import data_folder, expanded
 from datamodules.files.text import read_lines, read_text
 from datamodules.formats import gap_table as table
 from datamodules.formats.gap import EXAMPLES, read_examples
@@ -47,7 +47,7 @@ class GapOptions:
 def load_gap(source: str, options: GapOptions) -> Corpus[GapExample]:
     """`gap`, a folder with a file a split, or one file, which is a test split."""
     named = source.lower() == NAME
-    path = data_folder() / NAME if named else Path(source).expanduser().absolute()
+    path = data_folder() / NAME if named else expanded(source).absolute()
     if named:
         fetch(*_SOURCE, {file: (file, checksum) for file, checksum in _FILES.items()}, path)
     elif not path.exists():

@@ -20,7 +20,7 @@ from datamodules.corpora.splits import (
 from datamodules.corpus import SPLITS
 from datamodules.document import Document
 from datamodules.errors import InputError, listed
-from datamodules.files.storage import data_folder
+from datamodules.files.storage import data_folder, expanded
 from datamodules.files.text import read_lines
 from datamodules.formats.files import Collection
 
@@ -80,7 +80,7 @@ def pooled(found: Iterable[list[Document]]) -> list[Document]:
 
 
 def from_lists(folder: Path, found: Found, options: CorpusOptions) -> Division:
-    where = Path(options.split_lists).expanduser()
+    where = expanded(options.split_lists)
     splits = by_lists(pooled(found.values()), read_lists(where), where, strict=not options.skip_bad)
     return Division(splits, {"split": "lists"}, as_lists(splits))
 

@@ -29,6 +29,13 @@ def set_torch_variables() -> None:
     _set_torch_distributed_env_vars()
 
 
+def is_dead_worker(error: BaseException) -> bool:
+    """Whether it is Ray Train's error for a worker whose process has ended."""
+    from ray.train.v2._internal.exceptions import WorkerHealthCheckFailedError
+
+    return isinstance(error, WorkerHealthCheckFailedError)
+
+
 class WithoutExtras:
     """For a trainer: it starts none of three processes that take seconds each.
 

@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from pyarrow import ArrowException, fs
 
 from datamodules.errors import InputError
+from datamodules.files.storage import expanded
 from jobs.redaction import redacted
 
 _SCRATCH = "corefgrid-scratch-"
@@ -43,7 +44,7 @@ class Storage:
             address = unquote(urlsplit(address).path)
         scheme, remote, rest = address.partition("://")
         if not remote:
-            return cls(str(Path(address).expanduser().resolve()))
+            return cls(str(expanded(address).resolve()))
         if "?" in rest:
             raise InputError("--storage takes no options: set AWS_ENDPOINT_URL or AWS_REGION")
         return cls(f"{scheme.lower()}://{rest.rstrip('/')}")

@@ -41,14 +41,15 @@ class Cleaning:
 
     @classmethod
     def plan(cls, study: Storage) -> Self:
-        if (state := status(study)["state"]) == "running":
+        if (summary := status(study))["state"] == "running":
             return cls(study, running=True)
-        return cls.of(study, finished=state == "finished")
+        return cls.of(study, summary)
 
     @classmethod
-    def of(cls, study: Storage, finished: bool) -> Self:
+    def of(cls, study: Storage, summary: dict[str, Any] | None) -> Self:
+        """`summary` is its status, unless that may be out of date."""
         trials, plan = {trial.key: trial for trial in started_trials(study)}, cls(study)
-        winners = _winners(study, list(trials.values())) if finished else set()
+        winners = _winners(study, list(trials.values()), summary) if summary else set()
         folders: Counter[tuple[str, ...]] = Counter()
         for path, size in (study / "files").sizes().items():
             folders[tuple(path.split("/")[:2])] += size
@@ -78,7 +79,7 @@ def clean(study: Storage, checkpoints: bool) -> Cleaning:
     with StudyState.open(study) as state:
         # A launch may have come and gone while the lease was being taken.
         same = status(study)["trials"] == before["trials"]
-        plan = Cleaning.of(study, finished=same and before["state"] == "finished")
+        plan = Cleaning.of(study, before if same else None)
         for key in plan.beaten | (plan.unfinished if checkpoints else set()):
             state.lease.check()
             record = study / "records" / f"{key}.json"  # first, so that it names nothing deleted
@@ -90,10 +91,14 @@ def clean(study: Storage, checkpoints: bool) -> Cleaning:
     return plan
 
 
-def _winners(study: Storage, trials: list[Trial]) -> set[str]:
-    """Empty while the winner may yet change, as it may when a failed trial is tried again."""
-    if any(trial.failure for trial in trials):
+def _winners(study: Storage, trials: list[Trial], summary: dict[str, Any]) -> set[str]:
+    """Empty unless the last launch chose among all these trials, and none is to be tried again.
+
+    A launch may have fewer samples than an earlier one, and `reproduce` chooses no winner.
+    """
+    stored = read_versioned(study / reported.REPORTED, reported.FORMAT_VERSION)
+    judged = summary["state"] == "finished" and summary["trials"]["finished"] == len(trials)
+    if not (stored and judged):
         return set()
-    stored = read_versioned(study / reported.REPORTED, reported.FORMAT_VERSION) or {"rows": []}
     named = {repeat["trial"] for row in stored["rows"] for repeat in row["repeats"]}
     return named | {trial.key for trial in trials if trial.test}

@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError, unknown_name
+from datamodules.files.storage import expanded
 from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
 from jobs.control.studies import read_versioned, started_trials, studies_in
@@ -47,6 +49,8 @@ class Row:
     """The same for runs that differ only in seed or fold."""
     preset: str = ""
     """Names a row of several runs."""
+    origin: str = ""
+    """Its first sweep or run, which tells it from another row of the same name."""
 
 
 def read_rows(sources: Sequence[str], split: str, out: Path | None = None) -> list[Row]:
@@ -59,20 +63,25 @@ def read_rows(sources: Sequence[str], split: str, out: Path | None = None) -> li
             cause = "no sweep's results and no trained model are here"
             raise InputError(cause, place)
         for row in found:
+            alone = bool(name) and len(found) == 1
             if name:
-                row = replace(row, name=name if len(found) == 1 else f"{name}: {row.name}")
-            group = (row.name, "") if name else ("", row.experiment or f"{source} {len(rows)}")
+                row = replace(row, name=name if alone else f"{name}: {row.name}")
+            group = name, "" if alone else row.experiment or f"{source} {len(rows)}"
             rows[group] = _joined(rows[group], row, bool(name)) if group in rows else row
-    return list(rows.values())
+    names = Counter(row.name for row in rows.values())
+    return [
+        replace(row, name=f"{row.name} ({row.origin})") if names[row.name] > 1 else row
+        for row in rows.values()
+    ]
 
 
 def _named(source: str) -> tuple[str, str]:
     """A name may hold an equals sign, and so may a folder's."""
-    if "=" not in source or re.match(r"\w+://", source) or Path(source).expanduser().exists():
+    if "=" not in source or re.match(r"\w+://", source) or expanded(source).exists():
         return "", source
     for sign in re.finditer("=", source):
         name, place = source[: sign.start()], source[sign.end() :]
-        if re.match(r"\w+://", place) or Path(place).expanduser().exists():
+        if re.match(r"\w+://", place) or expanded(place).exists():
             return name, place
     name, _, place = source.rpartition("=")
     return name, place
@@ -115,7 +124,7 @@ def _rows_at(address: str, split: str, out: Path | None) -> Iterator[Row]:
 
 def _of_folder(place: Storage, split: str) -> list[Row]:
     if (place / REPORTED).age() is not None:
-        return _of_sweep(place / REPORTED, split)
+        return _of_sweep(place, split)
     if (place / HEADER).age() is not None:
         return _of_earlier_sweep(place, split)
     if place.is_folder and Path(place.uri, "model", CARD).is_file():
@@ -123,10 +132,10 @@ def _of_folder(place: Storage, split: str) -> list[Row]:
     return []
 
 
-def _of_sweep(file: Storage, split: str) -> list[Row]:
-    stored = read_versioned(file, FORMAT_VERSION) or {"rows": []}
+def _of_sweep(study: Storage, split: str) -> list[Row]:
+    stored = read_versioned(file := study / REPORTED, FORMAT_VERSION) or {"rows": []}
     try:
-        return [
+        rows = [
             Row(
                 row["name"],
                 _system(row["system"]),
@@ -137,11 +146,15 @@ def _of_sweep(file: Storage, split: str) -> list[Row]:
                 ],
                 {k: v for repeat in row["repeats"] for k, v in repeat["stand_ins"].items()},
                 stored["unfinished"],
+                origin=study.name,
             )
             for row in stored["rows"]
         ]
     except (KeyError, TypeError) as error:
         raise InputError(f"a missing or malformed entry: {error}", file.uri) from None
+    if not any(row.repeats for row in rows):
+        raise InputError(f"it has no score on {split} yet: run its command to the end", study.uri)
+    return rows
 
 
 def _of_earlier_sweep(study: Storage, split: str) -> list[Row]:
@@ -186,15 +199,16 @@ def _of_run(folder: Path, name: str, split: str) -> Row:
         )
     scored = json.loads((folder / "model" / CARD).read_bytes())["dev_scores"]
     predictions = task.read_predictions(examples, path, scored)
+    workers = recipe.stand_ins.get("workers")
     repeat = Repeat(
         task.score(examples, predictions).flat(),
         packed_counts(recipe.system, examples, predictions),
         key_digest(examples),
-        str([model.fingerprint, recipe.flat()]),
+        str([model.fingerprint, recipe.flat(), workers]),
     )
     settings = sorted(item for item in recipe.flat().items() if item[0] not in _REPEATED)
-    experiment = str([recipe.system.name, recipe.corpus, settings])
-    return Row(name, recipe.system, [repeat], recipe.stand_ins, 0, experiment, recipe.preset)
+    experiment = str([recipe.system.name, recipe.corpus, settings, workers])
+    return Row(name, recipe.system, [repeat], recipe.stand_ins, 0, experiment, recipe.preset, name)
 
 
 def _of_mlflow_run(run_id: str, split: str, out: Path | None) -> Row:

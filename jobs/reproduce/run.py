@@ -45,12 +45,14 @@ def reproduce(
                 row.files |= {
                     t: launch.files(t) for t in row.trials if t.test and t in study.trials
                 }
-            if study is left[-1]:
+            if study is left[-1] or launch.cancelled:
                 analyse()
                 launch.sync.send(partial(publish, study, launch.sync))
                 for row in rows:
                     launch.sync.send(partial(_log_row, launch.sync, row))
         parent = launch.sync.parent
+        if launch.cancelled:
+            break
     if not left:
         analyse()
     return _written(table, rows, parent, folder)

@@ -68,7 +68,7 @@ class Design:
         for key, value in changed:
             if key == "seed" or key not in base.settings.flat():
                 raise InputError(f"--ablate changes the system, and {key} is not a part of that")
-            if value == axes[key][0]:
+            if value == axes[key][0] and key not in base.from_corpus:  # which may yet be raised
                 raise InputError(f"--ablate {key}={value} changes nothing: that is its value")
             axes[key].append(value)
         return replace(self, grid=replace(self.grid, base=base, axes=axes), ablations=changed)

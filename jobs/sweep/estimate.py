@@ -15,6 +15,7 @@ from datamodules.errors import InputError
 from jobs.cluster import capacity, connection
 from jobs.cluster.devices import UnfitNode, confine
 from jobs.cluster.job_files import JobFiles
+from jobs.cluster.ray_internals import is_dead_worker
 from jobs.cluster.workers import run_distributed
 from jobs.console import duration, messages
 from jobs.runners.memory import is_out_of_memory, memory_advice
@@ -25,6 +26,7 @@ from jobs.sweep.study import Sweep
 from jobs.systems import Recipe
 from jobs.trials.launch import LaunchOptions
 
+_SAVINGS = {"frozen_layers", "gradient_checkpointing"}  # a higher value takes less memory
 _PAUSES = 2  # a trial has about this many attempts under halving: 1 + 1/2 + 1/4 + ...
 
 
@@ -75,7 +77,8 @@ class Estimate:
             if timing := probe.timing:
                 yield f"  {duration(timing.epoch)} an epoch, {decimal(timing.memory)} {where}"
         if self.costs:
-            yield f"With up to {self.share.concurrent} at once:"
+            partly = ", from the points that ran" * any(probe.failure for probe in self.probes)
+            yield f"With up to {self.share.concurrent} at once{partly}:"
         for name, cost in self.costs.items():
             hours = f"{cost.hours:,.2f} hours"
             hours += f" ({duration(3600 * cost.hours)})" * (cost.hours < 1)
@@ -110,23 +113,23 @@ def estimate(design: Design, options: LaunchOptions, workers: int = 1) -> Estima
 
 
 def _corners(sweep: Sweep) -> list[dict[str, Any]]:
-    """Every axis at its lowest, and at its highest, where nearly every setting costs the most.
-
-    Text has no such order, so there are as many points as its longest axis has values.
-    """
+    """Every number at its cheap end and at its costly one, with each value of an axis of text."""
     if sweep.design.ablations:
         return sweep.design.points()
-    axes = {key: sorted(values) for key, values in sweep.grid.axes.items()}
-    count = max([2, *(len(values) for values in axes.values() if isinstance(values[0], str))])
+    axes = {k: sorted(values, reverse=k in _SAVINGS) for k, values in sweep.grid.axes.items()}
+    texts = {key: values for key, values in axes.items() if isinstance(values[0], str)}
     points = (
-        {key: values[round(at * (len(values) - 1) / (count - 1))] for key, values in axes.items()}
-        for at in range(count)
+        {key: values[end] for key, values in axes.items()}
+        | {key: values[min(at, len(values) - 1)] for key, values in texts.items()}
+        for at in range(max(map(len, texts.values()), default=1))
+        for end in (0, -1)
     )
     return list({str(point): point for point in points}.values())
 
 
 def _probe(sweep: Sweep, point: dict[str, Any], share: capacity.Share, files: JobFiles) -> Probe:
     import ray
+    from ray.exceptions import RayActorError, WorkerCrashedError
 
     messages.print(f"Timing {sweep.grid.label(point) or sweep.grid.base.preset}")
     recipe, corpus = sweep.grid.recipe(point), sweep.corpus(sweep.trials[0])
@@ -141,6 +144,8 @@ def _probe(sweep: Sweep, point: dict[str, Any], share: capacity.Share, files: Jo
         cause = getattr(error, "cause", None) or error
         if is_out_of_memory(f"{type(cause).__name__}: {cause}"):
             return Probe(point, failure=memory_advice(recipe.settings))
+        if isinstance(cause, WorkerCrashedError | RayActorError) or is_dead_worker(cause):
+            return Probe(point, failure="its worker died, perhaps for lack of memory")
         if isinstance(cause, UnfitNode) or not isinstance(cause, InputError):
             raise cause from None
         return Probe(point, failure=str(cause))

@@ -66,6 +66,7 @@ class LaunchOptions:
 class Launch:
     states: "TrialStates"
     share: capacity.Share
+    cancelled: bool = False
 
     @property
     def sync(self) -> MlflowSync:
@@ -197,7 +198,7 @@ def launched(study: Study, options: LaunchOptions) -> Iterator[Launch]:
                     run_attempts(states, monitor, plan, JobFiles.pack(study.paths()), deadline)
             finally:
                 states.halt()
-            launch = Launch(states, share)
+            launch = Launch(states, share, monitor.cancelled)
             yield launch
             launch.conclude()
             if rows := reported(study):  # also beside the winner's model

@@ -36,8 +36,11 @@ class Reuse:
         self._told: set[str] = set()
 
     def take_results(self, trial: Trial) -> bool:
-        """Whether it got some: the furthest that there are, and a finished trial's model."""
-        found = self._earlier(trial)
+        """Whether it got some: the furthest that there are, and a finished trial's model.
+
+        A trial that has started takes only a finished one's.
+        """
+        found = [each for each in self._earlier(trial) if each.finished or not trial.started]
         if not found:
             return False
         best = max(found, key=lambda e: (e.finished, len(e.record.history), bool(e.record.files)))

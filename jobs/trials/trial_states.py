@@ -162,14 +162,9 @@ class TrialStates:
         due = []
         for trial, goal in new.goals.items():
             trial.pause_at = goal
-            if not trial.started and self._reuse.take_results(trial):
-                self._first_failures = None
-                self.state.save(trial)
-                if trial.ended:
-                    self._drop_spare_files(trial)
-                self._catch_up(trial)
-            revived = new.revives and trial.stopped_early and not 0 < goal <= trial.epochs
-            if new.anew or revived or not (trial.ended or trial.paused):
+            if not new.anew and _is_due(trial, new) and self._reuse.take_results(trial):
+                self._take_over(trial, new)
+            if new.anew or _is_due(trial, new):
                 due.append(trial)
         if due and not self._may_train:  # all had ended when this launch began
             self._may_train = self._settle_conditions(due)
@@ -184,13 +179,27 @@ class TrialStates:
         self._awaited += due
         self._waits = new.awaited
 
-    def _catch_up(self, trial: Trial) -> None:
-        """With epochs that this launch did not see."""
-        for epoch in range(1, trial.epochs + 1):
-            self.study.stops(trial, epoch)
+    def _take_over(self, trial: Trial, new: Round) -> None:
+        """Another study's results. Its stop stands only where this one's scheduler agrees."""
+        self._first_failures = None
+        self.state.save(trial)
+        if trial.ended:
+            self._drop_spare_files(trial)
+        stops = self._catch_up(trial)
+        if (
+            trial.stopped_early
+            and not (new.revives or stops)
+            and self._reuse.take_checkpoint(trial)
+        ):
+            self.save(trial)
+
+    def _catch_up(self, trial: Trial) -> bool:
+        """With epochs that this launch did not see. Whether the study stops it at one of them."""
+        verdicts = [self.study.stops(trial, epoch) for epoch in range(1, trial.epochs + 1)]
         if trial.files and not trial.dev_counts:
             self._recount(trial)
         self.sync.update(trial)
+        return any(verdicts)
 
     def _settle_conditions(self, left: list[Trial]) -> bool:
         """Whether this launch may train. It is refused only if a trial has yet to end."""
@@ -247,3 +256,8 @@ class TrialStates:
             if trial.files:
                 trial.files = ""
                 self.save(trial)
+
+
+def _is_due(trial: Trial, new: Round) -> bool:
+    revived = new.revives and trial.stopped_early and not 0 < trial.pause_at <= trial.epochs
+    return revived or not (trial.ended or trial.paused)

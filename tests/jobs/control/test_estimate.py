@@ -42,8 +42,10 @@ def test_a_sample_is_scaled_to_the_corpus(tiny_encoder, tmp_path, monkeypatch):
 def test_the_corners_are_timed_and_so_is_every_text_value():
     axes = {"ffnn_size": [64, 8, 512], "task_lr": [0.1, 0.2]}
     assert [list(point.values()) for point in _corners(make_sweep(axes))] == [[8, 0.1], [512, 0.2]]
-    points = _corners(make_sweep(axes | {"encoder": ["c", "a", "b"]}))
-    assert [(p["encoder"], p["ffnn_size"]) for p in points] == [("a", 8), ("b", 64), ("c", 512)]
+    points = _corners(make_sweep(axes | {"encoder": ["b", "a"], "frozen_layers": [0, 3]}))
+    assert [(p["encoder"], p["ffnn_size"], p["frozen_layers"]) for p in points] == [
+        (encoder, *corner) for encoder in "ab" for corner in ((8, 3), (512, 0))
+    ]
 
 
 def test_costs_as_worked_by_hand():

@@ -1,8 +1,10 @@
 """With a real Ray, which all these tests share."""
 
 import os
+import signal
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import ray
@@ -15,6 +17,7 @@ from jobs.control.cancel import cancel
 from jobs.control.studies import find_studies
 from jobs.events import Epoch, Progress
 from jobs.presets import find_preset
+from jobs.sweep import estimate
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
@@ -118,6 +121,17 @@ def test_a_job_that_fails_on_the_driver_leaves_no_thread_that_uses_ray():
     with pytest.raises(OSError, match="the disk is full"):
         run_distributed(work, Share(1, 1, 0, 1), report, JobFiles())
     wait_for(lambda: not supervisors())  # the worker would never end by itself
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_estimate_reports_a_point_whose_worker_is_killed(workers, monkeypatch):
+    if ray.cluster_resources()["CPU"] < workers:
+        pytest.skip("needs two cores")
+    monkeypatch.setattr(estimate, "_on_worker", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+    design = Design(Grid.build(find_preset("small-sample"), {}))
+    found = estimate.estimate(design, LaunchOptions(Path("unused")), workers)
+    assert (len(found.problems), found.costs) == (1, {})
+    assert "its worker died" in found.problems[0]
 
 
 def supervisors():

@@ -18,6 +18,7 @@ from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
 from jobs.trials.monitor import Monitor
+from jobs.trials.reported import REPORTED, reported
 from jobs.trials.state import StudyState
 from tests.commands import ROOT, run
 
@@ -51,6 +52,11 @@ def record(monitor, number, score=None, epochs=4, **fields):
     vars(trial).update({"started": 1.0, "ended": epochs == 4} | fields)
     monitor.state.save(trial)
     return trial
+
+
+def conclude(monitor):
+    (monitor.state.storage / REPORTED).write(reported(monitor.study))
+    monitor.concluded = True
 
 
 def contents(folder):
@@ -138,7 +144,7 @@ def test_a_damaged_summary_is_refused(cli, tmp_path, content, message):
 @pytest.mark.parametrize("command", ["status", "cancel", "clean", "table"])
 def test_a_place_with_no_sweep_is_refused(cli, tmp_path, command):
     (tmp_path / "a file").touch()
-    for place in (tmp_path, tmp_path / "absent", tmp_path / "a file"):
+    for place in (tmp_path, tmp_path / "absent", tmp_path / "a file", "~nobody-at-all/runs"):
         with pytest.raises(InputError, match="no sweep's"):
             cli(command, place)
 
@@ -165,7 +171,7 @@ def test_clean_frees_what_it_said_and_keeps_the_scores_and_the_winner(cli, tmp_p
         study = Path(monitor.state.storage.uri)
         (cut_off := study / "files" / winner.key / "best-9").mkdir()
         (cut_off / "file").write_bytes(bytes(7))
-        monitor.concluded = True
+        conclude(monitor)
         assert cli("clean", tmp_path, "--yes", "--checkpoints", "--json")["freed"] == 0
         assert clean(monitor.state.storage, True).running
     before = contents(tmp_path)
@@ -187,9 +193,22 @@ def test_while_the_winner_may_change_clean_keeps_every_finished_model(cli, tmp_p
         record(monitor, 1, 0.9, test={"conll": 0.8})
         record(monitor, 2, 0.5)
         record(monitor, 3, 0.1, **third)
-        monitor.concluded = True
+        conclude(monitor)
     assert cli("clean", tmp_path, "--yes", "--json")["freed"] == 0
     assert cli("clean", tmp_path, "--yes", "--checkpoints", "--json")["freed"] == MODEL + CHECKPOINT
     assert (
         list(map(len, contents(Path(monitor.state.storage.uri, "files")).values())) == [MODEL] * 2
     )
+
+
+@pytest.mark.parametrize("left_out", [True, False], ids=["fewer samples", "reproduce"])
+def test_a_trial_that_never_competed_is_not_beaten(cli, tmp_path, left_out):
+    with driving(tmp_path, size=2) as monitor:
+        record(monitor, 1, 0.5, test={"conll": 0.8})
+        record(monitor, 2, 0.9)
+        monitor.concluded = True
+        if left_out:
+            del monitor.study.points[1], monitor.study.trials[1]
+            conclude(monitor)
+    assert cli("status", tmp_path, "--json")["sweeps"][0]["state"] == "finished"
+    assert cli("clean", tmp_path, "--yes", "--json")["freed"] == 0

@@ -124,6 +124,7 @@ def test_names_stay_text_in_each_format(cli, corpus, tmp_path):
     rows = f"R&D_v2 100%={tmp_path}/lr=1", f"=1+1|x={tmp_path}/b"
     assert r"{}R\&D\_v2 100\% & 1 & " in cli("table", *rows, "--format=latex")
     assert r"| =1+1\|x | 1 |" in cli("table", *rows)
+    assert r"| \_\_a_b\_\_ \~\~c\~\~ \$d\$ |" in cli("table", f"__a_b__ ~~c~~ $d$={tmp_path}/b")
     header, _, second, *_ = csv.reader(cli("table", *rows, "--format=csv").splitlines())
     assert (header[2:4], second[0]) == (["conll", "conll_spread"], "'=1+1|x")
     assert 0 < float(second[2]) < 100
@@ -168,3 +169,18 @@ def test_an_ablation_is_a_row_for_each_change_over_its_seeds(cli, tmp_path):
     latex = cli("table", tmp_path, "--format=latex")
     for name in ("small-sample", r"ffnn\_size=7", r"encoder=R\&D/a\_5\%"):
         assert f"\n{{}}{name} & 3 & " in latex
+
+
+def test_sweeps_in_one_folder_stay_apart_and_one_with_no_score_is_left_out(cli, tmp_path):
+    names = {}
+    for size, score in ((1, 0.25), (2, 0.5), (3, None)):
+        sweep = Sweep(Design(Grid.build(RECIPE, {"ffnn_size": [size]})), 1)
+        metrics = {"dev/conll": 0.5, "dev/best_epoch": 1}
+        [trial] = sweep.trials
+        trial.ended, trial.history = True, ({"metrics": metrics},)
+        trial.test = {"conll": score} if score else {}
+        (Storage.at(tmp_path) / sweep.name / REPORTED).write(reported(sweep))
+        names[score] = f"Ours: small-sample ({sweep.name})"
+    rows = cli("table", f"Ours={tmp_path}", "--json")["rows"]
+    found = {row["scores"]["conll"]["mean"]: row["name"] for row in rows}
+    assert found == {0.25: names[0.25], 0.5: names[0.5]}

@@ -21,7 +21,7 @@ from jobs.trials.trial_states import TrialStates
 from jobs.trials.uploads import Stored
 from tests.commands import ROOT
 from tests.jobs.trials.test_driver import leading, out  # noqa: F401
-from tests.tiny import SETTINGS, write_corpus
+from tests.tiny import SETTINGS, document, write_corpus
 
 SIZES = {"ffnn_size": range(1, 9)}
 
@@ -181,6 +181,20 @@ def test_the_full_grid_goes_on_from_where_halving_stopped(tmp_path):
     assert not any(trial.stopped_early or trial.checkpoint for trial in full.trials)
 
 
+def test_a_broken_off_sweep_takes_what_another_has_finished_since(tmp_path):
+    run(sweep(scheduler="halving"), tmp_path, most=5)
+    run(sweep(), tmp_path)
+    assert run(again := sweep(scheduler="halving"), tmp_path) == []
+    assert ranked_points(again.points, again.system)[0].trials[0].files
+
+
+def test_asha_goes_on_with_a_trial_that_only_another_scheduler_stopped(tmp_path):
+    halved = run(sweep({"ffnn_size": range(1, 5)}, scheduler="halving"), tmp_path)
+    rest = run(asha := sweep({"ffnn_size": range(1, 5)}, scheduler="asha"), tmp_path)
+    # Each is behind the fourth, and ends at the next of ASHA's rungs: 1, 3 and 9.
+    assert epochs(asha) == [3, 3, 9, 10] and len(halved + rest) == 25
+
+
 def test_a_reused_winner_whose_model_was_deleted_is_trained_again_in_one_run(out):  # noqa: F811
     from tests.commands import runs, store
 
@@ -283,6 +297,13 @@ def test_an_ablation_holds_single_changes_and_keeps_every_model(tmp_path):
     }
     assert all(trial.files for trial in study.trials)
     assert len(study.outcome(Mock()).finalists) == 4
+
+
+def test_an_ablation_may_go_back_to_the_presets_limit_from_the_corpuss(tmp_path):
+    wide = document("w", "a " * 19 + "cook", [[(0, 19)]])
+    corpus = str(write_corpus(tmp_path / "corpus", train=[wide]))
+    study = sweep({}, corpus=corpus, ablate=[("max_span_width", "8")])
+    assert [trial.point["max_span_width"] for trial in study.trials] == [20, 8]
 
 
 def test_one_cause_stops_a_sweep_unless_another_value_escapes_it(tmp_path):
