@@ -13,7 +13,8 @@ def model_card(card: Mapping[str, Any]) -> str:
     """From the entries of `model.json`. It names no local path."""
     from huggingface_hub import EvalResult, ModelCardData
 
-    name, corpus = card["preset"] or card["system"], PurePath(card["corpus"]["name"]).name
+    name, sources = card["preset"] or card["system"], card["corpus"]["name"].split(",")
+    corpus = ", ".join(PurePath(source).name or "a local corpus" for source in sources if source)
     encoder, scores = str(card["settings"].get("encoder", "")), card["dev_scores"]
     results = [
         EvalResult(

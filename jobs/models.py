@@ -50,6 +50,8 @@ def describe(resolver: "Resolver[Any, Any]", recipe: Recipe, corpus: Corpus[Any]
 
 def refuse_to_replace(folder: Path) -> None:
     """A model may replace only a model."""
+    if folder.resolve() == Path.cwd():
+        raise InputError("a model cannot take the current folder's place: name a new one", folder)
     if (
         folder.exists()
         and not ((folder / CARD).is_file() and "format_version" in read_text(folder / CARD))
@@ -58,11 +60,20 @@ def refuse_to_replace(folder: Path) -> None:
         raise InputError("this exists, and is not a saved model: name a new folder", folder)
 
 
+def refuse_to_replace_trained(folder: Path) -> None:
+    """An import or an export may replace only another, which its command can make again."""
+    refuse_to_replace(folder)
+    if (folder / CARD).is_file():
+        model = Model.open(folder)
+        if model.recipe.corpus and "export" not in model.card:
+            raise InputError("a trained model is here: move it, or name a new folder", folder)
+
+
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
     """A draft of a model, which takes the folder's place only if nothing else is lost with it."""
     refuse_to_replace(folder)
-    with staged(folder) as draft:
+    with staged(folder.resolve()) as draft:
         yield draft
         paths = sorted(folder.iterdir()) if folder.exists() else []
         if others := [path.name for path in paths if not (draft / path.name).exists()]:

@@ -1,9 +1,28 @@
-"""Whether a GPU may round 32-bit products to TF32."""
+"""Which precision a processor runs a model in, and whether a GPU may round products to TF32."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+
+
+def for_training(precision: str, device_type: str) -> str:
+    """Lightning's name for what the setting `precision` means on this device."""
+    if precision != "auto":
+        return precision
+    return "bf16-mixed" if has_bf16(device_type) else "32"
+
+
+def for_prediction(precision: str, device_type: str) -> str:
+    """A model may come from a GPU, and half precision is slow on a CPU that has to emulate it."""
+    by_processor = device_type == "cpu" and precision != "32"
+    return for_training("auto" if by_processor else precision, device_type)
+
+
+def has_bf16(device_type: str) -> bool:
+    if device_type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device_type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager

@@ -33,8 +33,9 @@ class Settings:
     """The most epochs to train. The best one on dev is kept."""
     seed: int = setting(0, least=0, most=2**32 - 1)
     """Fixes the initial weights, the data's order, the training windows and dropout."""
-    precision: Literal["32", "bf16-mixed", "16-mixed"] = "32"
-    """`16-mixed` needs a GPU."""
+    precision: Literal["32", "bf16-mixed", "16-mixed", "auto"] = "32"
+    """`16-mixed` needs a GPU. `auto` is `bf16-mixed` where the processor has instructions for it,
+    and `32` elsewhere. A CPU without them evaluates and predicts in 32 bits, whatever is set."""
     tf32: bool = True
     """On a GPU, round the factors of 32-bit matrix products to TF32, which is much quicker."""
     init: str = setting("", path=True)

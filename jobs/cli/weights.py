@@ -30,10 +30,10 @@ def import_model(
 ) -> None:
     """Convert another tool's weights to a model."""
     from jobs.importers.sources import read_source
-    from jobs.models import refuse_to_replace
+    from jobs.models import refuse_to_replace_trained
     from jobs.runners.find_model import located
 
-    refuse_to_replace(target := expanded(target))
+    refuse_to_replace_trained(target := expanded(target))
     if (path := located(source)).exists():
         refuse_to_replace_input(target, path)
     imported = read_source(path, encoder, assignments("--set", changes))

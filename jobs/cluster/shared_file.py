@@ -1,7 +1,7 @@
 """Carries files to other nodes through Ray's object store, so that no disk has to be shared."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -58,9 +58,9 @@ class SharedFile:
         )
 
 
-def content_digest(path: Path) -> str:
+def content_digest(path: Path, without: Container[str] = ()) -> str:
     """Of a file or a folder's files, wherever they lie."""
-    files = {name: path / name for name in _files(path)}
+    files = {name: path / name for name in _files(path) if name not in without}
     return digest(
         {
             name: _file_digest(file, file.stat().st_ctime_ns, file.stat().st_size)

@@ -8,7 +8,7 @@ from transformers import AutoModel
 
 from datamodules.errors import InputError
 from jobs.importers.tensors import Imported, Tensors, Weights, imported_settings
-from lightning_modules.encoders.loading import input_limit, load_tokenizer
+from lightning_modules.encoders.loading import NO_CODE, input_limit, load_tokenizer
 from lightning_modules.encoders.transformer import load_config
 
 _LICENCE = (
@@ -52,7 +52,7 @@ def read(folder: Path) -> Imported:
         cause = f"coref_head has a missing or malformed entry: {error}"
         raise InputError(cause, folder / "config.json") from None
     with tensors.converting(), torch.device("meta"):
-        prefix = AutoModel.from_config(config).base_model_prefix
+        prefix = AutoModel.from_config(config, **NO_CODE).base_model_prefix
     with tensors.converting():
         head = _mentions(tensors) | (_experts(tensors) if lingmess else _links(tensors))
     return Imported(

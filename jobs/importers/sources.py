@@ -53,4 +53,7 @@ def read_source(source: Path, encoder: str | None, changes: Mapping[str, str]) -
         raise InputError("--encoder is for coref-hoi: this model describes its own", source)
     else:
         imported = fastcoref.read(path) if path.is_dir() else joshi.read(path)
-    return replace(imported, settings=imported.settings.updated(changes))
+    settings, head = imported.settings.updated(changes), imported.head
+    if settings.coref_depth == 1:  # one round of scoring needs no gate
+        head = {name: weight for name, weight in head.items() if not name.startswith("gate.")}
+    return replace(imported, settings=settings, head=head)

@@ -1,6 +1,7 @@
 """Another tool's tensors, and the saved model that they become."""
 
 import pickle
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,12 +19,21 @@ from datamodules.errors import InputError, listed
 from jobs.models import describe, save_model
 from jobs.presets.span import SPAN
 from jobs.systems import Recipe
-from lightning_modules.encoders.loading import input_limit
+from lightning_modules.encoders.loading import NO_CODE, input_limit
 from lightning_modules.encoders.transformer import TransformerEncoder
 from lightning_modules.span.resolver import SpanResolver
 from lightning_modules.span.settings import SpanSettings
 
 Weights = dict[str, Tensor]
+_UNREADABLE = (
+    OSError,
+    RuntimeError,
+    EOFError,
+    LookupError,
+    ValueError,
+    struct.error,
+    SafetensorError,
+)
 _UNUSED = ("pooler.", "embeddings.position_ids", "embeddings.token_type_ids")
 
 
@@ -41,7 +51,7 @@ class Tensors:
             found = torch.load(path, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:  # its message tells how to run the file's code
             found = None
-        except (OSError, RuntimeError, EOFError, LookupError, ValueError, SafetensorError) as error:
+        except _UNREADABLE as error:
             reason = str(error).partition("\n")[0] or "it is cut short"
             raise InputError(f"cannot read its tensors: {reason}", path) from None
         if not (isinstance(found, dict) and all(isinstance(t, Tensor) for t in found.values())):
@@ -65,7 +75,7 @@ class Tensors:
     def converting(self) -> Iterator[None]:
         try:
             yield
-        except (RuntimeError, IndexError, ValueError) as error:
+        except (RuntimeError, LookupError, ValueError) as error:
             reason = " ".join(str(error).split())[:300]
             raise InputError(f"its tensors do not fit together: {reason}", self.path) from error
 
@@ -97,7 +107,7 @@ class Imported:
             raise InputError(f"the tokenizer is not its own: that has {sizes}", self.source.path)
         with self.source.converting():
             with torch.device("meta"):
-                model = AutoModel.from_config(self.config, dtype=torch.float32)
+                model = AutoModel.from_config(self.config, dtype=torch.float32, **NO_CODE)
                 encoder = TransformerEncoder(model, self.tokenizer)
                 resolver = SpanResolver(self.settings, encoder, self.genres)
             model.load_state_dict(self.encoder, assign=True)

@@ -22,7 +22,7 @@ from jobs.models import Model
 from jobs.runners.interventions import check_oracle, oracle_of, refuse_to_leave_gold_mentions
 from jobs.runners.parts import Job, Parts
 from jobs.runners.stream import resolved
-from jobs.systems import Scores
+from jobs.systems import Recipe, Scores
 from jobs.tracking.run import Run, describe_error
 from lightning_modules.windowing import Windowing
 
@@ -138,16 +138,18 @@ def pointed_at(model: Model, source: str, changes: Mapping[str, Any]) -> tuple[M
         trained.corpus_options and _holds_own_corpus(model, source)
     )
     if not own:
-        kept = {
-            key: value for key, value in trained.corpus_options.items() if (key, value) in _SCORING
-        }
-        recipe = replace(trained, corpus_options=kept).updated(changes, source)
+        recipe = for_another_corpus(trained).updated(changes, source)
     corpus = recipe.load_corpus()
     if model.folder and own and corpus.fingerprint != model.fingerprint:
         logging.getLogger("corefgrid").warning(
             "%s is not as it was in training, so this score may not compare with that run's", source
         )
     return replace(model, recipe=recipe), corpus
+
+
+def for_another_corpus(recipe: Recipe) -> Recipe:
+    kept = {key: value for key, value in recipe.corpus_options.items() if (key, value) in _SCORING}
+    return replace(recipe, corpus_options=kept)
 
 
 def _holds_own_corpus(model: Model, source: str) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.files.storage import refuse_to_replace_input
-from jobs.models import Model, refuse_to_replace, replacing, write_model
+from jobs.models import Model, refuse_to_replace_trained, replacing, write_model
 from lightning_modules.span.settings import SpanSettings
 
 _NO_TRAINING = {"frozen_layers": 0, "gradient_checkpointing": False}
@@ -19,7 +19,7 @@ def export(model: Model, target: Path, int8: bool) -> None:
         raise InputError(cause, model.folder or model.recipe.preset)
     if "export" in card:
         raise InputError("this model is already exported: export its source", model.folder)
-    refuse_to_replace(target)
+    refuse_to_replace_trained(target)
     refuse_to_replace_input(model.folder, target)
     refuse_to_replace_input(target, model.folder)
     from lightning_modules.encoders.onnx_encoder import exported

@@ -65,6 +65,9 @@ def stable_repr(value: Any) -> str:
 
 
 def by_content(settings: Settings) -> dict[str, Any]:
-    """A local file counts by what it holds, not by its path."""
-    files = {key: content_digest(place_of(name)) for key, name in local_paths(settings).items()}
+    """A local file counts by what it holds, not by its path. A model's card is free to edit."""
+    files = {
+        key: content_digest(place_of(name), without=["README.md"] * (key == "init"))
+        for key, name in local_paths(settings).items()
+    }
     return settings.flat() | files

@@ -23,7 +23,7 @@ from jobs.runners.building import build
 from jobs.runners.epochs import EpochKeeper
 from jobs.runners.memory import advising_on_memory
 from jobs.systems import Recipe
-from lightning_modules.precision import using_tf32
+from lightning_modules.precision import for_prediction, for_training, using_tf32
 
 
 def fit(
@@ -57,7 +57,7 @@ def fit(
         built = build(recipe, corpus)
         built.resolver.checkpoints_hold_assets = bool(callbacks)  # for a user's own checkpoints
         trainer = _trainer(
-            recipe.settings.precision,
+            for_training(recipe.settings.precision, _accelerator()),
             [_ProgressReporter(report), *callbacks, keeper],
             max_epochs=recipe.settings.epochs,
             logger=logger,
@@ -80,7 +80,8 @@ def resolve(model: Model, corpus: Corpus[Any], split: str, report: Report) -> li
     data = resolver.datamodule(corpus)
     data.test_split = split
     settings = model.recipe.settings
-    trainer = _trainer(settings.precision, [_ProgressReporter(report)], logger=False)
+    precision = for_prediction(settings.precision, _accelerator())
+    trainer = _trainer(precision, [_ProgressReporter(report)], logger=False)
     with advising_on_memory(settings), using_tf32(settings.tf32, _accelerator()):
         trainer.test(resolver, datamodule=data, verbose=False)
     return resolver.predictions()

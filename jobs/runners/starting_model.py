@@ -7,7 +7,7 @@ from typing import Any
 
 from datamodules.errors import InputError
 from jobs.models import Model
-from jobs.runners.evaluate import INFERENCE_SETTINGS
+from jobs.runners.evaluate import INFERENCE_SETTINGS, for_another_corpus
 from jobs.runners.find_model import find_model
 from jobs.systems import Recipe
 
@@ -42,7 +42,8 @@ def starting_from(
         if not (corpus or start.corpus):
             raise InputError("name the corpus to train it on, with --corpus", init)
         settings = start.updated(changes).settings.flat()
-        if settings.get("mention_loss_weight") == 0 and settings["task_lr"]:
+        learns = settings.get("task_lr") or settings.get("encoder_lr")
+        if settings.get("mention_loss_weight") == 0 and learns:
             # Without this loss it could not learn singletons. `changes` may still set it.
             start = replace(start, from_corpus=frozenset({"mention_loss_weight"}) - changes.keys())
         yield start
@@ -55,7 +56,7 @@ def _start(model: Model, preset: Recipe | None, corpus: str | None) -> Recipe:
     if "export" in model.card:
         raise InputError("an exported model cannot be trained: start from its source", where)
     if preset is None:
-        preset = own if corpus in (None, own.corpus) else replace(own, corpus_options={})
+        preset = own if corpus in (None, own.corpus) else for_another_corpus(own)
     if preset.system.name != own.system.name:
         raise InputError(
             f"this model's system is {own.system.name}, and {preset.preset}'s is"
@@ -76,6 +77,7 @@ def _start(model: Model, preset: Recipe | None, corpus: str | None) -> Recipe:
 def _fixed(settings: Mapping[str, Any]) -> frozenset[str]:
     """One that is not known here, such as a plugin's, may shape the weights."""
     free = _FROM_PRESET | INFERENCE_SETTINGS | {"frozen_layers", "mention_loss_weight", "zeros"}
+    free |= {"possessive_endings", "mention_filters"}
     if settings.get("head") != "coarse-to-fine":  # which has an embedding for each distance
         free.add("max_training_segments")
     if settings.get("head") in ("f-coref", "lingmess"):  # the others have one for each width

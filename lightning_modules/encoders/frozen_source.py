@@ -12,7 +12,13 @@ from datamodules.errors import InputError
 from datamodules.files.cache import digest
 from datamodules.files.storage import COPIES
 from lightning_modules.encoders.hub import commit_of, pinned
-from lightning_modules.encoders.loading import input_limit, load_model, load_tokenizer, loading
+from lightning_modules.encoders.loading import (
+    NO_CODE,
+    input_limit,
+    load_model,
+    load_tokenizer,
+    loading,
+)
 
 _MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin")
 
@@ -27,7 +33,7 @@ class EncoderSource:
     @classmethod
     def find(cls, name: str) -> Self:
         with loading(name):
-            found = AutoConfig.from_pretrained(name, **pinned(name))
+            found = AutoConfig.from_pretrained(name, **pinned(name), **NO_CODE)
             if Path(name).is_dir():
                 folder = Path(name).absolute()
                 # A model that is trained on another node must name the launching node's folder.

@@ -32,6 +32,11 @@ class Rescaled(nn.Module):
         linear.weight = nn.Parameter(linear.weight / self.columns)
         linear.register_parameter("bias", None)
 
+    @property
+    def weight(self) -> Any:
+        """T5 looks at its type."""
+        return self.linear.weight
+
     def forward(self, inputs: Tensor) -> Tensor:
         inputs = inputs * self.columns
         rows = inputs.abs().amax(-1, keepdim=True) + 1e-12

@@ -3,23 +3,30 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 
 from datamodules.errors import InputError
 from lightning_modules.encoders.hub import pinned
+
+NO_CODE: dict[str, Any] = {"trust_remote_code": False}
+"""For every `Auto` class, which would otherwise offer to run the code in a model's folder."""
 
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except (OSError, ValueError, RuntimeError, SafetensorError, StrictDataclassError) as error:
         reason = str(error).strip().partition("\n")[0]
+        if isinstance(error.__context__, JSONDecodeError | TypeError):
+            reason += f" {error.__context__}"
         raise InputError(
             f"cannot load the encoder {name!r}, which must be a Hugging Face model's name or"
             f" folder: {reason}"
@@ -35,6 +42,7 @@ def load_model(name: str, commit: str | None = None, **options: Any) -> Any:
             output_loading_info=True,
             use_kernels=False,  # on CUDA it would download kernels, and some have no backward pass
             **pinned(name, commit),
+            **NO_CODE,
             **options,
         )
         if missing := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
@@ -53,13 +61,14 @@ def load_tokenizer(name: str, commit: str | None = None) -> Any:
     with loading(name):
         files = (path.stat() for path in sorted(Path(name).glob("*")) if path.is_file())
         version = tuple((f.st_ino, f.st_size, f.st_mtime_ns) for f in files)
-        return _tokenizer(name, version, **pinned(name, commit))
+        return _tokenizer(name, version, **pinned(name, commit), **NO_CODE)
 
 
 def input_limit(config: Any, tokenizer: Any) -> int:
     """How many subtokens an encoder reads at once. Loads no weights."""
     with torch.device("meta"):
-        embeddings = getattr(transformers.AutoModel.from_config(config), "embeddings", None)
+        model = transformers.AutoModel.from_config(config, **NO_CODE)
+    embeddings = getattr(model, "embeddings", None)
     # RoBERTa and its kin number their positions from just after the one that pads.
     padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
     positions = getattr(config, "max_position_embeddings", None) or 10**9

@@ -17,7 +17,13 @@ from datamodules.errors import InputError
 from lightning_modules.encoders.frozen_layers import FAMILIES, FrozenLayers
 from lightning_modules.encoders.hub import pinned
 from lightning_modules.encoders.int8 import rescale
-from lightning_modules.encoders.loading import input_limit, load_model, load_tokenizer, loading
+from lightning_modules.encoders.loading import (
+    NO_CODE,
+    input_limit,
+    load_model,
+    load_tokenizer,
+    loading,
+)
 
 # Subtokens at once, padding included. A CPU gains nothing from more; a GPU wants large kernels.
 _CPU_TOKENS, _GPU_TOKENS = 512, 8192
@@ -47,8 +53,8 @@ class TransformerEncoder(nn.Module):
     def restore(cls, folder: Path) -> Self:
         """The architecture and tokenizer that `save` wrote, with weights still to be loaded."""
         with loading(str(folder)), no_init_weights():
-            config = AutoConfig.from_pretrained(folder, local_files_only=True)
-            model = AutoModel.from_config(config, dtype=torch.float32)
+            config = AutoConfig.from_pretrained(folder, local_files_only=True, **NO_CODE)
+            model = AutoModel.from_config(config, dtype=torch.float32, **NO_CODE)
             model.tie_weights()
         return cls(model, load_tokenizer(str(folder)))
 
@@ -128,7 +134,7 @@ def _batches(attention_mask: Tensor, room: int) -> Iterator[tuple[Tensor, int]]:
 def load_config(name: str, layers: int = 0) -> Any:
     """The encoder's architecture, with `layers` cut down to that many."""
     with loading(name):
-        config = AutoConfig.from_pretrained(name, **pinned(name))
+        config = AutoConfig.from_pretrained(name, **pinned(name), **NO_CODE)
     if layers > config.num_hidden_layers:
         raise InputError(f"encoder_layers is {layers}, but {name} has {config.num_hidden_layers}")
     if layers:

@@ -68,7 +68,10 @@ class SpanResolver(SpanModel):
     def check(cls, settings: SpanSettings) -> None:
         encoder = str(Path(settings.init, "encoder")) if settings.init else settings.encoder
         _check_length(settings, encoder)
-        layers = load_config(encoder, settings.encoder_layers).num_hidden_layers
+        config = load_config(encoder, settings.encoder_layers)
+        if settings.head in EXPERTS and not {"hidden_act", "layer_norm_eps"} <= vars(config).keys():
+            raise InputError(f"head={settings.head} cannot take a {config.model_type} encoder")
+        layers = config.num_hidden_layers
         if settings.frozen_layers >= layers:
             raise InputError(
                 f"frozen_layers is {settings.frozen_layers}, which leaves none of the encoder's"

@@ -67,7 +67,10 @@ def test_what_cannot_be_done_is_refused(exported, tmp_path):
         (["export", exported, tmp_path / "out", "--onnx"], "already exported"),
         (["export", RELEASE / "models" / "glove", tmp_path / "out", "--onnx"], "only a span model"),
         (["export", span, tmp_path / "out"], "name the format"),
-        (["export", span, span, "--onnx"], "also the input"),
+        (["export", span, span, "--onnx"], "a trained model is here"),
+        (["export", SOURCE, span, "--onnx"], "a trained model is here"),
+        (["import", SOURCE, span], "a trained model is here"),
+        (["import", SOURCE, "."], "current folder"),
         (["export", span, tmp_path, "--onnx"], "not a saved model"),
         (["train", "--init", exported, "--corpus", "sample"], "cannot be trained"),
     ]:

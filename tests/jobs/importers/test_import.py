@@ -1,8 +1,10 @@
 """coref-hoi's and Joshi et al.'s checkpoints, against what those tools gave for them."""
 
+import json
 import random
 import shutil
 from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -93,3 +95,29 @@ def test_a_damaged_tensorflow_checkpoint_raises_no_other_error(tmp_path):
     values.write_bytes(values.read_bytes()[:999])
     with pytest.raises(InputError, match="is cut short"):
         command("import", index, tmp_path / "model")
+
+
+def test_an_import_replaces_another_through_a_link_and_may_drop_the_gate(tmp_path):
+    command("import", DATA / "joshi", tmp_path / "model")
+    (link := tmp_path / "link").symlink_to(tmp_path / "model")
+    command("import", DATA / "joshi", link, "--set=coref_depth=1")
+    assert sorted(tmp_path.iterdir()) == [link, link.resolve()]
+    assert any(predicted(link, DOCUMENTS, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"hidden_size": "32"}, "hidden_size"),
+        ({"hidden_act": "nothing"}, "nothing"),
+        ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, "custom code"),
+    ],
+    ids=["type", "activation", "code"],
+)
+def test_a_wrong_config_is_refused_and_no_code_is_offered(changes, message, tmp_path, monkeypatch):
+    config = shutil.copytree(DATA / "f-coref", tmp_path / "source") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_bytes()) | changes))
+    monkeypatch.setattr("builtins.input", asked := Mock(return_value="n"))
+    with pytest.raises(InputError, match=message):
+        command("import", config.parent, tmp_path / "model")
+    assert not asked.called

@@ -12,6 +12,7 @@ import corefgrid
 from datamodules.errors import InputError
 from datamodules.overlap import text_digest
 from jobs.cluster.job_files import local_paths
+from jobs.model_card import model_card
 from jobs.models import Model
 from jobs.presets import find_preset
 from jobs.runners.evaluate import evaluate
@@ -104,8 +105,25 @@ def test_a_preset_says_how_to_train_and_the_model_all_else():
     assert (settings.top_span_ratio, settings.decoding) == (0.9, own.decoding)
 
 
+def test_a_model_is_scored_on_a_new_corpus_as_it_was_on_its_own(tmp_path):
+    card = json.loads((shutil.copytree(SPAN, tmp_path / "model") / "model.json").read_bytes())
+    card["corpus"]["options"] = {"singletons": "learn", "fold": 3}
+    (tmp_path / "model" / "model.json").write_text(json.dumps(card))
+    assert started(tmp_path / "model", "sample").corpus_options == {"singletons": "learn"}
+
+
+@pytest.mark.parametrize(
+    ("corpus", "named"), [("litbank,/data/ours", "litbank, ours"), (".", "a local corpus")]
+)
+def test_a_model_card_names_every_corpus_and_no_path(corpus, named):
+    card = Model.open(SPAN).card
+    text = model_card({**card, "corpus": card["corpus"] | {"name": corpus}})
+    assert f"It was trained on {named} for" in text
+
+
 def test_the_starting_model_counts_by_content_and_is_all_that_workers_need(tmp_path):
     moved = shutil.copytree(SPAN, tmp_path / "moved")
+    (moved / "README.md").write_text("Edited before an upload.")
     assert identity(started(moved, "sample")) == identity(started(SPAN, "sample"))
     (moved / "genres.json").write_text('["other"]')
     assert identity(started(moved, "sample")) != identity(started(SPAN, "sample"))

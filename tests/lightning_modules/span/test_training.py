@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 
+import corefgrid
 from datamodules.document import Document
 from datamodules.errors import InputError
 from jobs.models import Model
@@ -137,6 +138,9 @@ def test_other_architectures_train_and_load(recipe, tiny_encoder, tmp_path, kind
     first, *_, last = train(recipe, corpus_of(STORIES), tmp_path, epochs=8)
     assert last.metrics["train/loss"] < first.metrics["train/loss"]
     assert len(predict(tmp_path / "model", corpus_of(STORIES))) == len(STORIES)
+    rounded = corefgrid.load(tmp_path / "model", device="cpu")
+    rounded.quantize()
+    assert len(rounded.resolve_documents(STORIES)) == len(STORIES)
 
 
 @pytest.mark.parametrize(
