@@ -1,6 +1,5 @@
 """Runs any chain system on documents of any length, with no trainer."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
@@ -10,12 +9,12 @@ import torch
 
 from datamodules.batching.coref import CorefDataModule
 from datamodules.corpus import Corpus
-from datamodules.document import Chain, Document, Mention
+from datamodules.document import Chain, Document
 from datamodules.excerpts import excerpts, shifted
 from datamodules.files.text import encodable
-from datamodules.language.names import name_in
+from datamodules.language.characters import Characters
 from datamodules.nodes import from_empty_words, on_words, with_empty_words
-from lightning_modules.precision import using_tf32
+from lightning_modules.precision import for_prediction, using_tf32
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.model import SpanModel
 from lightning_modules.span.reading import SpanReader
@@ -74,26 +73,26 @@ class Inference:
         return found
 
     def _long(self, document: Document) -> Chains:
-        """A system with no vectors to remember has its windows' chains joined by their names."""
+        """Window by window. With a memory, one character's chains are then joined by name."""
+        characters = Characters(document) if self.windowing.memory else None
+        chains: Sequence[Chain]
         if self.reader:
-            return self.reader.in_windows(document, self.windowing)
-        chains: list[list[Mention]] = []
-        by_name: dict[str | None, list[Mention]] = {}
-        for first_word, excerpt in excerpts(document, self.windowing.window):
-            earlier = dict(by_name) if self.windowing.memory else {}
-            for chain in self._whole([excerpt], singletons=True)[0]:
-                name = _commonest_name(chain, excerpt)
-                joined = earlier.get(name) if name else None
-                if joined is None:
-                    chains.append(joined := [])
-                joined += (shifted(mention, first_word) for mention in chain)
-                by_name[name] = joined
-        return tuple(tuple(sorted(chain)) for chain in chains if self.singletons or len(chain) > 1)
+            name_of = characters.name if characters else lambda _: None
+            chains = self.reader.in_windows(document, self.windowing, name_of)
+        else:
+            chains = [
+                tuple(shifted(mention, first_word) for mention in chain)
+                for first_word, excerpt in excerpts(document, self.windowing.window)
+                for chain in self._whole([excerpt], singletons=True)[0]
+            ]
+        chains = characters.joined(chains) if characters else chains
+        singletons = self.reader.data.corpus.singletons if self.reader else self.singletons
+        return tuple(chain for chain in chains if singletons or len(chain) > 1)
 
     def _autocast(self) -> torch.autocast:
-        """As Lightning does, a CPU takes bfloat16 for either half precision."""
-        device, precision = self.resolver.device.type, self.resolver.settings.precision
-        half = torch.float16 if precision == "16-mixed" and device != "cpu" else torch.bfloat16
+        device = self.resolver.device.type
+        precision = for_prediction(self.resolver.settings.precision, device)
+        half = torch.float16 if precision == "16-mixed" else torch.bfloat16
         return torch.autocast(device, half, enabled=precision != "32")
 
 
@@ -121,8 +120,3 @@ def _respelt(document: Document, compose: bool) -> Document:
     if spelt(text := " ".join(document.words)) == text:
         return document
     return replace(document, sentences=tuple(tuple(map(spelt, s)) for s in document.sentences))
-
-
-def _commonest_name(chain: Chain, document: Document) -> str | None:
-    names = Counter(filter(None, (name_in(document.words[m.start : m.end + 1]) for m in chain)))
-    return max(names, key=names.__getitem__, default=None)

@@ -1,11 +1,12 @@
 """A page that shows texts with their chains in colour. It fetches nothing."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from datamodules.files import pages
+from datamodules.language.characters import Characters
 from datamodules.language.names import name_in
 from datamodules.language.passage import Passage, TextMention
 
@@ -17,6 +18,8 @@ class ShownChain:
     number: int
     """From 1, the longest first."""
     mentions: list[TextMention]
+    names: Sequence[tuple[str, int]] = ()
+    """If it is a character: its names with their counts, the commonest first."""
 
     @property
     def linked(self) -> bool:
@@ -42,9 +45,10 @@ def write(passages: Iterable[Passage], subject: str) -> Iterator[str]:
     parts: Any = pages.template("datamodules.formats", "page.html").module
     yield parts.opening(subject)
     for passage in passages:
-        longest_first = sorted(passage.chains, key=len, reverse=True)
-        chains = [ShownChain(*chain) for chain in enumerate(longest_first, start=1)]
         document = passage.document
+        names = map(Characters(document).names_of_person, document.spans)
+        longest_first = sorted(zip(passage.chains, names, strict=True), key=lambda c: -len(c[0]))
+        chains = [ShownChain(number, *chain) for number, chain in enumerate(longest_first, start=1)]
         name = document.key if document.part else document.name
         yield parts.article(name, chains, pieces(passage.text, chains), LISTED_CHAINS)
     yield parts.closing()

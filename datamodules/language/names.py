@@ -1,16 +1,80 @@
-"""Tells a name from other mentions by its spelling alone."""
+"""Tells names from other mentions by their spelling, and by how the whole text spells each word."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from datamodules.document import Document, Span
+from datamodules.language.english import is_foreign
 
 # Those that a sentence's start, or a title, makes look like names.
 _PRONOUN = re.compile(
     "i|me|my|mine|we|us|ours?|you|yours?|thou|thee|thy|he|him|his|she|hers?|its?|they|them|theirs?"
     "|(my|our|your|him|her|it|them)sel(f|ves)|this|that|these|those|who|here|there|one"
 )
+_TITLES_BY_GENDER = {
+    "he": "mr mister master sir lord monsieur m herr signor senor señor don uncle father brother"
+    " papa king prince duke count baron squire",
+    "she": "mrs miss ms mistress lady dame madam madame mme mademoiselle mlle frau signora senora"
+    " señora aunt mother sister mamma queen princess duchess countess baroness widow",
+    "": "dr doctor professor rev reverend captain colonel major general lieutenant sergeant"
+    " admiral judge inspector president governor senator cousin",
+}
+TITLES = {word: gender for gender, words in _TITLES_BY_GENDER.items() for word in words.split()}
+"""With the pronoun that each implies, if any."""
+_SPELT_OUT = {"mister": "mr", "doctor": "dr", "reverend": "rev", "mme": "madame", "m": "monsieur"}
+_PARTICLES = {"de", "du", "da", "di", "van", "von", "der", "den", "la", "le", "."}
+_MOST_CAPITALS = 0.2  # of the words inside sentences. German has more, as its nouns have them too
+
+
+class Name(NamedTuple):
+    """In lower case, with no full stops."""
+
+    title: str
+    words: tuple[str, ...]
 
 
 def name_in(words: Sequence[str]) -> str | None:
-    """A mention's wording if it looks like a name, which tells its entity at any distance."""
+    """A mention's wording if it ends as a name does, like `the Judge` or `poor Tom`."""
     wording = " ".join(words).casefold()
     return wording if words[-1][:1].isupper() and not _PRONOUN.fullmatch(wording) else None
+
+
+class Names:
+    """Finds the spans of one text that are a proper name and nothing else."""
+
+    def __init__(self, document: Document) -> None:
+        self.words = words = document.words
+        firsts = set(accumulate(map(len, document.sentences), initial=0))
+        self._inner = [
+            at not in firsts and (words[at - 1][:1].isalpha() or words[at - 1] == ",")
+            for at in range(len(words))
+        ]
+        inner = [word for word, is_inner in zip(words, self._inner, strict=True) if is_inner]
+        self._capitals = Counter(word.casefold() for word in inner if word[:1].isupper())
+        self._small = Counter(word.casefold() for word in words if word[:1].islower())
+        share = self._capitals.total() / max(self._capitals.total() + self._small.total(), 1)
+        self.readable = not (share > _MOST_CAPITALS and is_foreign(document))
+        """Whether capitals tell names in this text."""
+
+    def of(self, span: Span) -> Name | None:
+        start, end = span
+        inside = (at for at in range(start + 1, end) if self.words[at] not in _PARTICLES)
+        if not (self.readable and all(map(self._is_part, (start, end, *inside)))):
+            return None
+        parts = [word.casefold().rstrip(".") for word in self.words[start : end + 1] if word != "."]
+        if parts[-1] in TITLES and (len(parts) == 1 or parts[-2] == parts[-1]):
+            return None
+        if parts[0] not in TITLES:
+            return Name("", tuple(parts))
+        return Name(_SPELT_OUT.get(parts[0], parts[0]), tuple(parts[1:]))
+
+    def _is_part(self, at: int) -> bool:
+        """A capital where any word would have one counts if the word usually has one."""
+        word = self.words[at].casefold()
+        if not self.words[at][:1].isupper() or _PRONOUN.fullmatch(word):
+            return False
+        usual = self._capitals[word] >= self._small[word]
+        return self._inner[at] or usual or word.rstrip(".") in TITLES

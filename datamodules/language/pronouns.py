@@ -10,7 +10,10 @@ FIRST_OR_SECOND = _words(
     "you your yours yourself yourselves y'all ya yeh yer yo yourn 'ee "
     "thou thee thy thine thyself ye"
 )
-GENDERED = _words("he him his himself hisself 'e 'im she her hers herself")
+FIRST_SINGULAR = _words("i me my mine myself meself")
+GENDER = dict.fromkeys(_words("he him his himself hisself 'e 'im"), "he")
+GENDER |= dict.fromkeys(_words("she her hers herself"), "she")
+GENDERED = frozenset(GENDER)
 UNGENDERED = _words("it its itself 't they them their theirs themselves themself 'em em")
 PERSONAL = FIRST_OR_SECOND | GENDERED | UNGENDERED
 ALSO_INITIALS = _words("US IT WHO")

@@ -40,24 +40,32 @@ def in_words(
     return tuple(chain for chain in found.values() if len(chain) >= (1 if singletons else 2))
 
 
-def first_spans(scores: Scores, by_chain: bool, settled: Sequence[int] = ()) -> list[int]:
+def first_spans(
+    scores: Scores, by_chain: bool, settled: Sequence[int] = (), names: Sequence[int] = ()
+) -> list[int]:
     """Each span's chain, named by its first span.
 
     The loss rewards the total probability of a span's right antecedents, so in a long chain each
     link can be less likely than "none". With `by_chain` a span joins the likeliest chain instead.
 
     `settled` gives the chains of the leading spans. Nothing links to one that has `NO_CHAIN`.
+    `names` numbers each span's name, with 0 for none. No chain gets two.
     """
     weights = scores.links.detach().softmax(1).cpu().numpy()  # [spans, 1 + kept]
     antecedents = scores.antecedents.cpu().numpy()
     first_of = np.arange(len(weights))
     first_of[: len(settled)] = settled
+    name_of = np.array(names or [0] * len(weights))  # at a chain's first span, the chain's
     for span in range(len(settled), len(weights)):
         choices = np.append(span, first_of[antecedents[span]])
         allowed = choices != NO_CHAIN
+        if name := name_of[span]:
+            allowed &= (name_of[choices] == 0) | (name_of[choices] == name)
         choices, chances = choices[allowed], weights[span, allowed]
         if by_chain and chances.any():
             first_of[span] = np.bincount(choices, chances).argmax()
         else:
             first_of[span] = choices[chances.argmax()]
+        if name:
+            name_of[first_of[span]] = name
     return first_of.tolist()

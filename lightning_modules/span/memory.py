@@ -18,7 +18,10 @@ class Entity:
     is_mention: bool
     """Whether its first span scored above zero, and so is output even with no link."""
     spans: list[Span] = field(default_factory=list)
-    names: Counter[str] = field(default_factory=Counter)
+    wordings: Counter[str] = field(default_factory=Counter)
+    """Of its mentions that look like names."""
+    name: int = 0
+    """The number of the one name that it may have, or 0."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Memory:
         name = name_in(self.words[span[0] : span[1] + 1])
         entity.spans.append(span)
         if name:
-            entity.names[name] += 1
+            entity.wordings[name] += 1
         # Copies, since a view would keep its whole window alive.
         self.traces.append(Trace(span, entity, name, rows.clone(), segments.clone()))
 
@@ -75,7 +78,7 @@ class Memory:
 
 def _representatives(traces: list[Trace]) -> list[Trace]:
     """Of one entity's traces: the latest of its commonest names, the latest and the earliest."""
-    counts = traces[0].entity.names
+    counts = traces[0].entity.wordings
     named = {trace.name: trace for trace in traces if trace.name}
     names = sorted(named, key=lambda name: -counts[name])[:_NAMES_AN_ENTITY]
     return [*(named[name] for name in names), traces[-1], traces[0]]

@@ -1,6 +1,6 @@
 """Span inference outside a trainer: short documents together, long ones window by window."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TypeVar
@@ -11,9 +11,8 @@ from torch import Tensor
 
 from datamodules.batching.coref import CorefDataModule, Window
 from datamodules.batching.segments import NO_WORD
-from datamodules.document import Chain, Document, Mention
+from datamodules.document import Chain, Document, Mention, Span
 from datamodules.excerpts import excerpts
-from datamodules.language.english import is_foreign, warn_once
 from lightning_modules.span.decoding import NO_CHAIN, decode, first_spans, in_words
 from lightning_modules.span.head import Scores
 from lightning_modules.span.memory import Entity, Memory
@@ -21,6 +20,7 @@ from lightning_modules.span.model import SpanModel
 from lightning_modules.windowing import Windowing
 
 Inputs = TypeVar("Inputs")
+NameOf = Callable[[Span], Hashable]
 
 
 @dataclass(frozen=True)
@@ -47,28 +47,35 @@ class SpanReader:
             found.append(in_words(chains, self.data.origins(document), singletons))
         return found
 
-    def in_windows(self, document: Document, windowing: Windowing) -> tuple[Chain, ...]:
-        """A window's spans join earlier chains by linking to the mentions in the memory."""
-        if is_foreign(document):
-            warn_once(
-                "the memory of earlier windows keeps each chain's names, but it knows only English"
-                " pronouns from names; a larger window needs no memory"
-            )
+    def in_windows(
+        self, document: Document, windowing: Windowing, name_of: NameOf
+    ) -> tuple[Chain, ...]:
+        """A window's spans join earlier chains by linking to the mentions in the memory.
+
+        No chain gets two of the names that `name_of` tells. Chains of one mention are included.
+        """
         parts = {at: self.data.rows(part) for at, part in excerpts(document, windowing.window)}
         origins = [
             word if word == NO_WORD else first + word
             for first, part in parts.items()
             for word in self.data.origins(part)
         ]
-        singletons = self.data.corpus.singletons
+        numbers: dict[Hashable, int] = {None: 0}
+
+        def name_number(span: Span) -> int:
+            words = origins[span[0]], origins[span[1]]
+            return 0 if NO_WORD in words else numbers.setdefault(name_of(words), len(numbers))
+
         chains = (
             tuple(Mention(*span) for span in entity.spans)
-            for entity in self._entities(list(parts.values()), windowing.memory)
-            if len(entity.spans) > 1 or (singletons and entity.is_mention)
+            for entity in self._entities(list(parts.values()), windowing.memory, name_number)
+            if len(entity.spans) > 1 or entity.is_mention
         )
-        return in_words(chains, origins, singletons)
+        return in_words(chains, origins, singletons=True)
 
-    def _entities(self, parts: Sequence[Document], capacity: int) -> list[Entity]:
+    def _entities(
+        self, parts: Sequence[Document], capacity: int, name_number: Callable[[Span], int]
+    ) -> list[Entity]:
         """Spans count the parts' words in a row."""
         document = Document(
             "",
@@ -94,12 +101,15 @@ class SpanReader:
             settled = [first_of.setdefault(e, at) if e else NO_CHAIN for at, e in enumerate(owners)]
             entity_of = {first: entity for entity, first in first_of.items()}
 
-            firsts = first_spans(scores, self.model.by_chain, settled)
+            names = [owner.name if owner else 0 for owner in owners]
+            names += map(name_number, spans[len(settled) :])
+            firsts = first_spans(scores, self.model.by_chain, settled, names)
             is_mention = (scores.mentions > 0).tolist()
-            for span, first in list(zip(spans, firsts, strict=True))[len(settled) :]:
+            for span, first, name in list(zip(spans, firsts, names, strict=True))[len(settled) :]:
                 if first not in entity_of:
                     entity_of[first] = Entity(is_mention[first])
                     entities.append(entity_of[first])
+                entity_of[first].name = name or entity_of[first].name
                 words = slice(span[0] - first_word, span[1] - first_word + 1)
                 memory.add(span, entity_of[first], rows[words], segments[words])
             memory.forget(first_word + len(rows))

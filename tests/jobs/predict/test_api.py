@@ -47,7 +47,8 @@ def test_a_low_span_ratio_loses_no_mention_of_a_short_text(tmp_path):
 
 @pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-def test_half_precision(precision, device, tmp_path):
+def test_half_precision(precision, device, tmp_path, monkeypatch):
+    monkeypatch.setattr("lightning_modules.precision.has_bf16", lambda _: True)
     folder = changed_model(tmp_path / "model", precision=precision)
     half = corefgrid.load(folder, window=20, device=device)
     assert list(map(offsets, half.resolve(TEXTS))) == OFFSETS

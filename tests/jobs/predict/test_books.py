@@ -30,11 +30,11 @@ class TokenRows(nn.Module):
 
 
 class SameWordHead(nn.Module):
-    """Names and `cook` are mentions. A name links where vector, spelling and speaker all agree."""
+    """Names, `She` and `cook` are mentions. Those but `cook` link where word and speaker agree."""
 
     def __init__(self, tokenizer):
         super().__init__()
-        *self.names, self.cook = tokenizer.convert_tokens_to_ids([*NAMES, "cook"])
+        *self.names, self.cook = tokenizer.convert_tokens_to_ids([*NAMES, "She", "cook"])
         self.sizes = []
 
     def forward(self, rows, layout, given, budget):
@@ -83,8 +83,8 @@ def test_a_book_is_resolved_to_its_last_word_and_no_pass_grows_with_it(resolver)
 
 def test_a_main_character_outlasts_many_minor_ones(resolver):
     away = ["a cook left ."] * 60
-    text = document("d", " | ".join([*["Ann left ."] * 30, *away, "Ann left ."]))
-    assert resolve(resolver, text, 12, 16, singletons=False) == [places(text, "Ann")]
+    text = document("d", " | ".join([*["She left ."] * 30, *away, "She left ."]))
+    assert resolve(resolver, text, 12, 16, singletons=False) == [places(text, "She")]
 
 
 def test_without_memory_chains_end_with_their_window(resolver):
@@ -94,8 +94,30 @@ def test_without_memory_chains_end_with_their_window(resolver):
 
 def test_speakers_are_the_same_people_in_every_window(resolver):
     speakers = tuple(speaker for speaker in "xyyx" for _ in range(3))
-    text = document("d", " | ".join(["Ann left ."] * 4), speakers=speakers)
-    assert resolve(resolver, text, 3, 8) == [places(text, "Ann", "x"), places(text, "Ann", "y")]
+    text = document("d", " | ".join(["She left ."] * 4), speakers=speakers)
+    assert resolve(resolver, text, 3, 8) == [places(text, "She", "x"), places(text, "She", "y")]
+
+
+def test_a_character_who_has_left_the_memory_returns_to_their_chain(resolver):
+    text = document("d", " | ".join(["Ann left .", *["Bob met a cook ."] * 20, "Ann left ."]))
+    expected = [places(text, "Ann"), places(text, "Bob")]
+    assert resolve(resolver, text, 10, 1, singletons=False) == expected
+
+
+def test_two_names_never_share_a_chain_whatever_the_model_says(resolver, monkeypatch):
+    def to_the_latest(*inputs):
+        scores = SameWordHead.forward(resolver.head, *inputs)
+        linked = (scores.mentions > 0)[:, None] & (scores.mentions > 0)
+        scores.links[:, 1:] = torch.where(linked.tril(-1), 1.0 + scores.antecedents, -torch.inf)
+        return scores
+
+    monkeypatch.setattr(resolver.head, "forward", to_the_latest)
+    text = document("d", "She left . | Ann left . | Bob left . | Eva left . | She saw Ann .")
+    assert resolve(resolver, text, 6, 8) == [
+        [(0, 0), (3, 3), (14, 14)],
+        [(6, 6)],
+        [(9, 9), (12, 12)],
+    ]
 
 
 def test_a_real_model_reads_15000_words_with_no_full_stop():
@@ -107,7 +129,9 @@ def test_a_real_model_reads_15000_words_with_no_full_stop():
 
 
 @pytest.mark.parametrize("system", ["glove", "elmo", "start-to-end"])
-def test_every_system_resolves_as_in_evaluation_and_in_windows(system, tmp_path, tiny_encoder):
+def test_every_system_resolves_as_in_evaluation_and_in_windows(
+    system, tmp_path, tiny_encoder, monkeypatch
+):
     if system == "start-to-end":
         changes = SETTINGS | {"encoder": tiny_encoder, "head": system}
         recipe = find_preset("small-sample").updated(changes)
@@ -134,6 +158,7 @@ def test_every_system_resolves_as_in_evaluation_and_in_windows(system, tmp_path,
     assert max(end for chain in chains for _, end in chain) > 0.8 * len(text)
     assert max(chain[-1][0] - chain[0][0] for chain in chains) > 0.3 * len(text)
 
+    monkeypatch.setattr("lightning_modules.precision.has_bf16", lambda _: True)
     half = changed_model(tmp_path / "half", tmp_path / "model", precision="bf16-mixed")
     chains = offsets(corefgrid.load(half, window=30).resolve(text))
     assert max(chain[-1][0] - chain[0][0] for chain in chains) > 0.3 * len(text)

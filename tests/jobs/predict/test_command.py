@@ -281,6 +281,19 @@ def test_the_page_in_a_browser(predict, tmp_path, open_page):
     assert marks.evaluate_all(style, "outlineStyle") == ["solid", "none", "solid", "solid"]
 
 
+def test_the_page_lists_the_characters_with_their_names(tmp_path, open_page):
+    text = "Tom Lee met me in York . | I saw Tom , and he saw York . | Tom left a cook who ran"
+    chains = [[(0, 1), (9, 9), (12, 12), (16, 16)], [(3, 3), (7, 7)], [(5, 5), (14, 14)]]
+    story = document("a", text, [*chains, [(18, 19), (20, 20)]])
+    write_lines(page.write([Passage.of(story)], "one"), tmp_path / "page.html")
+    tab = open_page(tmp_path / "page.html")
+    assert tab.locator(".characters li").all_inner_texts() == [
+        "Tom \xd74 Tom (2), Tom Lee (1)",
+        "the narrator \xd72 the narrator (2)",
+    ]
+    assert tab.locator("article > button").all_inner_texts() == ["York \xd72", "a cook \xd72"]
+
+
 def test_a_mention_picks_out_its_chain_by_mouse_or_keyboard(tmp_path, open_page):
     chains = [[(0, 0), (3, 3), (6, 6)], [(2, 2), (5, 5)], [(6, 7)]]
     first = document("a", "<i>Ann met Bob she paid him her bill", chains)

@@ -1,0 +1,156 @@
+"""Joins the chains that the parts of a long text found for one character."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain as flattened
+
+from datamodules.document import Chain, Document, Mention, Span
+from datamodules.language.english import is_foreign
+from datamodules.language.names import TITLES, Name, Names, name_in
+from datamodules.language.pronouns import FIRST_SINGULAR, GENDER
+from datamodules.language.speech import NARRATION, quotations
+
+NARRATOR = "narrator"
+"""The title of the name that a narrator's `I` has. Its one word is the speaker, if there is one."""
+_CLEAR = 3  # how many times commoner something must be than its rival to be taken
+_SIDE_BY_SIDE = 0.02  # the share of a name's sentences in which a second name may be the same one's
+
+
+@dataclass(eq=False)
+class _Character:
+    mentions: list[Mention] = field(default_factory=list)
+    names: Counter[Name] = field(default_factory=Counter)
+    pronouns: Counter[str] = field(default_factory=Counter)
+    places: dict[Name, set[tuple[int, int]]] = field(default_factory=dict)
+    """Where each name stands: a sentence and a quotation."""
+
+    @property
+    def titles(self) -> set[str]:
+        return {name.title for name in self.names} - {""}
+
+    @property
+    def gender(self) -> str:
+        if stated := {TITLES[title] for title in self.titles} - {""}:
+            return stated.pop()
+        he, she = self.pronouns["he"], self.pronouns["she"]
+        return "he" if he > _CLEAR * she else "she" if she > _CLEAR * he else ""
+
+    @property
+    def is_person(self) -> bool:
+        return bool(self.titles or self.pronouns)
+
+    def add(self, other: "_Character") -> None:
+        self.mentions += other.mentions
+        self.names += other.names
+        self.pronouns += other.pronouns
+        self.places |= other.places
+
+
+class Characters:
+    def __init__(self, document: Document) -> None:
+        self.document, self._names = document, Names(document)
+        self._quotations, self._english = quotations(document), not is_foreign(document)
+        self._sentences = [at for at, sentence in enumerate(document.sentences) for _ in sentence]
+
+    def name(self, span: Span) -> Name | None:
+        """What tells a mention's entity at any distance: a proper name, or the narrator's `I`."""
+        if self._pronoun(span) in FIRST_SINGULAR and self._quotations[span[0]] == NARRATION:
+            speakers = self.document.speakers
+            return Name(NARRATOR, (speakers[span[0]] if speakers else "",))
+        return self._names.of(span)
+
+    def joined(self, chains: Iterable[Chain]) -> list[Chain]:
+        """Chains with one usual name become one, and then those whose names are one person's."""
+        named: dict[Name, _Character] = defaultdict(_Character)
+        others: dict[object, list[Mention]] = defaultdict(list)
+        for number, chain in enumerate(chains):
+            names = {m: name for m in chain if (name := self.name(m.span))}
+            usual = _commonest(names.values())
+            if isinstance(usual, Name) and usual.title != NARRATOR:
+                own = [mention.start for mention, name in names.items() if name == usual]
+                self._record(named[usual], chain, usual, own)
+            else:
+                others[usual or self._description(chain) or number] += chain
+        groups = [*(character.mentions for character in _clustered(named)), *others.values()]
+        return sorted(tuple(sorted(mentions)) for mentions in groups)
+
+    def names_of_person(self, chain: Sequence[Span]) -> list[tuple[str, int]]:
+        """As the text spells them, with counts. None unless a title or a pronoun shows a person."""
+        named = {span: name for span in chain if (name := self.name(span))}
+        titled = any(name.title for name in named.values())
+        if self._english and not (titled or any(self._pronoun(span) in GENDER for span in chain)):
+            return []
+        return Counter(
+            "the narrator" if name.title == NARRATOR else " ".join(self.document.words[a : b + 1])
+            for (a, b), name in named.items()
+        ).most_common()
+
+    def _record(self, character: _Character, chain: Chain, name: Name, starts: list[int]) -> None:
+        character.mentions += chain
+        character.names[name] += len(starts)
+        character.pronouns.update(filter(None, (GENDER.get(self._pronoun(m.span)) for m in chain)))
+        places = character.places.setdefault(name, set())
+        places.update((self._sentences[at], self._quotations[at]) for at in starts)
+
+    def _description(self, chain: Chain) -> object:
+        """A wording such as `the Hatter`, which serves as a name."""
+        wordings = (self.document.words[m.start : m.end + 1] for m in chain)
+        definite = (words for words in wordings if words[0].casefold() == "the")
+        return _commonest(filter(None, map(name_in, definite)))
+
+    def _pronoun(self, span: Span) -> str:
+        is_word = self._english and span[0] == span[1]
+        return self.document.words[span[0]].casefold() if is_word else ""
+
+
+def _clustered(named: dict[Name, _Character]) -> list[_Character]:
+    """Full names come first, so that a shorter one knows all that it could stand for."""
+    characters: list[_Character] = []
+    with_word: dict[str, list[tuple[Name, _Character]]] = defaultdict(list)
+    order = {n: (-len(n.words), bool(n.title), -own.names[n], n) for n, own in named.items()}
+    for name in sorted(order, key=order.__getitem__):
+        own, fitting = named[name], Counter[_Character]()
+        for fuller, character in with_word[name.words[0]]:
+            if _is_short_for(name, fuller) and _agree(own, character):
+                fitting[character] += character.names[fuller]
+        character = _only(fitting, by_count=not name.title)
+        if character and not _side_by_side(own, name, character):
+            character.add(own)
+        else:
+            characters.append(character := own)
+        for word in set(name.words):
+            with_word[word].append((name, character))
+    return characters
+
+
+def _is_short_for(name: Name, fuller: Name) -> bool:
+    rest = iter(fuller.words)
+    return all(word in rest for word in name.words)
+
+
+def _agree(one: _Character, other: _Character) -> bool:
+    genders = {one.gender, other.gender} - {""}
+    return len(genders) < 2 and len(one.titles | other.titles) < 2 and one.is_person
+
+
+def _only(fitting: Counter[_Character], by_count: bool) -> _Character | None:
+    match fitting.most_common(2):
+        case [(character, _)]:
+            return character
+        case [(character, count), (_, rival)] if by_count and count >= _CLEAR * rival:
+            return character
+    return None
+
+
+def _side_by_side(own: _Character, name: Name, character: _Character) -> bool:
+    """One voice does not often call one person by two names in a sentence: `Tom` and his father."""
+    plain = set() if name.title else {*name.words}  # `Holmes` may well follow `Sherlock Holmes`
+    others = (places for other, places in character.places.items() if plain.isdisjoint(other.words))
+    places, theirs = own.places[name], set(flattened.from_iterable(others))
+    return len(places & theirs) > _SIDE_BY_SIDE * min(len(places), len(theirs))
+
+
+def _commonest(values: Iterable[object]) -> object:
+    counts = Counter(values)
+    return max(counts, key=counts.__getitem__, default=None)
