@@ -19,7 +19,7 @@ from datamodules.corpora import load_corpus
 from datamodules.corpora.options import CorpusOptions
 from datamodules.document import Document
 
-MOST_BYTES, LEAST_RATIO = 3e9, 0.8
+MOST_BYTES, LEAST_RATIO = 2e9, 0.9  # runs vary by about a tenth
 ENDING = "\n\nAt last Mary came home, and she thanked her mother."
 
 

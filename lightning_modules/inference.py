@@ -13,6 +13,7 @@ from datamodules.document import Chain, Document
 from datamodules.excerpts import excerpts, shifted
 from datamodules.files.text import encodable
 from datamodules.language.characters import Characters
+from datamodules.language.english import is_foreign, warn_once
 from datamodules.nodes import from_empty_words, on_words, with_empty_words
 from lightning_modules.precision import for_prediction, using_tf32
 from lightning_modules.resolver import Resolver
@@ -75,10 +76,14 @@ class Inference:
     def _long(self, document: Document) -> Chains:
         """Window by window. With a memory, one character's chains are then joined by name."""
         characters = Characters(document) if self.windowing.memory else None
+        if characters and is_foreign(document):
+            warn_once(
+                "a long text's chains are joined by their names, by rules that know only English"
+                " pronouns and titles; a larger window needs none"
+            )
         chains: Sequence[Chain]
         if self.reader:
-            name_of = characters.name if characters else lambda _: None
-            chains = self.reader.in_windows(document, self.windowing, name_of)
+            chains = self.reader.in_windows(document, self.windowing, characters)
         else:
             chains = [
                 tuple(shifted(mention, first_word) for mention in chain)

@@ -8,7 +8,7 @@ from itertools import chain as flattened
 from datamodules.document import Chain, Document, Mention, Span
 from datamodules.language.english import is_foreign
 from datamodules.language.names import TITLES, Name, Names, name_in
-from datamodules.language.pronouns import FIRST_SINGULAR, GENDER
+from datamodules.language.pronouns import FIRST_SINGULAR, GENDER, PERSONAL
 from datamodules.language.speech import NARRATION, quotations
 
 NARRATOR = "narrator"
@@ -59,6 +59,9 @@ class Characters:
             speakers = self.document.speakers
             return Name(NARRATOR, (speakers[span[0]] if speakers else "",))
         return self._names.of(span)
+
+    def is_pronoun(self, span: Span) -> bool:
+        return self._pronoun(span) in PERSONAL
 
     def joined(self, chains: Iterable[Chain]) -> list[Chain]:
         """Chains with one usual name become one, and then those whose names are one person's."""

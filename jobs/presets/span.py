@@ -1,4 +1,4 @@
-"""The span resolvers: Table 2 of Lu and Ng (2020), three that fit a laptop, and CorefUD's."""
+"""The span resolvers: Table 2 of Lu and Ng (2020), and ours for LitBank and CorefUD."""
 
 from dataclasses import replace
 
@@ -60,6 +60,7 @@ _FAST = SpanSettings(
     encoder="FacebookAI/roberta-base",
     encoder_layers=9,
     frozen_layers=6,
+    frozen_cache_mb=1000,
     max_segment_length=512,
     max_training_segments=2,
     training_windows="all",
@@ -75,6 +76,19 @@ _FAST = SpanSettings(
     task_lr=1.5e-3,
     epochs=2,
 )
+_BEST = replace(
+    _FAST,
+    encoder="FacebookAI/roberta-large",
+    encoder_layers=20,
+    frozen_layers=12,
+    max_training_segments=3,
+    max_span_width=30,
+    dropout=0.3,
+    encoder_lr=2e-5,
+    task_lr=5e-4,
+    epochs=15,
+    precision="auto",
+)
 _COREFUD = replace(_FAST, encoder="FacebookAI/xlm-roberta-base", zeros=True, epochs=3)
 _SHARED_TASK = {"match": "head", "singletons": "learn"}
 
@@ -88,6 +102,7 @@ PRESETS = {
     "spanbert-large-ontonotes": Recipe(SPAN, "ontonotes", _LARGE),
     "spanbert-large-kbp": Recipe(SPAN, "kbp", _LARGE_KBP),
     "fast-litbank": Recipe(SPAN, "litbank", _FAST, from_corpus=SPAN_LIMITS),
+    "best-litbank": Recipe(SPAN, "litbank", _BEST, from_corpus=SPAN_LIMITS),
     "fast-corefud": Recipe(SPAN, "corefud", _COREFUD, _SHARED_TASK, from_corpus=SPAN_LIMITS),
     "small-litbank": Recipe(SPAN, "litbank", _SMALL, from_corpus=SPAN_LIMITS),
     "small-sample": Recipe(SPAN, "sample", _SAMPLE, from_corpus=SPAN_LIMITS),

@@ -1,6 +1,6 @@
 """Span inference outside a trainer: short documents together, long ones window by window."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TypeVar
@@ -11,16 +11,17 @@ from torch import Tensor
 
 from datamodules.batching.coref import CorefDataModule, Window
 from datamodules.batching.segments import NO_WORD
-from datamodules.document import Chain, Document, Mention, Span
+from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts
+from datamodules.language.characters import Characters
 from lightning_modules.span.decoding import NO_CHAIN, decode, first_spans, in_words
 from lightning_modules.span.head import Scores
+from lightning_modules.span.link_rules import LinkRules
 from lightning_modules.span.memory import Entity, Memory
 from lightning_modules.span.model import SpanModel
 from lightning_modules.windowing import Windowing
 
 Inputs = TypeVar("Inputs")
-NameOf = Callable[[Span], Hashable]
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,11 @@ class SpanReader:
         return found
 
     def in_windows(
-        self, document: Document, windowing: Windowing, name_of: NameOf
+        self, document: Document, windowing: Windowing, characters: Characters | None
     ) -> tuple[Chain, ...]:
         """A window's spans join earlier chains by linking to the mentions in the memory.
 
-        No chain gets two of the names that `name_of` tells. Chains of one mention are included.
+        Chains of one mention are included, as they may yet be joined by name.
         """
         parts = {at: self.data.rows(part) for at, part in excerpts(document, windowing.window)}
         origins = [
@@ -60,22 +61,15 @@ class SpanReader:
             for first, part in parts.items()
             for word in self.data.origins(part)
         ]
-        numbers: dict[Hashable, int] = {None: 0}
-
-        def name_number(span: Span) -> int:
-            words = origins[span[0]], origins[span[1]]
-            return 0 if NO_WORD in words else numbers.setdefault(name_of(words), len(numbers))
-
+        rules = LinkRules(characters, origins)
         chains = (
             tuple(Mention(*span) for span in entity.spans)
-            for entity in self._entities(list(parts.values()), windowing.memory, name_number)
+            for entity in self._entities(list(parts.values()), windowing.memory, rules)
             if len(entity.spans) > 1 or entity.is_mention
         )
         return in_words(chains, origins, singletons=True)
 
-    def _entities(
-        self, parts: Sequence[Document], capacity: int, name_number: Callable[[Span], int]
-    ) -> list[Entity]:
+    def _entities(self, parts: Sequence[Document], capacity: int, rules: LinkRules) -> list[Entity]:
         """Spans count the parts' words in a row."""
         document = Document(
             "",
@@ -102,7 +96,8 @@ class SpanReader:
             entity_of = {first: entity for entity, first in first_of.items()}
 
             names = [owner.name if owner else 0 for owner in owners]
-            names += map(name_number, spans[len(settled) :])
+            names += map(rules.name, spans[len(settled) :])
+            scores = rules.favouring_the_near(scores, spans)
             firsts = first_spans(scores, self.model.by_chain, settled, names)
             is_mention = (scores.mentions > 0).tolist()
             for span, first, name in list(zip(spans, firsts, names, strict=True))[len(settled) :]:

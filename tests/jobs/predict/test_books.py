@@ -104,6 +104,12 @@ def test_a_character_who_has_left_the_memory_returns_to_their_chain(resolver):
     assert resolve(resolver, text, 10, 1, singletons=False) == expected
 
 
+@pytest.mark.parametrize(("gap", "chains"), [(2, 1), (400, 2)])
+def test_a_pronoun_links_only_to_what_is_near(resolver, gap, chains):
+    text = document("d", " | ".join(["She left .", *["a left ."] * gap, "She left ."]))
+    assert len(resolve(resolver, text, 6 + gap, 1000)) == chains
+
+
 def test_two_names_never_share_a_chain_whatever_the_model_says(resolver, monkeypatch):
     def to_the_latest(*inputs):
         scores = SameWordHead.forward(resolver.head, *inputs)
