@@ -13,7 +13,9 @@ from datamodules.language.speech import NARRATION, quotations
 
 NARRATOR = "narrator"
 """The title of the name that a narrator's `I` has. Its one word is the speaker, if there is one."""
-_CLEAR = 3  # how many times commoner something must be than its rival to be taken
+_CLEAR = 3  # how many times commoner `he` must be than `she`, or the reverse, to tell a gender
+_DOMINANT = 10  # and a full name than its rivals, to get their short name
+_BY_FAMILY = {"mr", "mrs", "miss"}  # a family has several of each, but only one `Sir` or `Captain`
 _SIDE_BY_SIDE = 0.02  # the share of a name's sentences in which a second name may be the same one's
 
 
@@ -117,8 +119,7 @@ def _clustered(named: dict[Name, _Character]) -> list[_Character]:
         for fuller, character in with_word[name.words[0]]:
             if _is_short_for(name, fuller) and _agree(own, character):
                 fitting[character] += character.names[fuller]
-        character = _only(fitting, by_count=not name.title)
-        if character and not _side_by_side(own, name, character):
+        if character := _owner(name, own, fitting):
             character.add(own)
         else:
             characters.append(character := own)
@@ -128,6 +129,9 @@ def _clustered(named: dict[Name, _Character]) -> list[_Character]:
 
 
 def _is_short_for(name: Name, fuller: Name) -> bool:
+    """`Mrs. Lee` is more often the mother of `Ann Lee` than the same woman."""
+    if name.title == "mrs":
+        return name.words == fuller.words
     rest = iter(fuller.words)
     return all(word in rest for word in name.words)
 
@@ -137,13 +141,17 @@ def _agree(one: _Character, other: _Character) -> bool:
     return len(genders) < 2 and len(one.titles | other.titles) < 2 and one.is_person
 
 
-def _only(fitting: Counter[_Character], by_count: bool) -> _Character | None:
-    match fitting.most_common(2):
-        case [(character, _)]:
-            return character
-        case [(character, count), (_, rival)] if by_count and count >= _CLEAR * rival:
-            return character
-    return None
+def _owner(name: Name, own: _Character, fitting: Counter[_Character]) -> _Character | None:
+    """Of those whose fuller names fit, each with the count of these."""
+    of_its_rank = [other for other in fitting if name.title in other.titles - _BY_FAMILY]
+    if len(of_its_rank) == 1:
+        return of_its_rank[0]
+    if not fitting:
+        return None
+    (likeliest, count), *rivals = fitting.most_common(2)
+    if rivals and (name.title or count < _DOMINANT * rivals[0][1]):
+        return None
+    return None if _side_by_side(own, name, likeliest) else likeliest
 
 
 def _side_by_side(own: _Character, name: Name, character: _Character) -> bool:

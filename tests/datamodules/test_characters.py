@@ -102,6 +102,10 @@ def test_quotations(text, narration):
         (["Mr._Lee", "Ann_Lee:she", "Sid_Lee"], ["Mr. Lee/Sid Lee", "Ann Lee/she"]),
         (["Ann:she", "Ann_Lee", "Ann_Ray"], ["Ann/she", "Ann Lee", "Ann Ray"]),
         (["York", "New_York"], None),
+        (["Mrs._Lee", "Ann_Lee"], None),
+        (["Sir_Tom", "Sir_Tom_Lee", "Tom_Ray"], ["Sir Tom/Sir Tom Lee", "Tom Ray"]),
+        (["Mr._Lee", "Mr._Tom_Lee", "Sid_Lee"], None),
+        (["Tom:he", *["Tom_Lee"] * 10, "Tom_Ray"], ["Tom/he" + "/Tom Lee" * 10, "Tom Ray"]),
     ],
     ids=lambda value: " ".join(value or ["apart"]),
 )
