@@ -119,12 +119,12 @@ def _clustered(named: dict[Name, _Character]) -> list[_Character]:
         for fuller, character in with_word[name.words[0]]:
             if _is_short_for(name, fuller) and _agree(own, character):
                 fitting[character] += character.names[fuller]
-        if character := _owner(name, own, fitting):
-            character.add(own)
+        if owner := _owner(name, own, fitting):
+            owner.add(own)
         else:
-            characters.append(character := own)
+            characters.append(own)
         for word in set(name.words):
-            with_word[word].append((name, character))
+            with_word[word].append((name, owner or own))
     return characters
 
 

@@ -1,12 +1,15 @@
 """Joshi et al.'s folders: a TensorFlow checkpoint, `bert_config.json` and `vocab.txt`."""
 
+import json
 import re
 from pathlib import Path
 
 import torch
+from huggingface_hub.errors import StrictDataclassError
 from transformers import BertConfig, BertTokenizer
 
 from datamodules.errors import InputError
+from datamodules.files.text import read_text
 from jobs.importers.coref_hoi import GENRES, LICENCE, scorer_layers, settings_of, with_unknown_genre
 from jobs.importers.tensorflow_checkpoint import read_checkpoint
 from jobs.importers.tensors import Imported, Tensors, Weights
@@ -47,11 +50,17 @@ def read(index: Path) -> Imported:
     for name in ("bert_config.json", "vocab.txt"):
         if not (folder / name).is_file():
             raise InputError(f"the checkpoint needs {name} beside it", folder)
+    settings, vocabulary = folder / "bert_config.json", folder / "vocab.txt"
     try:
-        config = BertConfig.from_json_file(folder / "bert_config.json")
-        tokenizer = BertTokenizer(str(folder / "vocab.txt"), do_lower_case=False)
-    except Exception as error:  # the tokenizers library raises the bare class
-        raise InputError(f"cannot read bert_config.json or vocab.txt: {error}", folder) from None
+        config = BertConfig.from_dict(json.loads(read_text(settings)))
+    except (ValueError, TypeError, StrictDataclassError) as error:
+        raise InputError(" ".join(str(error).split()), settings) from None
+    subtokens = read_text(vocabulary).rstrip().split("\n")
+    if len(subtokens) != config.vocab_size:
+        cause = f"it has {len(subtokens):,} lines, but the model embeds {config.vocab_size:,}"
+        raise InputError(cause, vocabulary)
+    ids = {subtoken.strip(): number for number, subtoken in enumerate(subtokens)}
+    tokenizer = BertTokenizer(ids, do_lower_case=False)
     arrays = read_checkpoint(index, lambda name: not _OPTIMISER.fullmatch(name))
     tensors = Tensors({name: torch.from_numpy(array) for name, array in arrays.items()}, index)
     with tensors.converting():

@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 from transformers import AutoModel
+from transformers.activations import ACT2FN
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, listed
@@ -99,6 +100,8 @@ class Imported:
             raise InputError(cause, self.source.path)
         length = self.settings.max_segment_length
         self.tokenizer.model_max_length = max(self.tokenizer.model_max_length, length)
+        if (activation := getattr(self.config, "hidden_act", "gelu")) not in ACT2FN:
+            raise InputError(f"its hidden_act, {activation!r}, is unknown", self.source.path)
         if length > (limit := input_limit(self.config, self.tokenizer)):
             cause = f"max_segment_length is {length}, but its encoder reads at most {limit}"
             raise InputError(cause, self.source.path)

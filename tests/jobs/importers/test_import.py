@@ -121,3 +121,18 @@ def test_a_wrong_config_is_refused_and_no_code_is_offered(changes, message, tmp_
     with pytest.raises(InputError, match=message):
         command("import", config.parent, tmp_path / "model")
     assert not asked.called
+
+
+def test_joshis_text_files_may_come_from_windows_but_not_be_cut_short(tmp_path):
+    folder = shutil.copytree(DATA / "joshi", tmp_path / "joshi")
+    for path in (folder / "vocab.txt", folder / "bert_config.json"):
+        path.write_text(path.read_text() + "\n\n", encoding="utf-8-sig", newline="\r\n")
+    command("import", folder, tmp_path / "windows")
+    command("import", DATA / "joshi", tmp_path / "clean")
+    for name in ("tokenizer.json", "config.json"):
+        assert (
+            len({(tmp_path / m / "encoder" / name).read_text() for m in ("windows", "clean")}) == 1
+        )
+    (folder / "vocab.txt").write_text("[PAD]\n[UNK]\n")
+    with pytest.raises(InputError, match=r"vocab\.txt: it has 2 lines"):
+        command("import", folder, tmp_path / "short")

@@ -106,7 +106,7 @@ def test_a_character_who_has_left_the_memory_returns_to_their_chain(resolver):
 
 @pytest.mark.parametrize(("gap", "chains"), [(2, 1), (400, 2)])
 def test_a_pronoun_links_only_to_what_is_near(resolver, gap, chains):
-    text = document("d", " | ".join(["She left .", *["a left ."] * gap, "She left ."]))
+    text = document("d", " | ".join(["She left .", *["the left ."] * gap, "She left ."]))
     assert len(resolve(resolver, text, 6 + gap, 1000)) == chains
 
 
