@@ -105,8 +105,9 @@ class Characters:
         return _commonest(filter(None, map(name_in, definite)))
 
     def _pronoun(self, span: Span) -> str:
+        """spaCy takes the end of `said I.` for an initial, and leaves it its full stop."""
         is_word = self._english and span[0] == span[1]
-        return self.document.words[span[0]].casefold() if is_word else ""
+        return self.document.words[span[0]].casefold().rstrip(".") if is_word else ""
 
 
 def _clustered(named: dict[Name, _Character]) -> list[_Character]:
@@ -159,7 +160,8 @@ def _side_by_side(own: _Character, name: Name, character: _Character) -> bool:
     plain = set() if name.title else {*name.words}  # `Holmes` may well follow `Sherlock Holmes`
     others = (places for other, places in character.places.items() if plain.isdisjoint(other.words))
     places, theirs = own.places[name], set(flattened.from_iterable(others))
-    return len(places & theirs) > _SIDE_BY_SIDE * min(len(places), len(theirs))
+    chances = min(len(places), len(theirs)) if name.title else len(places)
+    return len(places & theirs) > _SIDE_BY_SIDE * chances
 
 
 def _commonest(values: Iterable[object]) -> object:

@@ -19,12 +19,19 @@ _TITLES_BY_GENDER = {
     " papa king prince duke count baron squire",
     "she": "mrs miss ms mistress lady dame madam madame mme mademoiselle mlle frau signora senora"
     " señora aunt mother sister mamma queen princess duchess countess baroness widow",
-    "": "dr doctor professor rev reverend captain colonel major general lieutenant sergeant"
+    "": "dr doctor professor rev reverend captain cap'n colonel major general lieutenant sergeant"
     " admiral judge inspector president governor senator cousin",
 }
 TITLES = {word: gender for gender, words in _TITLES_BY_GENDER.items() for word in words.split()}
 """With the pronoun that each implies, if any."""
-_SPELT_OUT = {"mister": "mr", "doctor": "dr", "reverend": "rev", "mme": "madame", "m": "monsieur"}
+_SPELT_OUT = {
+    "cap'n": "captain",
+    "mister": "mr",
+    "doctor": "dr",
+    "reverend": "rev",
+    "mme": "madame",
+    "m": "monsieur",
+}
 _PARTICLES = {"de", "du", "da", "di", "van", "von", "der", "den", "la", "le", "."}
 _MOST_CAPITALS = 0.2  # of the words inside sentences. German has more, as its nouns have them too
 
@@ -63,6 +70,8 @@ class Names:
         start, end = span
         inside = (at for at in range(start + 1, end) if self.words[at] not in _PARTICLES)
         if not (self.readable and all(map(self._is_part, (start, end, *inside)))):
+            return None
+        if start == end and _PRONOUN.fullmatch(self.words[start].casefold().rstrip(".")):
             return None
         parts = [word.casefold().rstrip(".") for word in self.words[start : end + 1] if word != "."]
         if parts[-1] in TITLES and (len(parts) == 1 or parts[-2] == parts[-1]):

@@ -52,6 +52,7 @@ def scenes(*people):
         ('he said " [Nobody]1 left and nobody came', None),
         ("[Hij]1 lachte | toen ging hij", None),
         ("so [I]1 left", None),
+        ("yes , said [I.]1", None),
         ("yes , [Sir]1", None),
         ("I met [the_Judge]1", None),
         ("I met [Tom_and_Huck]1", None),
@@ -125,8 +126,8 @@ def test_a_description_with_a_capital_serves_as_a_name():
 
 
 def test_the_narrator_is_one_and_no_speaker():
-    text = '[I]1 left | " [I]2 stay , " she told [me]3 | " [I]4 go " | [My]5 turn'
-    assert joined(text) == ["I/me/My", "I", "I"]
+    text = '[I]1 left | " [I]2 stay , " she told [me]3 | " [I]4 go " | [My]5 turn , said [I.]6'
+    assert joined(text) == ["I/me/My/I.", "I", "I"]
     assert joined("[I]1 left | [I]2 stay | [I]3 go", speakers=tuple("aabbaa")) == ["I/I", "I"]
     assert joined("[i]1 gatti | [i]2 cani", language="it") == ["i", "i"]
 
