@@ -16,6 +16,7 @@ NARRATOR = "narrator"
 _CLEAR = 3  # how many times commoner `he` must be than `she`, or the reverse, to tell a gender
 _DOMINANT = 10  # and a full name than its rivals, to get their short name
 _BY_FAMILY = {"mr", "mrs", "miss"}  # a family has several of each, but only one `Sir` or `Captain`
+_GENDER = GENDER | dict.fromkeys(("it", "its", "itself"), "it")
 _SIDE_BY_SIDE = 0.02  # the share of a name's sentences in which a second name may be the same one's
 
 
@@ -40,7 +41,11 @@ class _Character:
 
     @property
     def is_person(self) -> bool:
-        return bool(self.titles or self.pronouns)
+        return bool(self.titles or self.pronouns["he"] or self.pronouns["she"])
+
+    @property
+    def is_thing(self) -> bool:
+        return bool(self.pronouns["it"]) and not self.is_person
 
     def add(self, other: "_Character") -> None:
         self.mentions += other.mentions
@@ -94,7 +99,7 @@ class Characters:
     def _record(self, character: _Character, chain: Chain, name: Name, starts: list[int]) -> None:
         character.mentions += chain
         character.names[name] += len(starts)
-        character.pronouns.update(filter(None, (GENDER.get(self._pronoun(m.span)) for m in chain)))
+        character.pronouns.update(filter(None, (_GENDER.get(self._pronoun(m.span)) for m in chain)))
         places = character.places.setdefault(name, set())
         places.update((self._sentences[at], self._quotations[at]) for at in starts)
 
@@ -139,7 +144,8 @@ def _is_short_for(name: Name, fuller: Name) -> bool:
 
 def _agree(one: _Character, other: _Character) -> bool:
     genders = {one.gender, other.gender} - {""}
-    return len(genders) < 2 and len(one.titles | other.titles) < 2 and one.is_person
+    people = (one.is_person or other.is_person) and not (one.is_thing or other.is_thing)
+    return people and len(genders) < 2 and len(one.titles | other.titles) < 2
 
 
 def _owner(name: Name, own: _Character, fitting: Counter[_Character]) -> _Character | None:

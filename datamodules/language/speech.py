@@ -32,7 +32,7 @@ def quotations(document: Document) -> list[int]:
                     opener, number, opened = word, number + 1, len(numbers)
             elif word == opener and not before and after[:1].isupper():
                 opened = len(numbers)  # each paragraph of a speech opens it again
-            elif word in _CLOSERS.get(opener, ()) and not _is_apostrophe(word, before):
+            elif word in _CLOSERS.get(opener, ()) and not _is_apostrophe(word, before, after):
                 opener = ""
             numbers.append(number if opener else NARRATION)
     return numbers
@@ -41,9 +41,9 @@ def quotations(document: Document) -> list[int]:
 def _opens(word: str, before: str, after: str) -> bool:
     if word in _DASHES:
         return not before
-    return word in _CLOSERS and bool(after) and not _is_apostrophe(word, before)
+    return word in _CLOSERS and bool(after) and not _is_apostrophe(word, before, after)
 
 
-def _is_apostrophe(word: str, before: str) -> bool:
+def _is_apostrophe(word: str, before: str, after: str) -> bool:
     """As in `the boys ' hats` and `goin ' home`."""
-    return word in "'\u2019" and before.endswith(("s", "in"))
+    return word in "'\u2019" and before.endswith(("s", "in")) and after[:1].isalpha()

@@ -18,7 +18,7 @@ from lightning_modules.settings import Settings
 
 # Each setting's default when it was released. A sweep's name leaves these values out.
 _FIRST_DEFAULTS = json.loads(Path(__file__).with_name("first_defaults.json").read_bytes())
-_ONLY_SPEED = {"frozen_cache_mb"}
+ONLY_SPEED = {"frozen_cache_mb"}
 _FIRST_FIELDS = {Mention: 5, Document: 11}
 
 
@@ -71,4 +71,4 @@ def by_content(settings: Settings) -> dict[str, Any]:
         key: content_digest(place_of(name), without=["README.md"] * (key == "init"))
         for key, name in local_paths(settings).items()
     }
-    return {k: v for k, v in settings.flat().items() if k not in _ONLY_SPEED} | files
+    return {k: v for k, v in settings.flat().items() if k not in ONLY_SPEED} | files

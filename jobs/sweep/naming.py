@@ -10,7 +10,7 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
 from jobs.presets import PRESETS
-from jobs.runners.identity import annotation, by_content, identity
+from jobs.runners.identity import ONLY_SPEED, annotation, by_content, identity
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.systems import Recipe
@@ -123,6 +123,8 @@ def _nearest_first(options: Sequence[Sequence[Any]]) -> list[list[Any]]:
 
 def _contents(grid: Grid, corpora: Sequence[Corpus[Any]]) -> tuple[Any, ...]:
     common = grid.common()
+    if idle := sorted(ONLY_SPEED.intersection(grid.varying)):
+        raise InputError(f"{idle[0]} changes no score, so it cannot be an axis: use --set")
     axes = [
         (key, [by_content(common.settings.updated({key: v}))[key] for v in grid.axes[key]])
         for key in sorted(grid.varying)

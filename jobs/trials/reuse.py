@@ -38,13 +38,15 @@ class Reuse:
     def take_results(self, trial: Trial) -> bool:
         """Whether it got some: the furthest that there are, and a finished trial's model.
 
-        A trial that has started takes only a finished one's.
+        A trial that has started takes only a finished one's, with its model.
         """
         found = [each for each in self._earlier(trial) if each.finished or not trial.started]
         if not found:
             return False
         best = max(found, key=lambda e: (e.finished, len(e.record.history), bool(e.record.files)))
         files = best.record.files if best.finished and self._copy(best, trial) else ""
+        if trial.started and not files:
+            return False
         self._take(best, trial, replace(best.record, files=files, checkpoint=""))
         return True
 

@@ -78,10 +78,11 @@ def test_capitals_tell_no_names_in_german():
         ("' a boys ' b , ' c", "c"),
         ("a boys ' b | \u2018 c goin \u2019 d . \u2019 e", "a boys b e"),
         ('" A b . | " C d . " | e', "e"),  # a speech of two paragraphs
+        ("\u2018 the apples \u2019 , b | c", "b c"),
         ("\u2014 a b | c \u2014 d", "c d"),
         ('" a' + " | b" * 1000 + " | c", "b c"),  # never closed
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_quotations(text, narration):
     given = document("d", text)
@@ -104,6 +105,8 @@ def test_quotations(text, narration):
         (["Ann:she", "Ann_Lee", "Ann_Ray"], ["Ann/she", "Ann Lee", "Ann Ray"]),
         (["York", "New_York"], None),
         (["Mrs._Lee", "Ann_Lee"], None),
+        (["Tom_Lee:he", "Tom"], ["Tom Lee/he/Tom"]),
+        (["Lee_Hall:it", "Mr._Lee"], ["Lee Hall/it", "Mr. Lee"]),
         (["Sir_Tom", "Sir_Tom_Lee", "Tom_Ray"], ["Sir Tom/Sir Tom Lee", "Tom Ray"]),
         (["Mr._Lee", "Mr._Tom_Lee", "Sid_Lee"], None),
         (["Tom:he", *["Tom_Lee"] * 10, "Tom_Ray"], ["Tom/he" + "/Tom Lee" * 10, "Tom Ray"]),

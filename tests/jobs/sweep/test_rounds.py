@@ -182,10 +182,16 @@ def test_the_full_grid_goes_on_from_where_halving_stopped(tmp_path):
 
 
 def test_a_broken_off_sweep_takes_what_another_has_finished_since(tmp_path):
-    run(sweep(scheduler="halving"), tmp_path, most=5)
+    run(sweep(scheduler="halving"), tmp_path, most=9)  # four have paused, and the fifth has begun
     run(sweep(), tmp_path)
     assert run(again := sweep(scheduler="halving"), tmp_path) == []
     assert ranked_points(again.points, again.system)[0].trials[0].files
+
+
+def test_a_trial_keeps_its_checkpoint_where_the_finished_one_has_no_model(tmp_path):
+    run(sweep({"ffnn_size": [1]}), tmp_path, most=9)
+    run(sweep({"ffnn_size": [1, 2]}, keep=1), tmp_path)
+    assert run(sweep({"ffnn_size": [1]}), tmp_path) == [((1,), 10)]
 
 
 def test_asha_goes_on_with_a_trial_that_only_another_scheduler_stopped(tmp_path):
@@ -271,6 +277,7 @@ def test_optuna_tries_each_of_few_points_once_and_works_with_halving(tmp_path):
         ({"ranges": {"task_rl": "0:1"}}, "task_lr"),
         ({"ranges": {"epochs": "1:5"}}, "both --set and --range"),
         ({"ranges": {"dropout": "0:0.5"}}, "needs --samples"),
+        ({"axes": {"frozen_cache_mb": [0, 9]}}, "changes no score"),
         ({"ablate": [("dropout", "0")]}, "leave out --grid"),
         ({"axes": {}, "ablate": [("dropout", "0.20")]}, "changes nothing"),
         ({"axes": {}, "ablate": [("singletons", "drop")]}, "not a part"),
