@@ -324,6 +324,6 @@ def test_a_mention_picks_out_its_chain_by_mouse_or_keyboard(tmp_path, open_page)
         assert (tab.locator("[aria-current]").text_content(), outlined()) == (reached, chain)
     tab.keyboard.press("Escape")
     assert outlined() == [] and tab.locator("aside").is_hidden()
-    for key in ("Tab", "Tab", "ArrowRight"):  # past the list of chains, into the next text
+    for key in ("Tab", "Tab", "Tab", "ArrowRight"):  # past a heading and Eva, into the next text
         tab.keyboard.press(key)
     assert outlined() == ["Eva", "herself"]

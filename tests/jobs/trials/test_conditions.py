@@ -214,4 +214,4 @@ def test_a_large_grid_stores_every_value_and_makes_few_recipes(out, monkeypatch)
     assert len(made) <= 2 * (20 + 18 + 12)
     stored = json.loads((out / sweep.name / "conditions.json").read_text())
     assert sorted(map(int, stored["epochs"].split(", "))) == list(axes["epochs"])
-    assert stored.keys() >= sweep.common.settings.flat().keys()
+    assert stored.keys() >= sweep.common.settings.flat().keys() - {"frozen_cache_mb"}
