@@ -16,7 +16,7 @@ docs: .venv/.installed
 	$(BIN)/python docs/generate.py
 
 test: .venv/.spacy-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # The GPU's tests and benchmarks. Once .venv is set up it needs no network.
 gpu-test: .venv/.dev-installed

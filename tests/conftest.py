@@ -8,6 +8,21 @@ os.environ["HF_HUB_OFFLINE"] = "1"  # read as the library is imported
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("COREFGRID_DATA") or ROOT.parent / "shared" / "data")
+# Each takes minutes. Left to the end, one would run while the other worker had nothing to do.
+SLOW_FILES = {
+    "test_sweep.py",
+    "test_train.py",
+    "test_installed.py",
+    "test_lu_ng_tables.py",
+    "test_ldc_sweeps.py",
+    "test_private_ray.py",
+    "test_on_ray.py",
+    "test_tutorial.py",
+}
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in SLOW_FILES)
 
 
 @pytest.fixture(scope="session")
