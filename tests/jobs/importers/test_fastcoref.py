@@ -112,7 +112,7 @@ def test_a_newer_fine_tune_is_read_and_a_changed_one_again(copied, tmp_path):
         ({"roberta.encoder.layer.1.output.dense.bias": None}, "layer.1.output.dense.bias"),
         ({"antecedent_s2e_classifier.weight": torch.zeros(3, 3)}, "do not fit together"),
         ({"mention_end_classifier.bias": torch.tensor([torch.nan])}, "not finite"),
-        ({"code": print}, "named tensors alone"),
+        ({"code": sorted}, "named tensors alone"),
     ],
 )
 def test_a_tensor_that_does_not_fit_is_refused(changes, message, copied):
