@@ -60,10 +60,11 @@ def timed(recipe: Recipe, corpus: Corpus[Any], workers: int) -> Timing:
         start, *seconds = _epochs(recipe, replace(corpus, splits=sample), own, 2 if cache else 1)
         model, checkpoint = _size(own / "best"), _size(own / "checkpoint")
     train_scale, dev_scale = (len(splits[split]) / len(sample[split]) for split in splits)
-    training, scoring = seconds[-3] * train_scale, seconds[-2] * dev_scale
-    start += max(seconds[0] * train_scale + seconds[1] * dev_scale - training - scoring, 0)
+    (first_training, first_scoring, saving), (training, scoring, _) = seconds[:3], seconds[-3:]
+    training, scoring = training * train_scale, scoring * dev_scale
+    start += max(first_training * train_scale + first_scoring * dev_scale - training - scoring, 0)
     memory = torch.cuda.max_memory_reserved() if on_gpu else _peak_memory() + cache
-    return Timing(start, training, scoring, seconds[2], memory, model, checkpoint)
+    return Timing(start, training, scoring, saving, memory, model, checkpoint)
 
 
 def _epochs(recipe: Recipe, corpus: Corpus[Any], folder: Path, count: int) -> list[float]:
@@ -85,9 +86,8 @@ def _epochs(recipe: Recipe, corpus: Corpus[Any], folder: Path, count: int) -> li
 
     hooks = ("train_epoch_start", "validation_start", "validation_end")
     clock = LambdaCallback(on_fit_start=as_in_a_trial, **{f"on_{hook}": mark for hook in hooks})
-    recipe = recipe.updated(
-        {"epochs": max(recipe.settings.epochs, count + 1)}
-    )  # the last saves less
+    epochs = max(recipe.settings.epochs, count + 1)  # the last saves less
+    recipe = recipe.updated({"epochs": epochs})
     checkpoint = folder / "checkpoint" / "last.ckpt"
     best = folder / "best"
     fit(recipe, corpus, best, lambda _: None, checkpoint, callbacks=[clock], pause_at=count)
