@@ -25,6 +25,12 @@ def has_bf16(device_type: str) -> bool:
     return device_type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def fused_attention_is_slow(device_type: str) -> bool:
+    """In bf16 on a CPU without AMX, torch's fused kernel is half as quick as plain products."""
+    in_bf16 = device_type == "cpu" and torch.is_autocast_enabled("cpu") and has_bf16("cpu")
+    return in_bf16 and not torch.cpu.get_capabilities().get("amx_bf16")
+
+
 @contextmanager
 def using_tf32(allowed: bool, device_type: str) -> Iterator[None]:
     """The switches hold for the whole process, which may be a user's, so they are put back."""

@@ -15,6 +15,7 @@ from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
 from datamodules.language.english import is_foreign, warn_once
+from datamodules.language.speech import quotations
 from datamodules.nodes import with_empty_words
 
 
@@ -27,6 +28,7 @@ class Layout:
     speakers: Tensor  # [words]
     spellings: Tensor  # [words]: equal for words that are equal but for letter case
     genre: Tensor  # []: 0 for none, or for one that training never saw
+    quotations: Tensor  # [words]: numbered through the document, 0 outside them
 
 
 @dataclass
@@ -101,6 +103,7 @@ class CorefDataModule(CorpusDataModule[Document]):
             speakers=_numbered(names[word] for word in words),
             spellings=_numbered(spellings)[len(self.spellings) :],
             genre=torch.tensor(genre),
+            quotations=torch.tensor(quotations(document)[words.start : words.stop]),
         )
 
     def window(self, document: Document, segments: Sequence[Segment]) -> Window:

@@ -27,7 +27,6 @@ def probe(model: "Model", examples: Sequence[GapExample], answers: Sequence[GapA
 
     from datamodules.batching.gap import collate
     from jobs.analysis.subject import model_name
-    from lightning_modules.gap.inputs import encoded
     from lightning_modules.gap.system import GapSystem
 
     pairs = [pair.example for pair in minimal_pairs()]
@@ -37,6 +36,6 @@ def probe(model: "Model", examples: Sequence[GapExample], answers: Sequence[GapA
         pair_answers = system.resolve(pairs, collate(system.features(pairs)))
     counts = []
     if "encoder" in system.assets:
-        outputs = encoded(system.source, examples, ["offsets"], system.device)
+        outputs = system.encoded(examples, ["offsets"])
         counts = [len(output["offsets"]) for output in outputs]
     return Analysed(model_name(model.recipe), answers, pair_answers, system.layer_weights(), counts)

@@ -83,10 +83,13 @@ _BEST = replace(
     frozen_layers=12,
     max_training_segments=3,
     max_span_width=30,
+    quotation_features=True,
+    gated_features=True,
     dropout=0.3,
-    encoder_lr=2e-5,
-    task_lr=5e-4,
-    epochs=15,
+    layer_dropout=0.1,
+    encoder_lr=4e-5,
+    task_lr=8e-4,
+    epochs=10,
     precision="auto",
 )
 _COREFUD = replace(_FAST, encoder="FacebookAI/xlm-roberta-base", zeros=True, epochs=3)

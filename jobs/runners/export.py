@@ -9,7 +9,7 @@ from datamodules.files.storage import refuse_to_replace_input
 from jobs.models import Model, refuse_to_replace_trained, replacing, write_model
 from lightning_modules.span.settings import SpanSettings
 
-_NO_TRAINING = {"frozen_layers": 0, "gradient_checkpointing": False}
+_NO_TRAINING = {"frozen_layers": 0, "layer_dropout": 0, "gradient_checkpointing": False}
 
 
 def export(model: Model, target: Path, int8: bool) -> None:

@@ -22,7 +22,7 @@ import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import Progress
-from torch import Tensor
+from torch import Tensor, nn
 
 from datamodules.files.cache import ArrayCache
 from lightning_modules.encoders.frozen_inputs import MarkedTokens, Passage, mark
@@ -35,9 +35,9 @@ _BATCH_TOKENS = 1536
 class FrozenEncoder:
     """Not a torch module, so that it stays out of a model's weights."""
 
-    def __init__(self, source: EncoderSource) -> None:
-        self.source = source
-        self.cache = ArrayCache("vectors", source.revision, "unk-markers")
+    def __init__(self, source: EncoderSource, bf16: bool = False) -> None:
+        self.source, self.bf16 = source, bf16
+        self.cache = ArrayCache("vectors", source.revision, "unk-markers", *["bf16"] * bf16)
 
     def read(
         self, passages: Sequence[Passage], parts: Sequence[str], device: torch.device
@@ -75,19 +75,28 @@ class FrozenEncoder:
                 keys = [key for key in group if not self._has(key, parts)]
                 batches = min(len(keys), ceil(len(keys) * length / _BATCH_TOKENS))
                 for start in range(batches):
-                    model = model or self.source.model().to(device)
+                    model = model or self._model().to(device)
                     self._encode(model, {key: group[key] for key in keys[start::batches]}, parts)
                 progress.advance(bar, length * len(group))
 
+    def _model(self) -> Any:
+        model = self.source.model()
+        for layer in model.modules():
+            if self.bf16 and isinstance(layer, nn.Linear):
+                layer.bfloat16()  # once, and not for each batch
+        return model
+
     @torch.inference_mode()
     def _encode(self, model: Any, batch: dict[str, MarkedTokens], parts: Sequence[str]) -> None:
+        device = model.device.type
         ids = torch.tensor([tokens.ids for tokens in batch.values()], device=model.device)
-        # The key knows no precision.
-        with torch.autocast(model.device.type, enabled=False), using_tf32(False, model.device.type):
-            output = model(ids, output_hidden_states=True, output_attentions=True)
+        # Only what the cache's key knows may change the output, so not a caller's precision.
+        with torch.autocast(device, enabled=False), using_tf32(False, device):
+            with torch.autocast(device, torch.bfloat16, enabled=self.bf16):
+                output = model(ids, output_hidden_states=True, output_attentions=True)
             for row, (key, tokens) in enumerate(batch.items()):
-                states = torch.stack([layer[row] for layer in output.hidden_states])
-                attention = [layer[row] for layer in output.attentions]
+                states = torch.stack([layer[row].float() for layer in output.hidden_states])
+                attention = [layer[row].float() for layer in output.attentions]
                 for part in parts:
                     self.cache.write(key, part, _part(part, tokens, states, attention))
 

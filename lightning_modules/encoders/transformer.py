@@ -24,6 +24,7 @@ from lightning_modules.encoders.loading import (
     load_tokenizer,
     loading,
 )
+from lightning_modules.precision import fused_attention_is_slow
 
 # Subtokens at once, padding included. A CPU gains nothing from more; a GPU wants large kernels.
 _CPU_TOKENS, _GPU_TOKENS = 512, 8192
@@ -41,6 +42,7 @@ class TransformerEncoder(nn.Module):
         self.model, self.tokenizer = model.train(), tokenizer
         self.size: int = model.config.hidden_size
         self.quantized = False
+        self.can_fuse_attention = model.config._attn_implementation == "sdpa"
         self.frozen_cache: FrozenLayers | None = None
 
     @classmethod
@@ -71,6 +73,12 @@ class TransformerEncoder(nn.Module):
         for module in self.model.modules():
             if isinstance(module, nn.Dropout):
                 module.p = 0.0
+
+    def drop_outputs(self, rate: float) -> None:
+        """Dropout after the attention and the network of each layer that is trained."""
+        for name, part in self.model.named_modules():
+            if name.endswith(".output") and any(w.requires_grad for w in part.parameters()):
+                part.dropout.p = rate
 
     def freeze(self, layers: int) -> None:
         """Stop training the embeddings and that many layers, which then need no backward pass."""
@@ -104,6 +112,9 @@ class TransformerEncoder(nn.Module):
 
     def states(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """[segments, length, size]"""
+        if self.can_fuse_attention:
+            slow = fused_attention_is_slow(token_ids.device.type)
+            self.model.set_attn_implementation("eager" if slow else "sdpa")
         if self.frozen_cache:
             return self.frozen_cache.states(token_ids, attention_mask)
         return self.network(input_ids=token_ids, attention_mask=attention_mask).last_hidden_state

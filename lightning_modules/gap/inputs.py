@@ -1,7 +1,7 @@
 """What the learned systems read of an example: the frozen encoder's output, words and tags."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -9,22 +9,6 @@ from torch import Tensor
 
 from datamodules.gap_example import GapExample, Span
 from datamodules.language.syntax import Parse, parse
-from lightning_modules.encoders.frozen import FrozenEncoder
-from lightning_modules.encoders.frozen_inputs import Masking, Passage
-from lightning_modules.encoders.frozen_source import EncoderSource
-
-
-def encoded(
-    source: EncoderSource,
-    examples: Sequence[GapExample],
-    parts: Sequence[str],
-    device: torch.device,
-    masking: Masking | None = None,
-    marked: bool = True,
-) -> Iterator[dict[str, np.ndarray]]:
-    """The mentions are in the order A, B, pronoun."""
-    passages = [Passage(each.text, each.spans, masking, each.id, marked) for each in examples]
-    return FrozenEncoder(source).read(passages, parts, device)
 
 
 def loaded(array: np.ndarray) -> Tensor:

@@ -53,7 +53,7 @@ class LstmDot(GapNetwork):
             items = list(map(self._word_features, examples, inputs.parses(examples)))
         else:
             last = f"layer-{self.source.layers}"
-            outputs = inputs.encoded(self.source, examples, [last, "offsets"], self.device)
+            outputs = self.encoded(examples, [last, "offsets"])
             items = [
                 {
                     "vectors": inputs.loaded(output[last]),

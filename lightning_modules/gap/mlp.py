@@ -88,7 +88,7 @@ class MentionMlp(GapNetwork):
         parts = [pooling, below, "offsets"] if self.settings.finetuned_layers else [pooling]
         frozen = slice(self.layers.start, min(self.layers.stop, self.last_frozen + 1))
         marked = self.settings.encode_markers
-        outputs = inputs.encoded(self.source, examples, parts, self.device, masking, marked)
+        outputs = self.encoded(examples, parts, masking, marked)
         items = []
         for example, output in zip(examples, outputs, strict=True):
             item = {"vectors": inputs.loaded(output[pooling][frozen])}

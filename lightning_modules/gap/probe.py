@@ -41,7 +41,7 @@ class AttentionProbe(WholeBatchSystem):
 
     def features(self, examples: Sequence[GapExample]) -> list[Features]:
         parts = ["attention", "mentions", "offsets"]
-        outputs = inputs.encoded(self.source, examples, parts, self.device)
+        outputs = self.encoded(examples, parts)
         return [
             {
                 "links": attention_links(example, output["attention"], output["offsets"]),

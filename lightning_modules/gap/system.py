@@ -2,11 +2,12 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
@@ -18,10 +19,13 @@ from datamodules.corpus import Corpus
 from datamodules.files.text import read_text
 from datamodules.gap_example import GapAnswer, GapExample
 from datamodules.language.syntax import model_version
+from lightning_modules.encoders.frozen import FrozenEncoder
+from lightning_modules.encoders.frozen_inputs import Masking, Passage
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap.inputs import tag_entries
 from lightning_modules.gap.settings import NO_ENCODER
 from lightning_modules.metrics.gap_metric import GapMetric
+from lightning_modules.precision import for_prediction
 from lightning_modules.resolver import Resolver
 
 Assets = dict[str, Any]
@@ -38,13 +42,28 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
         """The frozen encoder, for a system whose assets name one."""
         return EncoderSource(**self.assets["encoder"])
 
+    def encoded(
+        self,
+        examples: Sequence[GapExample],
+        parts: Sequence[str],
+        masking: Masking | None = None,
+        marked: bool = True,
+        source: EncoderSource | None = None,
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """Those parts of the frozen encoder's output, with mentions in the order A, B, pronoun."""
+        passages = [Passage(each.text, each.spans, masking, each.id, marked) for each in examples]
+        bf16 = for_prediction(self.settings.precision, self.device.type) == "bf16-mixed"
+        return FrozenEncoder(source or self.source, bf16).read(passages, parts, self.device)
+
     @abstractmethod
     def features(self, examples: Sequence[GapExample]) -> list[Features]:
         """Each example's tensors."""
 
     def resolve(self, examples: Sequence[GapExample], inputs: Features) -> list[GapAnswer]:
         """For a system whose `forward` gives logits."""
-        return [GapAnswer.weighing(row) for row in self(inputs).double().softmax(-1).tolist()]
+        with torch.autocast(self.device.type, enabled=False):  # bf16 has under three digits
+            logits = self(inputs)
+        return [GapAnswer.weighing(row) for row in logits.double().softmax(-1).tolist()]
 
     def layer_weights(self) -> dict[int, float]:
         """Of the encoder's layers, where the system learns a mix of them."""

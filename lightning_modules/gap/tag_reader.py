@@ -37,7 +37,8 @@ class TagReader(nn.Module):
                 for kind, embedding in enumerate(self.embeddings)
             ]
         )
-        states = self._run(inputs)  # [grus, batch, steps, size]
+        with torch.autocast(tags.device.type, enabled=False):  # such small products are slow in it
+            states = self._run(inputs)  # [grus, batch, steps, size]
         return states.take_along_dim(places[..., None], 2).transpose(0, 1).flatten(1)
 
     def _run(self, inputs: Tensor) -> Tensor:

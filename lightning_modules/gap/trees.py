@@ -30,7 +30,7 @@ class BoostedTrees(WholeBatchSystem):
         layer_index(settings.layer, EncoderSource.find(settings.encoder).layers)
 
     def features(self, examples: Sequence[GapExample]) -> list[Features]:
-        outputs = inputs.encoded(self.source, examples, ["markers"], self.device)
+        outputs = self.encoded(examples, ["markers"])
         return [{"vectors": inputs.loaded(output["markers"][self.layer])} for output in outputs]
 
     def loss(self, batch: Features, batch_index: int) -> Tensor:

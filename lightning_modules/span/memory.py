@@ -70,6 +70,9 @@ class Memory:
         reach = {word: end for start, end in _outermost(kept) for word in range(start, end + 1)}
         self.traces = [t for t in self.traces if t.span[1] <= reach.get(t.span[0], -1)]
 
+    def words_kept(self) -> list[int]:
+        return [word for t in self.outermost() for word in range(t.span[0], t.span[1] + 1)]
+
     def outermost(self) -> list[Trace]:
         """The traces that hold all the others' words."""
         by_span = {trace.span: trace for trace in self.traces}

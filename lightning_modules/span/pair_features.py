@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from datamodules.batching.coref import Layout
+from datamodules.language.speech import NARRATION
 
 FEATURES = {
     "log of spans apart": -1.0,
@@ -21,18 +22,23 @@ FEATURES = {
     "both": 1.0,
 }
 """With the weight that each starts from, so that a short run need not learn its sign."""
+QUOTATION_FEATURES = dict.fromkeys(
+    ("same quotation", "next quotation", "next quotation but one", "both in narration"), 0.0
+)
+"""In a dialogue of two, a speaker has every other quotation."""
 # Distances are capped here, so that a whole document looks like the windows of training.
 _MOST_SPANS, _MOST_SENTENCES = 256, 32
 
 
 class PairFeatures:
-    def __init__(self, layout: Layout, inside: Tensor, shares: Tensor) -> None:
-        """Both are [spans, max_width]: a span's words, the last repeated, and their attention."""
+    def __init__(self, layout: Layout, inside: Tensor, shares: Tensor, quotations: bool) -> None:
+        """The tensors, [spans, max_width], are a span's words, the last repeated, and attention."""
         self.starts, self.ends = inside[:, 0], inside[:, -1]
         self.positions = torch.arange(len(inside), device=inside.device)
         closes = (layout.sentence_room == 1).long()
         self.sentences = (closes.cumsum(0) - closes)[self.starts]
         self.segments, self.speakers = layout.segments[self.starts], layout.speakers[self.starts]
+        self.quotations = layout.quotations[self.starts] if quotations else None
         distinct, spellings = layout.spellings[inside].unique(return_inverse=True)
         self.first_words, self.last_words = spellings[:, 0], spellings[:, -1]
         nothing = shares.new_zeros(len(inside), len(distinct))  # [spans, spellings]
@@ -63,4 +69,9 @@ class PairFeatures:
             covered,
             repeated * covered,
         ]
+        if self.quotations is not None:
+            quoted = self.quotations != NARRATION
+            both, steps = quoted[anaphors, None] & quoted[antecedents], apart(self.quotations)
+            features += [both & (steps == count) for count in range(3)]
+            features.append(~both & (steps == 0))
         return torch.stack([feature.float() for feature in features], dim=2)

@@ -5,18 +5,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from datamodules.batching.coref import Layout
-from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.layers import weighted_rows, words_inside
-from lightning_modules.span.pair_features import FEATURES, PairFeatures
+from lightning_modules.span.pair_features import FEATURES, QUOTATION_FEATURES, PairFeatures
+from lightning_modules.span.settings import SpanSettings
 
 _CPU_ROWS, _GPU_ROWS = 64, 1024  # anaphors at once: on a CPU, their pairs should fit in its cache
 
 
 class PairScorer(nn.Module):
-    def __init__(self, word_size: int, genres: int, settings: HeadSettings) -> None:
+    def __init__(self, word_size: int, genres: int, settings: SpanSettings) -> None:
         super().__init__()
         wide, narrow = settings.ffnn_size, settings.feature_size
         self.limit, self.max_width = settings.max_top_antecedents, settings.max_span_width
+        self.quotations = settings.quotation_features
+        features = FEATURES | (QUOTATION_FEATURES if self.quotations else {})
         self.attention = nn.Linear(word_size, 1, bias=False)
         self.span = nn.Sequential(
             nn.Dropout(settings.dropout),
@@ -27,11 +29,16 @@ class PairScorer(nn.Module):
         self.bilinear = nn.Linear(wide, wide)
         self.sides = nn.Linear(wide, 2 * narrow)
         self.genre = nn.Parameter(torch.zeros(genres + 1, narrow))
-        self.features = nn.Parameter(0.5 * torch.randn(len(FEATURES), narrow))
+        self.features = nn.Parameter(0.5 * torch.randn(len(features), narrow))
         self.output = nn.Linear(narrow, 1, bias=False)
-        self.direct = nn.Parameter(torch.tensor(list(FEATURES.values())))
+        self.direct = nn.Parameter(torch.tensor(list(features.values())))
         self.novelty = nn.Linear(wide, 1)
         nn.init.constant_(self.novelty.bias, 3)  # any one earlier span is an unlikely antecedent
+        self.gate = nn.Linear(wide, len(features)) if settings.gated_features else None
+        with torch.no_grad():
+            self.bilinear.weight.add_(torch.eye(wide)).mul_(0.3)  # like spans start out as a link
+            if self.gate:
+                self.gate.weight.mul_(0.1)
 
     def forward(
         self, words: Tensor, layout: Layout, starts: Tensor, ends: Tensor, sureness: Tensor
@@ -43,7 +50,8 @@ class PairScorer(nn.Module):
         heads = weighted_rows(words, inside, shares)
         spans = self.span(torch.cat([words[starts], words[ends], heads], dim=1))  # [spans, wide]
 
-        features = PairFeatures(layout, inside, shares)
+        features = PairFeatures(layout, inside, shares, self.quotations)
+        direct = self.direct + self.gate(spans) if self.gate else self.direct.expand(len(spans), -1)
         queries = self.bilinear(spans) / spans.shape[1] ** 0.5
         as_anaphor, as_antecedent = self.sides(spans).float().chunk(2, dim=1)  # [spans, narrow]
         as_anaphor = as_anaphor + self.genre[layout.genre]
@@ -57,7 +65,8 @@ class PairScorer(nn.Module):
             pairs = features.between(rows, columns)  # [rows, columns, features]
             hidden = pairs @ self.features + as_anaphor[rows, None]  # [rows, columns, narrow]
             scores = self.output(hidden.add_(as_antecedent[columns]).relu_()).squeeze(2).float()
-            scores = scores + pairs @ self.direct + queries[rows] @ spans[columns].T
+            scores = scores + (pairs @ direct[rows, :, None]).squeeze(2)
+            scores = scores + queries[rows] @ spans[columns].T
             scores = scores + anaphoric[rows, None] + sureness[columns]
             scores = scores.masked_fill(positions[rows, None] <= positions[columns], -torch.inf)
             missing = max(kept - scores.shape[1], 0)

@@ -14,6 +14,7 @@ from datamodules.batching.segments import NO_WORD
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts
 from datamodules.language.characters import Characters
+from datamodules.language.speech import quotations
 from lightning_modules.span.decoding import NO_CHAIN, decode, first_spans, in_words
 from lightning_modules.span.head import Scores
 from lightning_modules.span.link_rules import LinkRules
@@ -78,14 +79,15 @@ class SpanReader:
             genre=parts[0].genre,
         )
         memory, entities, earlier_segments = Memory(document.words, capacity), [], 0
+        quoted = torch.tensor(quotations(document))
         first_words = accumulate((len(part.words) for part in parts), initial=0)
         for first_word, excerpt in zip(first_words, parts, strict=False):
             window = self._window(excerpt)
             rows = self.model.encoder(window.tokens)
             segments = window.layout.segments + earlier_segments
             earlier_segments = int(segments[-1]) + 1
-            scores, places = self._score(document, memory, excerpt, rows, segments)
-            places += range(first_word, first_word + len(rows))
+            places = [*memory.words_kept(), *range(first_word, first_word + len(rows))]
+            scores = self._score(document, memory, excerpt, rows, segments, quoted[places])
 
             bounds = zip(scores.starts.tolist(), scores.ends.tolist(), strict=True)
             spans = [(places[start], places[end]) for start, end in bounds]
@@ -111,26 +113,28 @@ class SpanReader:
         return entities
 
     def _score(
-        self, document: Document, memory: Memory, excerpt: Document, rows: Tensor, segments: Tensor
-    ) -> tuple[Scores, list[int]]:
-        """Run the head on the remembered mentions, as short sentences, and then the excerpt.
-
-        With the scores comes, for each row before the excerpt's, its word in the document.
-        """
+        self,
+        document: Document,
+        memory: Memory,
+        excerpt: Document,
+        rows: Tensor,
+        segments: Tensor,
+        quoted: Tensor,
+    ) -> Scores:
+        """Run the head on the remembered mentions, as short sentences, and then the excerpt."""
         traces = memory.outermost()
-        places = [word for trace in traces for word in range(trace.span[0], trace.span[1] + 1)]
         recalled = tuple(document.words[trace.span[0] : trace.span[1] + 1] for trace in traces)
         speakers = document.speakers and (
-            *(document.speakers[word] for word in places),
+            *(document.speakers[word] for word in memory.words_kept()),
             *(excerpt.speakers or ()),
         )
         joined = Document("", recalled + excerpt.sentences, speakers=speakers, genre=document.genre)
         segments = torch.cat([*(trace.segments for trace in traces), segments])
-        layout = self._moved(self.data.layout(joined, 0, segments))
+        layout = self._moved(replace(self.data.layout(joined, 0, segments), quotations=quoted))
         # The memory is nothing but spans, which must not take the excerpt's share.
         budget = self.model.budget(len(rows), len(memory.traces))
         rows = torch.cat([*(trace.rows for trace in traces), rows])
-        return self.model.head(rows, layout, None, budget), places
+        return self.model.head(rows, layout, None, budget)
 
     def _window(self, document: Document) -> Window:
         return self._moved(self.data.window(document, self.data.segmenter.segments(document)))

@@ -21,6 +21,7 @@ from datamodules.batching.subtokens import (
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
+from lightning_modules.encoders.frozen_layers import FAMILIES
 from lightning_modules.encoders.loading import load_tokenizer
 from lightning_modules.encoders.transformer import (
     GRAPH,
@@ -61,6 +62,8 @@ class SpanResolver(SpanModel):
             encoder.freeze(settings.frozen_layers)
         if not settings.encoder_dropout:
             encoder.remove_dropout()
+        if settings.layer_dropout:
+            encoder.drop_outputs(settings.layer_dropout)
         if settings.gradient_checkpointing:
             encoder.model.activation_checkpointing_enable()
 
@@ -71,6 +74,8 @@ class SpanResolver(SpanModel):
         config = load_config(encoder, settings.encoder_layers)
         if settings.head in EXPERTS and not {"hidden_act", "layer_norm_eps"} <= vars(config).keys():
             raise InputError(f"head={settings.head} cannot take a {config.model_type} encoder")
+        if settings.layer_dropout and config.model_type not in FAMILIES:
+            raise InputError(f"layer_dropout must be 0 for a {config.model_type} encoder")
         layers = config.num_hidden_layers
         if settings.frozen_layers >= layers:
             raise InputError(

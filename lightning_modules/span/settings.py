@@ -12,6 +12,12 @@ class SpanSettings(HeadSettings):
     head: Literal["coarse-to-fine", "start-to-end", "f-coref", "lingmess"] = "coarse-to-fine"
     """`coarse-to-fine` is the papers'. `start-to-end` is much quicker. The last two are those
     of fastcoref's models."""
+    quotation_features: bool = False
+    """Tell the start-to-end head whether two spans are in one quotation, in nearby ones, or both
+    outside any."""
+    gated_features: bool = False
+    """In the start-to-end head, each span weighs the pair features in its own way: a name by the
+    words, say, and a pronoun by the distance."""
     rows: Literal["words", "fastcoref", "coref-hoi", "joshi"] = "words"
     """What spans are made of, and widths and the ratio count: words, or subtokens as that tool
     lays them out."""
@@ -33,6 +39,9 @@ class SpanSettings(HeadSettings):
     document."""
     encoder_dropout: bool = True
     """False removes the encoder's own dropout, which is slow on a CPU."""
+    layer_dropout: float = setting(0.0, least=0, most=0.95)
+    """Above 0, the dropout on what a trained layer of BERT or RoBERTa adds to its input, even with
+    `encoder_dropout=false`. Unlike dropout on attention, it costs little."""
 
     zeros: bool = False
     """Read the empty nodes of CoNLL-U as words, and so link the zeros that the input gives."""

@@ -6,10 +6,10 @@ from torch.nn import functional
 
 from datamodules.batching.coref import Layout
 from lightning_modules.span.head import Scores, proposed
-from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.limits import span_budget
 from lightning_modules.span.pair_scorer import PairScorer
 from lightning_modules.span.pruning import Budget
+from lightning_modules.span.settings import SpanSettings
 
 INSIDE_SCALE = 0.3  # so that a wide span's sum does not outweigh its first and last words
 
@@ -17,7 +17,7 @@ INSIDE_SCALE = 0.3  # so that a wide span's sum does not outweigh its first and 
 class BoundaryScorer(nn.Module):
     """Each word has a vector as a start, as an end and as an inner word. A span adds them up."""
 
-    def __init__(self, word_size: int, settings: HeadSettings) -> None:
+    def __init__(self, word_size: int, settings: SpanSettings) -> None:
         super().__init__()
         wide, narrow = settings.ffnn_size, max(settings.ffnn_size // 2, 1)
         self.roles = nn.Sequential(
@@ -46,7 +46,7 @@ class BoundaryScorer(nn.Module):
 
 
 class StartToEndHead(nn.Module):
-    def __init__(self, word_size: int, genres: int, settings: HeadSettings) -> None:
+    def __init__(self, word_size: int, genres: int, settings: SpanSettings) -> None:
         super().__init__()
         self.ratio = settings.top_span_ratio
         self.mentions = BoundaryScorer(word_size, settings)

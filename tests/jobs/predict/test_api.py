@@ -53,6 +53,9 @@ def test_half_precision(precision, device, tmp_path, monkeypatch):
     half = corefgrid.load(folder, window=20, device=device)
     assert list(map(offsets, half.resolve(TEXTS))) == OFFSETS
     assert offsets(half.resolve(" ".join(TEXTS * 3)))
+    if device == "cpu":
+        half.quantize()
+        assert list(map(offsets, half.resolve(TEXTS))) == OFFSETS
 
 
 def test_int8_finds_the_same_chains_and_needs_a_transformer():

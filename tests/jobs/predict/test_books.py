@@ -71,6 +71,20 @@ def places(text, word, speaker=None):
     return [(at, at) for at, pair in pairs if pair == (word, speaker)]
 
 
+def test_a_word_keeps_its_quotation_in_the_memory_and_across_windows(resolver):
+    text = document("d", 'Ann left . | " Bob left . | Eva left . " | Ann left . | " She left "')
+    seen = {}
+
+    def note(head, inputs):
+        rows, layout, *_ = inputs
+        for row, number in zip(rows[:, 0].tolist(), layout.quotations.tolist(), strict=True):
+            seen.setdefault(row, set()).add(number)
+
+    with resolver.head.register_forward_pre_hook(note):
+        resolve(resolver, text, window=4, memory=8)
+    assert [seen[name] for name in resolver.head.names] == [{0}, {1}, {1}, {2}]
+
+
 def test_a_book_is_resolved_to_its_last_word_and_no_pass_grows_with_it(resolver):
     draw = random.Random(0)
     sentences = [(draw.choice(NAMES), "met", "a", "cook", ".") for _ in range(3000)]

@@ -61,6 +61,15 @@ def test_without_markers_the_plain_text_is_read_at_each_mentions_first_token(tin
     np.testing.assert_allclose(plain["markers"], expected, atol=3e-3)
 
 
+def test_a_pass_in_bf16_is_close_and_is_kept_apart(tiny_bert):
+    rounding = FrozenEncoder(EncoderSource.find(str(tiny_bert)), bf16=True)
+    (rounded,) = rounding.read([PASSAGE], PARTS, torch.device("cpu"))
+    (exact,) = read(tiny_bert, [PASSAGE])
+    assert not np.array_equal(rounded["markers"], exact["markers"])
+    for part in PARTS:
+        np.testing.assert_allclose(rounded[part], exact[part], atol=0.1)
+
+
 def test_only_new_content_or_new_weights_run_the_encoder(tiny_bert, tmp_path, monkeypatch):
     read(tiny_bert, [PASSAGE])
     moved = shutil.copytree(tiny_bert, tmp_path / "moved")

@@ -82,6 +82,31 @@ def test_cached_frozen_layers_give_the_same_vectors_and_run_once(tiny_encoder, t
     assert len(calls) == 1 + 3
 
 
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_dropout_on_outputs_is_in_the_trained_layers_alone(tiny_encoder, tmp_path, kind):
+    write_model(tmp_path, tiny_encoder, kind)
+    encoder = TransformerEncoder.pretrained(str(tmp_path))
+    encoder.freeze(2)
+    encoder.remove_dropout()
+    encoder.drop_outputs(0.4)
+    ids = tokens_of(encoder).token_ids
+    first, second = (encoder.model(ids, output_hidden_states=True).hidden_states for _ in range(2))
+    assert list(map(torch.equal, first, second)) == [True, True, True, False]
+
+
+@pytest.mark.parametrize(("amx", "kernel"), [(False, "eager"), (True, "sdpa")])
+def test_bf16_attention_is_fused_only_with_amx(tiny_encoder, monkeypatch, amx, kernel):
+    capabilities = {**torch.cpu.get_capabilities(), "avx512_bf16": True, "amx_bf16": amx}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
+    encoder = TransformerEncoder.pretrained(str(tiny_encoder)).eval()
+    tokens = tokens_of(encoder)  # with padding
+    exact = encoder(tokens)
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(encoder(tokens), exact, atol=0.03, rtol=0)
+    assert encoder.model.config._attn_implementation == kernel
+    assert torch.equal(encoder(tokens), exact)
+
+
 def test_layers_that_share_their_weights_cannot_be_frozen_apart(tiny_encoder, tmp_path):
     write_model(tmp_path, tiny_encoder, "albert")
     with pytest.raises(InputError, match="share their weights"):

@@ -41,6 +41,7 @@ def random_case(seed, device="cpu"):
     room = torch.tensor([left for length in lengths for left in range(length, 0, -1)])
     positions = torch.arange(len(room))
     fields = room, positions // 20, positions // 7 % 3, positions % 5, torch.tensor(seed % 3)
+    fields += ((positions // 6 + 1) * (positions % 6 > 1),)  # quotations
     mentions = [(w, w + draw.randrange(min(r, 2)), draw.randint(1, 3)) for w, r in enumerate(room)]
     return (
         head.to(device),

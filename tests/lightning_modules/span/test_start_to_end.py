@@ -37,9 +37,14 @@ def plain_form(head, words, layout):
     for later, vector in enumerate(vectors):
         for earlier, other in enumerate(vectors[:later]):
             features = plain_features(layout, spans, shares, later, earlier)
+            if pairs.quotations:
+                own, theirs = (layout.quotations[spans[at][0]] for at in (later, earlier))
+                near = [bool(own and theirs and own == theirs + step) for step in (0, 1, 2)]
+                features = torch.cat([features, features.new_tensor([*near, not (own or theirs)])])
+            direct = pairs.direct + (pairs.gate(vector) if pairs.gate else 0)
             hidden = pairs.sides(vector).chunk(2)[0] + pairs.sides(other).chunk(2)[1]
             hidden = hidden + features @ pairs.features + pairs.genre[layout.genre]
-            score = pairs.output(hidden.relu())[0] + features @ pairs.direct
+            score = pairs.output(hidden.relu())[0] + features @ direct
             score = score + pairs.bilinear(vector) @ other / math.sqrt(len(other))
             score = score + sureness[later] + sureness[earlier] - pairs.novelty(vector)[0]
             links[later, earlier] = score
@@ -79,6 +84,8 @@ def random_head(seed):
         max_span_width=[30, 4, 1][seed % 3],
         max_top_antecedents=[3, 50][seed % 2],
         top_span_ratio=draw.choice([0.3, 0.5]),
+        quotation_features=seed % 2,
+        gated_features=seed > 2,
         ffnn_size=16,
         feature_size=4,
         dropout=0,

@@ -176,6 +176,14 @@ def test_what_the_encoder_cannot_do_is_refused(recipe, tmp_path, changes, cause)
         train(recipe, corpus_of(STORIES), tmp_path, **changes)
 
 
+def test_layer_dropout_is_refused_where_it_would_do_nothing(recipe, tiny_encoder, tmp_path):
+    transformers.AutoConfig.for_model("distilbert").save_pretrained(tmp_path)
+    load_tokenizer(str(tiny_encoder)).save_pretrained(tmp_path)
+    for changes in ({"layer_dropout": 0.1}, {"head": "f-coref"}):
+        with pytest.raises(InputError, match="a distilbert encoder"):
+            SpanResolver.check(recipe.updated({"encoder": tmp_path, **changes}).settings)
+
+
 def test_a_run_loads_its_tokenizer_once(recipe, tmp_path, monkeypatch):
     transformers.AutoModel.from_pretrained(recipe.settings.encoder).save_pretrained(tmp_path / "e")
     load_tokenizer(recipe.settings.encoder).save_pretrained(tmp_path / "e")
