@@ -13,7 +13,7 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError, unknown_name
 from datamodules.files.storage import expanded
 from datamodules.plugins import Place, Table, place, plugins
-from lightning_modules.settings import Settings, checked
+from lightning_modules.settings import ONLY_SPEED, Settings, checked
 from lightning_modules.span.limits import fitting_ratio, fitting_width
 
 if TYPE_CHECKING:
@@ -207,7 +207,7 @@ _FITTING: dict[str, Callable[[Corpus[Any], Any], float]] = {
 ENCODERS: Table[Place] = Table("ENCODERS", {})
 """A plugin's names for folders or Hub models."""
 SPAN_LIMITS = frozenset({"max_span_width", "top_span_ratio"})
-_SAME_EXPERIMENT = {"seed", "fold", "gradient_checkpointing", "frozen_cache_mb", "tf32"}
+_SAME_EXPERIMENT = {"seed", "fold", "gradient_checkpointing", "tf32", *ONLY_SPEED}
 
 
 def _located(key: str, value: str) -> str:

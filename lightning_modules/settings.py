@@ -8,6 +8,8 @@ from typing import Any, Literal, Self, TypeVar, cast, get_args, get_origin, get_
 from datamodules.errors import InputError, unknown_name
 
 Value = TypeVar("Value")
+ONLY_SPEED = {"frozen_cache_mb"}
+"""Settings that change no score, and so are no part of an experiment."""
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -35,7 +37,8 @@ class Settings:
     """Fixes the initial weights, the data's order, the training windows and dropout."""
     precision: Literal["32", "bf16-mixed", "16-mixed", "auto"] = "32"
     """`16-mixed` needs a GPU. `auto` is `bf16-mixed` where the processor has instructions for it,
-    and `32` elsewhere. A CPU without them evaluates and predicts in 32 bits, whatever is set."""
+    and `32` elsewhere. A CPU without them evaluates and predicts in 32 bits, whatever is set.
+    A GAP system's frozen encoder runs in bf16 or in 32 bits, and each has its own cache."""
     tf32: bool = True
     """On a GPU, round the factors of 32-bit matrix products to TF32, which is much quicker."""
     init: str = setting("", path=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from jobs.systems import Recipe, System
 from lightning_modules.gap import settings as kinds
-from lightning_modules.gap.settings import BERT_BASE, NO_ENCODER
+from lightning_modules.gap.settings import BERT_BASE, NO_ENCODER, ROBERTA_LARGE
 from lightning_modules.settings import Settings
 
 
@@ -35,7 +35,11 @@ SYSTEMS = [
 ]
 
 _BERT_LSTM = kinds.LstmSettings(encoder=BERT_BASE, epochs=3)
-# The markers' vectors alone fall well short of the paper's figure, so this row is marked.
+# As the Kaggle kernel that the paper's model follows: the markers only locate the mentions.
+_PLAIN_TEXT: dict[str, Any] = {"encode_markers": False, "precision": "auto"}
+_SYNTAX = kinds.MlpSettings(
+    syntax=True, batch_size=64, hidden_size=256, epochs=10, patience=0, lr_decay=True
+)
 _DEPARTURES: dict[str, Any] = {"pooling": "mentions", "products": True, "dropout": 0.7}
 _SETTINGS: dict[str, Settings] = {
     "random": kinds.HeuristicSettings(heuristic="random"),
@@ -47,17 +51,10 @@ _SETTINGS: dict[str, Settings] = {
     "bert-lstm-dot-syntax": replace(_BERT_LSTM, syntax=True),
     "bert-mlp": kinds.MlpSettings(encoder=BERT_BASE, layer="-1"),
     "bert-gbdt": kinds.TreeSettings(),
-    "weighted-bert": kinds.MlpSettings(task_lr=3e-4),
-    "weighted-bert-syntax": kinds.MlpSettings(
-        syntax=True,
-        batch_size=64,
-        hidden_size=256,
-        epochs=10,
-        patience=0,
-        lr_decay=True,
-        **_DEPARTURES,
-    ),
-    "best": kinds.ProbeSettings(),
+    "weighted-bert": kinds.MlpSettings(task_lr=3e-4, **_PLAIN_TEXT),
+    "weighted-bert-syntax-paper": replace(_SYNTAX, **_PLAIN_TEXT),
+    "weighted-bert-syntax": replace(_SYNTAX, **_DEPARTURES),
+    "best": kinds.ProbeSettings(encoder=ROBERTA_LARGE, other_names=True, **_PLAIN_TEXT),
 }
 _BY_SETTINGS = {system.settings: system for system in SYSTEMS}
 PRESETS = {

@@ -61,6 +61,7 @@ TABLE3 = PaperTable(
         _row("bert-mlp", 0.75, 1.32, 0.75, 0.75, 1.0),
         _row("bert-gbdt", 0.71, 0.66, 0.68, 0.72, 0.94),
         _row("weighted-bert", 0.85, 0.55, 0.83, 0.86, 0.97),
+        _row("weighted-bert-syntax-paper", 0.87, 0.45, 0.85, 0.88, 0.96),
         _row("weighted-bert-syntax", 0.87, 0.45, 0.85, 0.88, 0.96),
         Row("gap-best", {}, seeded=False),
     ],

@@ -14,11 +14,10 @@ from jobs.cluster.job_files import local_paths
 from jobs.cluster.shared_file import content_digest
 from jobs.systems import Recipe
 from lightning_modules.encoders.released import place_of
-from lightning_modules.settings import Settings
+from lightning_modules.settings import ONLY_SPEED, Settings
 
 # Each setting's default when it was released. A sweep's name leaves these values out.
 _FIRST_DEFAULTS = json.loads(Path(__file__).with_name("first_defaults.json").read_bytes())
-ONLY_SPEED = {"frozen_cache_mb"}
 _FIRST_FIELDS = {Mention: 5, Document: 11}
 
 

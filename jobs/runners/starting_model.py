@@ -10,13 +10,15 @@ from jobs.models import Model
 from jobs.runners.evaluate import INFERENCE_SETTINGS, for_another_corpus
 from jobs.runners.find_model import find_model
 from jobs.systems import Recipe
+from lightning_modules.settings import ONLY_SPEED
 
 _FROM_PRESET = {
     *("epochs", "seed", "patience", "oracle", "perturb", "batch_size", "pairs_per_step"),
     *("task_lr", "encoder_lr", "layer_lr", "lr_decay", "lr_schedule", "warmup_ratio"),
     *("weight_decay", "max_grad_norm", "gradient_checkpointing", "training_windows"),
-    *("frozen_cache_mb", "layer_dropout"),
-    *("dropout", "encoder_dropout", "lexical_dropout", "lstm_dropout", "embedding_dropout"),
+    *ONLY_SPEED,
+    *("dropout", "encoder_dropout", "layer_dropout"),
+    *("lexical_dropout", "lstm_dropout", "embedding_dropout"),
     *("max_training_sentences", "mask_rate", "mask_token", "ranking_loss", "shortlist", "margin"),
     *("alpha_wl", "alpha_fa", "alpha_fn", "top_pairs_share", "ranking_share", "rms_epsilon"),
     *("all_pairs_lr", "top_pairs_lr", "ranking_lr", "reward_lr", "all_pairs_l2", "l2"),

@@ -10,11 +10,12 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
 from jobs.presets import PRESETS
-from jobs.runners.identity import ONLY_SPEED, annotation, by_content, identity
+from jobs.runners.identity import annotation, by_content, identity
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.systems import Recipe
 from jobs.trials.study import Records
+from lightning_modules.settings import ONLY_SPEED
 
 DIGITS = 12
 _GUESSES = 300  # grids, for each sweep of release 0.1.0

@@ -1,15 +1,16 @@
-"""How strongly each attention head links a candidate with the pronoun."""
+"""How strongly each attention head links the pronoun with a candidate, or with other words."""
 
 import re
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from datamodules.gap_example import GapExample, Span
+from datamodules.gap_example import FEMININE, MASCULINE, GapExample, Span
 from lightning_modules.gap.inputs import loaded, tokens_in
 
-LINKS = 11
+LINKS, OTHER_LINKS = 11, 5
 _WORD = re.compile(r"[\w*]+")  # GAP writes * for an accented letter
 _PRONOUN, _MARKER = 2, 3  # a mention's group, and how far after it its marker's is
 
@@ -17,17 +18,13 @@ _PRONOUN, _MARKER = 2, 3  # a mention's group, and how far after it its marker's
 def attention_links(example: GapExample, attention: np.ndarray, offsets: np.ndarray) -> Tensor:
     """[candidates, LINKS * layers * heads], from the frozen encoder's part of that name."""
     paid, received = loaded(attention).flatten(1, 2).float()  # each [heads, groups, tokens]
-    offsets = np.array(offsets)
-
-    def covering(*spans: Span) -> Tensor:
-        return torch.tensor(sum((tokens_in(offsets, s) for s in spans), np.zeros(len(offsets))) > 0)
-
-    pronoun = covering(example.pronoun).float()
+    covering = partial(_covering, np.array(offsets))
+    pronoun = covering(example.pronoun)
     by_pronoun, by_its_marker = paid[:, _PRONOUN], paid[:, _PRONOUN + _MARKER]
     candidates = []
     for side in (0, 1):
-        name = covering(example.spans[side]).float()
-        repeats = covering(*name_repeats(example, side)).float()
+        name = covering(example.spans[side])
+        repeats = covering(*name_repeats(example, side))
         links = [
             by_pronoun @ name,
             by_pronoun @ _marker(name),
@@ -42,7 +39,28 @@ def attention_links(example: GapExample, attention: np.ndarray, offsets: np.ndar
             (by_pronoun * paid[:, side]).sum(-1),  # both attend to the same tokens
         ]
         candidates.append(torch.cat(links))
-    return (torch.stack(candidates) + 1e-3).log()
+    return _log(torch.stack(candidates))
+
+
+def other_links(example: GapExample, attention: np.ndarray, offsets: np.ndarray) -> Tensor:
+    """[OTHER_LINKS * layers * heads]: with the words that may name a third person."""
+    paid, received = loaded(attention[:, :, :, _PRONOUN]).flatten(1, 2).float()  # [heads, tokens]
+    names, pronouns = (_covering(np.array(offsets), *spans) for spans in other_words(example))
+    links = paid @ names, received @ names, (paid * names).amax(-1)
+    return _log(torch.cat([*links, paid @ pronouns, received @ pronouns]))
+
+
+def other_words(example: GapExample) -> tuple[list[Span], list[Span]]:
+    """Capitalised words that are in neither name, and the other pronouns of the same gender."""
+    known = set(_WORD.findall(f"{example.words(example.a)} {example.words(example.b)}"))
+    names, pronouns = [], []
+    for word in _WORD.finditer(example.text):
+        if word[0].lower() not in FEMININE + MASCULINE:
+            if word[0][0].isupper() and word[0] not in known:
+                names.append(word.span())
+        elif (word[0].lower() in FEMININE) == example.feminine and word.span() != example.pronoun:
+            pronouns.append(word.span())
+    return names, pronouns
 
 
 def name_repeats(example: GapExample, side: int) -> list[Span]:
@@ -56,6 +74,16 @@ def name_repeats(example: GapExample, side: int) -> list[Span]:
         and word[0] in own
         and not any(start <= word.start() < end for start, end in example.spans)
     ]
+
+
+def _covering(offsets: np.ndarray, *spans: Span) -> Tensor:
+    """[tokens]: 1 for those in any of the spans."""
+    counts = sum((tokens_in(offsets, span) for span in spans), np.zeros(len(offsets)))
+    return torch.tensor(counts > 0).float()
+
+
+def _log(shares: Tensor) -> Tensor:
+    return (shares + 1e-3).log()
 
 
 def _marker(mention: Tensor) -> Tensor:

@@ -87,8 +87,7 @@ class MentionMlp(GapNetwork):
         pooling, below = self.settings.pooling, f"layer-{self.last_frozen}"
         parts = [pooling, below, "offsets"] if self.settings.finetuned_layers else [pooling]
         frozen = slice(self.layers.start, min(self.layers.stop, self.last_frozen + 1))
-        marked = self.settings.encode_markers
-        outputs = self.encoded(examples, parts, masking, marked)
+        outputs = self.encoded(examples, parts, masking)
         items = []
         for example, output in zip(examples, outputs, strict=True):
             item = {"vectors": inputs.loaded(output[pooling][frozen])}

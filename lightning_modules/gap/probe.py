@@ -15,7 +15,7 @@ from datamodules.errors import InputError
 from datamodules.gap_example import GapExample
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap import inputs
-from lightning_modules.gap.attention_links import LINKS, attention_links
+from lightning_modules.gap.attention_links import LINKS, OTHER_LINKS, attention_links, other_links
 from lightning_modules.gap.settings import ProbeSettings, layer_index
 from lightning_modules.gap.system import Assets, WholeBatchSystem
 
@@ -32,7 +32,9 @@ class AttentionProbe(WholeBatchSystem):
         self.links = _Standardiser(LINKS * source.layers * source.heads)
         self.vectors, self.products = _Standardiser(source.width), _Standardiser(source.width)
         self.candidate = nn.Parameter(torch.zeros(len(self.links.mean) + 2 * source.width))
-        self.neither = nn.Parameter(torch.zeros(source.width))
+        others = OTHER_LINKS * source.layers * source.heads * settings.other_names
+        self.others = _Standardiser(others) if others else None
+        self.neither = nn.Parameter(torch.zeros(source.width + others))
         self.neither_bias = nn.Parameter(torch.zeros(()))
 
     @classmethod
@@ -41,16 +43,19 @@ class AttentionProbe(WholeBatchSystem):
 
     def features(self, examples: Sequence[GapExample]) -> list[Features]:
         parts = ["attention", "mentions", "offsets"]
-        outputs = self.encoded(examples, parts)
-        return [
-            {
-                "links": attention_links(example, output["attention"], output["offsets"]),
-                "vectors": inputs.loaded(output["mentions"][self.layers]).float().mean(0),
-            }
-            for example, output in zip(examples, outputs, strict=True)
-        ]
+        items = []
+        for example, output in zip(examples, self.encoded(examples, parts), strict=True):
+            attention = example, output["attention"], output["offsets"]
+            vectors = inputs.loaded(output["mentions"][self.layers]).float().mean(0)
+            item = {"links": attention_links(*attention), "vectors": vectors}
+            items.append(item | ({"others": other_links(*attention)} if self.others else {}))
+        return items
 
     def loss(self, batch: Features, batch_index: int) -> Tensor:
+        with torch.autocast(self.device.type, enabled=False):  # a line search needs exact losses
+            return self._fit(batch)
+
+    def _fit(self, batch: Features) -> Tensor:
         described = self._describe(batch)
         search = torch.optim.LBFGS(
             self.parameters(), max_iter=_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
@@ -71,12 +76,13 @@ class AttentionProbe(WholeBatchSystem):
         return self._logits(*self._describe(batch))
 
     def _describe(self, batch: Features) -> tuple[Tensor, Tensor]:
-        """The candidates, [batch, 2, features], and the pronoun, [batch, width]."""
+        """The candidates, [batch, 2, features], and the pronoun, [batch, features]."""
         scale, vectors = self.settings.vector_scale, self.vectors(batch["vectors"])
         names, pronoun = vectors[:, :2], vectors[:, 2]
         products = self.products(names * pronoun[:, None])
         candidates = torch.cat([self.links(batch["links"]), scale * names, scale * products], -1)
-        return candidates, scale * pronoun
+        others = self.others(batch["others"][:, None]).unbind(1) if self.others else ()
+        return candidates, torch.cat([scale * pronoun, *others], -1)
 
     def _logits(self, candidates: Tensor, pronoun: Tensor) -> Tensor:
         neither = pronoun @ self.neither + self.neither_bias

@@ -8,6 +8,7 @@ from lightning_modules.settings import Settings, setting
 
 BERT_BASE = "google-bert/bert-base-uncased"
 BERT_LARGE = "google-bert/bert-large-uncased"
+ROBERTA_LARGE = "FacebookAI/roberta-large"
 NO_ENCODER = "none"
 
 
@@ -43,6 +44,11 @@ class ProbeSettings(Settings):
     encoder: str = setting(BERT_LARGE, path=True)
     """A Hugging Face model's name or folder. It is frozen."""
     epochs: int = setting(1, least=1)
+    encode_markers: bool = True
+    """False has the encoder read the text as it is, with no marker before each mention."""
+    other_names: bool = False
+    """Also score `neither` by the pronoun's attention to the text's other names, and to other
+    pronouns of its gender."""
     first_layer: int = 18
     """A mention's vector is its mean over the layers from this one to `last_layer`."""
     last_layer: int = 20

@@ -43,17 +43,13 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
         return EncoderSource(**self.assets["encoder"])
 
     def encoded(
-        self,
-        examples: Sequence[GapExample],
-        parts: Sequence[str],
-        masking: Masking | None = None,
-        marked: bool = True,
-        source: EncoderSource | None = None,
+        self, examples: Sequence[GapExample], parts: Sequence[str], masking: Masking | None = None
     ) -> Iterator[dict[str, np.ndarray]]:
         """Those parts of the frozen encoder's output, with mentions in the order A, B, pronoun."""
+        marked = getattr(self.settings, "encode_markers", True)
         passages = [Passage(each.text, each.spans, masking, each.id, marked) for each in examples]
         bf16 = for_prediction(self.settings.precision, self.device.type) == "bf16-mixed"
-        return FrozenEncoder(source or self.source, bf16).read(passages, parts, self.device)
+        return FrozenEncoder(self.source, bf16).read(passages, parts, self.device)
 
     @abstractmethod
     def features(self, examples: Sequence[GapExample]) -> list[Features]:

@@ -119,11 +119,12 @@ def test_a_row_of_the_first_release_is_kept_until_its_encoder_has_a_new_commit(
     record = json.loads(path.read_text())
     publish(tiny_bert, FIRST)
     table = replace(find_table("gap-table3"), report=None)
-    rows = plan(table, ["gap-weighted-bert"], {"epochs": 1, "encoder": NAME}, str(gap_folder))
+    then = {"encoder": NAME, "encode_markers": True, "precision": 32}  # the changelog's step
+    rows = plan(table, ["gap-weighted-bert"], {"epochs": 1, **then}, str(gap_folder))
     done = reproduce(table, rows, 1, 1, LaunchOptions(tmp_path))
     assert done.json["rows"]["gap-weighted-bert"]["runs"] == [
         {"seed": 0, "run": record["run"], "test": record["test"]}
     ]
-    assert not trial_of(tmp_path, gap_folder, encoder=NAME, dropout=0.1).test
+    assert not trial_of(tmp_path, gap_folder, **then, dropout=0.1).test
     publish(tiny_bert, SECOND)
-    assert not trial_of(tmp_path, gap_folder, encoder=NAME).test
+    assert not trial_of(tmp_path, gap_folder, **then).test

@@ -1,8 +1,10 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
 import pytest
 import torch
 
@@ -18,7 +20,7 @@ from jobs.runners.evaluate import evaluate
 from jobs.runners.loops import fit
 from jobs.runners.predict import predict
 from jobs.served import save_served
-from lightning_modules.gap.attention_links import name_repeats
+from lightning_modules.gap.attention_links import name_repeats, other_links, other_words
 from lightning_modules.gap.rules import pick
 from lightning_modules.gap.tag_reader import TagReader
 from tests.jobs.trials.resuming import check_resuming
@@ -31,6 +33,7 @@ LEARNED = {
     "gap-bert-gbdt": {"epochs": 3, "task_lr": 0.2, "trees_per_epoch": 20},
     "gap-weighted-bert": {"epochs": 6, "task_lr": 0.01},
     "gap-weighted-bert-syntax": {"epochs": 15, "task_lr": 0.01},
+    "gap-weighted-bert-syntax-paper": {"epochs": 15, "task_lr": 0.01},
     "gap-best": {"first_layer": 1, "last_layer": -1, "penalty": 0.001},
 }
 
@@ -129,7 +132,7 @@ def test_every_weight_trains_and_padding_changes_nothing(preset, changes, recipe
 @pytest.mark.parametrize("layer", ["weighted", "-1"])
 @pytest.mark.parametrize("marked", [True, False])
 def test_fine_tuning_starts_from_the_frozen_encoder(pooling, layer, marked, recipe):
-    options = {"pooling": pooling, "layer": layer, "encode_markers": marked}
+    options = {"pooling": pooling, "layer": layer, "encode_markers": marked, "precision": 32}
     frozen, corpus = untrained(recipe("gap-weighted-bert", **options))
     tuned, _ = untrained(recipe("gap-weighted-bert", finetuned_layers=2, **options))
     tuned.classifier = frozen.classifier
@@ -170,6 +173,29 @@ def test_a_name_repeats_where_only_it_can_be_meant():
     text = "Ann de Lee met Eva Lee; she, Ann, Lee and Anna de"
     example = GapExample("", text, (0, 10), (15, 22), (24, 27))
     assert (name_repeats(example, 0), name_repeats(example, 1)) == ([(29, 32)], [])
+
+
+def test_neither_reads_the_other_names_and_the_pronouns_of_its_gender():
+    text = "Ann met Eva and Kim Lee ; she told him her news . She , Ann"
+    example = GapExample("", text, (0, 3), (8, 11), (26, 29))
+    found = [list(map(example.words, spans)) for spans in other_words(example)]
+    assert found == [["Kim", "Lee"], ["her", "She"]]
+
+    offsets = np.array([word.span() for word in re.finditer(r"\S+", text)])
+    attention = np.zeros((2, 1, 1, 6, len(offsets)))
+    attention[:, 0, 0, 2] = [np.arange(16), 100 * np.arange(16)]  # paid by it, and to it
+    links = other_links(example, attention, offsets).exp()
+    assert links.tolist() == pytest.approx([4 + 5, 900, 5, 10 + 13, 2300], rel=1e-3)
+
+
+def test_the_probe_is_fitted_alike_under_a_trainers_half_precision(recipe):
+    def weights(half):
+        system, corpus = untrained(recipe("gap-best", **LEARNED["gap-best"]))
+        with torch.autocast("cpu", enabled=half):
+            system.loss(system.datamodule(corpus).training_inputs(range(32), 0), 0)
+        return system.state_dict()
+
+    torch.testing.assert_close(weights(True), weights(False), rtol=0, atol=0)
 
 
 def test_masking_adds_a_copy_of_each_training_example(recipe):
