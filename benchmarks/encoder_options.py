@@ -26,6 +26,7 @@ def padded(encoder: TransformerEncoder, tokens: Tokens) -> Callable[[], Tensor]:
 
 
 def unfused(encoder: TransformerEncoder, tokens: Tokens) -> Callable[[], Tensor]:
+    encoder.can_fuse_attention = False
     encoder.model.set_attn_implementation("eager")
     return usual(encoder, tokens)
 

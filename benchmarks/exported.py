@@ -13,11 +13,14 @@ from jobs.runners.evaluate import pointed_at
 from jobs.runners.export import export
 from jobs.runners.find_model import find_model
 from jobs.runners.predictor import Predictor
+from lightning_modules.precision import for_prediction
 from lightning_modules.windowing import Windowing
 
 
 def with_exports(model: Model, folder: Path) -> dict[str, Predictor]:
-    models = {"torch": model}
+    models = {"torch": model.in_precision("32")}
+    if for_prediction(model.recipe.settings.precision, "cpu") != "32":
+        models["torch in bf16"] = model
     for name in ("onnx", "int8"):
         export(model, folder / name, int8=name == "int8")
         models[name] = Model.open(folder / name)

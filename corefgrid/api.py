@@ -28,14 +28,16 @@ def load(
     memory: int = MEMORY,
     singletons: bool = True,
     device: str | None = None,
+    precision: str | None = None,
 ) -> Predictor:
     """A model from its folder or Hub name, an MLflow run's id or a baseline's name.
 
     A text of more than `window` words is read in windows, each of which can link to `memory`
     earlier mentions. Without `singletons`, chains of one mention are left out. The device is a GPU
-    where there is one.
+    where there is one. `precision` takes the place of the model's setting.
     """
-    return Predictor.find(os.fspath(model), Windowing(window, memory), singletons, device)
+    windowing = Windowing(window, memory)
+    return Predictor.find(os.fspath(model), windowing, singletons, device, precision)
 
 
 def build(

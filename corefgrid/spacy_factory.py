@@ -13,6 +13,7 @@ _DEFAULTS = {
     "memory": None,
     "singletons": True,
     "device": None,
+    "precision": None,
 }
 
 
@@ -26,11 +27,13 @@ def make_component(
     memory: int | None,
     singletons: bool,
     device: str | None,
+    precision: str | None,
 ) -> Any:
     refuse_shadowing()
     from corefgrid.spacy_component import Component
 
-    options = {"window": window, "memory": memory, "singletons": singletons, "device": device}
+    options: dict[str, Any] = {"window": window, "memory": memory, "singletons": singletons}
+    options |= {"device": device, "precision": precision}
     return Component(
         model, span_cluster_prefix, **{k: v for k, v in options.items() if v is not None}
     )

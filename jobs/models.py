@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -161,6 +161,12 @@ class Model:
         except InputError:
             return set()
         return _training_texts(corpus) if corpus.fingerprint == self.fingerprint else set()
+
+    def in_precision(self, precision: str | None) -> Self:
+        """With None, its own."""
+        changes = {} if precision is None else {"precision": precision}
+        settings = self.recipe.settings.updated(changes)
+        return replace(self, recipe=replace(self.recipe, settings=settings))
 
     def load(self, corpus: Corpus[Any]) -> "Resolver[Any, Any]":
         from safetensors import SafetensorError

@@ -70,10 +70,10 @@ class CorefDataModule(CorpusDataModule[Document]):
 
     def training_inputs(self, indices: list[int], epoch: int) -> Window:
         (index,) = indices
-        document, segments = self._training_items[index]
+        document, segments, quoted = self._training_items[index]
         spare = max(len(segments) - self.window_segments, 0)
         first = random.Random(f"{self.seed}/{epoch}/{index}").randint(0, spare)
-        return self.window(document, segments[first : first + self.window_segments])
+        return self.window(document, segments[first : first + self.window_segments], quoted)
 
     def evaluation_inputs(self, split: str, indices: list[int]) -> Window | None:
         (index,) = indices
@@ -88,8 +88,8 @@ class CorefDataModule(CorpusDataModule[Document]):
         """The word of the document that each of its `rows` stands for."""
         return range(len(rows.words))
 
-    def layout(self, document: Document, first: int, segments: Tensor) -> Layout:
-        """Of the words from `first` on, whose segments are given."""
+    def layout(self, document: Document, first: int, segments: Tensor, quoted: Tensor) -> Layout:
+        """Of the words from `first` on, whose segments and quotations are given."""
         words = range(first, first + len(segments))
         room = [left for sentence in document.sentences for left in range(len(sentence), 0, -1)]
         names = document.speakers or ("",) * len(document.words)
@@ -103,13 +103,18 @@ class CorefDataModule(CorpusDataModule[Document]):
             speakers=_numbered(names[word] for word in words),
             spellings=_numbered(spellings)[len(self.spellings) :],
             genre=torch.tensor(genre),
-            quotations=torch.tensor(quotations(document)[words.start : words.stop]),
+            quotations=quoted,
         )
 
-    def window(self, document: Document, segments: Sequence[Segment]) -> Window:
+    def window(
+        self, document: Document, segments: Sequence[Segment], quoted: Tensor | None = None
+    ) -> Window:
+        """`quoted` has the whole document's quotations, where the caller has already found them."""
+        quoted = torch.tensor(quotations(document)) if quoted is None else quoted
         first, last = segments[0].words[0], segments[-1].words[-1]
         segment_of = {word: index for index, s in enumerate(segments) for word in s.words}
-        layout = self.layout(document, first, torch.tensor(list(segment_of.values())))
+        places = torch.tensor(list(segment_of.values()))
+        layout = self.layout(document, first, places, quoted[first : last + 1].clone())
         mentions = [
             (start - first, end - first, number)
             for number, chain in enumerate(document.spans, start=1)
@@ -120,13 +125,14 @@ class CorefDataModule(CorpusDataModule[Document]):
         return Window(self.segmenter.pad(segments), layout, table, self.corpus.singletons)
 
     @cached_property
-    def _training_items(self) -> list[tuple[Document, list[Segment]]]:
+    def _training_items(self) -> list[tuple[Document, list[Segment], Tensor]]:
         """Each item gives one window an epoch: a whole document, or one tile of it."""
         items = []
         for document in map(self.rows, map(self.as_read, self.corpus.split("train"))):
             segments = self.segmenter.segments(document)
             size = self.window_segments if self.windows == "all" else max(len(segments), 1)
-            items += [(document, segments[at : at + size]) for at in range(0, len(segments), size)]
+            quoted, firsts = torch.tensor(quotations(document)), range(0, len(segments), size)
+            items += [(document, segments[at : at + size], quoted) for at in firsts]
         if not items:
             raise InputError(f"the train split of {self.corpus.name} has no words")
         return items

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from datamodules.batching.coref import CorefDataModule, Window
 from datamodules.batching.segments import (
@@ -114,9 +115,11 @@ class SubtokenDataModule(CorefDataModule):
         assert isinstance(rows, Rows)
         return rows.origins
 
-    def window(self, document: Document, segments: Sequence[Segment]) -> Window:
+    def window(
+        self, document: Document, segments: Sequence[Segment], quoted: Tensor | None = None
+    ) -> Window:
         origins = self.origins(document)[segments[0].words[0] : segments[-1].words[-1] + 1]
-        return replace(super().window(document, segments), origins=torch.tensor(origins))
+        return replace(super().window(document, segments, quoted), origins=torch.tensor(origins))
 
 
 def _rows(document: Document, words: list[int], sentence_starts: list[int], **more: Any) -> Rows:

@@ -34,8 +34,5 @@ def probe(model: "Model", examples: Sequence[GapExample], answers: Sequence[GapA
     assert isinstance(system, GapSystem)
     with torch.inference_mode():
         pair_answers = system.resolve(pairs, collate(system.features(pairs)))
-    counts = []
-    if "encoder" in system.assets:
-        outputs = system.encoded(examples, ["offsets"])
-        counts = [len(output["offsets"]) for output in outputs]
+    counts = system.token_counts(examples) if "encoder" in system.assets else []
     return Analysed(model_name(model.recipe), answers, pair_answers, system.layer_weights(), counts)

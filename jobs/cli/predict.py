@@ -34,6 +34,9 @@ def predict(
         Singletons, Option(help="Whether to write chains of one mention, if the model finds them.")
     ] = Singletons.keep,
     language: LanguageFlag = None,
+    precision: Annotated[
+        str | None, Option(help="In place of the model's setting: 32 is alike on every CPU.")
+    ] = None,
 ) -> None:
     """Write a model's predictions. If it is interrupted, run the same command to resume."""
     from jobs.runners.find_model import find_model
@@ -41,4 +44,11 @@ def predict(
 
     with find_model(model) as found:
         found = replace(found, singletons=found.singletons and singletons == "keep")
-        predict(found, source, target, workers, windowing_of(window, memory), language)
+        predict(
+            found.in_precision(precision),
+            source,
+            target,
+            workers,
+            windowing_of(window, memory),
+            language,
+        )

@@ -98,7 +98,7 @@ class EpochKeeper(Callback):
             self.random_states = _from_every_worker(trainer, _random_state(resolver.device))
             trainer.save_checkpoint(self.checkpoint, weights_only=False)
         if trainer.is_global_zero:
-            device = _describe(resolver.device)
+            device = _describe(resolver.device, trainer.precision)
             self.report(Epoch(epoch, metrics, best, last, dev_counts=counts, device=device))
         if epoch == self.pause_at:
             trainer.should_stop = True
@@ -124,8 +124,9 @@ class EpochKeeper(Callback):
         task.write(self.corpus.split("dev"), predictions, path)
 
 
-def _describe(device: torch.device) -> str:
-    return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
+def _describe(device: torch.device, precision: str) -> str:
+    name = f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
+    return name if precision == "32-true" else f"{name} in {precision}"
 
 
 def _from_every_worker(trainer: Trainer, own: Any) -> list[Any]:

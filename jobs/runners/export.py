@@ -9,7 +9,12 @@ from datamodules.files.storage import refuse_to_replace_input
 from jobs.models import Model, refuse_to_replace_trained, replacing, write_model
 from lightning_modules.span.settings import SpanSettings
 
-_NO_TRAINING = {"frozen_layers": 0, "layer_dropout": 0, "gradient_checkpointing": False}
+_FOR_THE_GRAPH = {
+    "frozen_layers": 0,
+    "layer_dropout": 0,
+    "gradient_checkpointing": False,
+    "precision": 32,
+}
 
 
 def export(model: Model, target: Path, int8: bool) -> None:
@@ -25,7 +30,7 @@ def export(model: Model, target: Path, int8: bool) -> None:
     from lightning_modules.encoders.onnx_encoder import exported
     from lightning_modules.span.resolver import SpanResolver
 
-    resolver = replace(model, recipe=model.recipe.updated(_NO_TRAINING)).load(Corpus("", {}, ""))
+    resolver = replace(model, recipe=model.recipe.updated(_FOR_THE_GRAPH)).load(Corpus("", {}, ""))
     assert isinstance(resolver, SpanResolver)
     changes = {"settings": resolver.settings.flat(), "export": "int8" if int8 else "float32"}
     if int8:

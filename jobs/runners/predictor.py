@@ -40,14 +40,21 @@ class Predictor:
         self._inference = Inference(resolver, windowing, model.singletons)
 
     @classmethod
-    def find(cls, name: str, windowing: Windowing, singletons: bool, device: str | None) -> Self:
+    def find(
+        cls,
+        name: str,
+        windowing: Windowing,
+        singletons: bool,
+        device: str | None,
+        precision: str | None,
+    ) -> Self:
         """The model that the command line would take by that name."""
         from jobs.runners.find_model import find_model
 
         if singletons not in (True, False):  # the command line's "drop" would count as true
             raise InputError(f"singletons must be True or False, not {quoted(singletons)}")
         with ExitStack() as download:
-            model = download.enter_context(find_model(name))
+            model = download.enter_context(find_model(name)).in_precision(precision)
             model = replace(model, singletons=model.singletons and singletons)
             predictor = cls(model, windowing, device)
             weakref.finalize(predictor, download.pop_all().close)  # `save` needs the files

@@ -20,7 +20,7 @@ from datamodules.files.text import read_text
 from datamodules.gap_example import GapAnswer, GapExample
 from datamodules.language.syntax import model_version
 from lightning_modules.encoders.frozen import FrozenEncoder
-from lightning_modules.encoders.frozen_inputs import Masking, Passage
+from lightning_modules.encoders.frozen_inputs import Masking, Passage, mark
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap.inputs import tag_entries
 from lightning_modules.gap.settings import NO_ENCODER
@@ -46,10 +46,20 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
         self, examples: Sequence[GapExample], parts: Sequence[str], masking: Masking | None = None
     ) -> Iterator[dict[str, np.ndarray]]:
         """Those parts of the frozen encoder's output, with mentions in the order A, B, pronoun."""
-        marked = getattr(self.settings, "encode_markers", True)
-        passages = [Passage(each.text, each.spans, masking, each.id, marked) for each in examples]
         bf16 = for_prediction(self.settings.precision, self.device.type) == "bf16-mixed"
+        passages = self._passages(examples, masking)
         return FrozenEncoder(self.source, bf16).read(passages, parts, self.device)
+
+    def token_counts(self, examples: Sequence[GapExample]) -> list[int]:
+        """Of what the frozen encoder reads. It is not run."""
+        tokenizer, limit = self.source.tokenizer(), self.source.max_length()
+        return [len(mark(passage, tokenizer, limit).ids) for passage in self._passages(examples)]
+
+    def _passages(
+        self, examples: Sequence[GapExample], masking: Masking | None = None
+    ) -> list[Passage]:
+        marked = getattr(self.settings, "encode_markers", True)
+        return [Passage(each.text, each.spans, masking, each.id, marked) for each in examples]
 
     @abstractmethod
     def features(self, examples: Sequence[GapExample]) -> list[Features]:

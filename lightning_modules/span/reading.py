@@ -130,7 +130,7 @@ class SpanReader:
         )
         joined = Document("", recalled + excerpt.sentences, speakers=speakers, genre=document.genre)
         segments = torch.cat([*(trace.segments for trace in traces), segments])
-        layout = self._moved(replace(self.data.layout(joined, 0, segments), quotations=quoted))
+        layout = self._moved(self.data.layout(joined, 0, segments, quoted))
         # The memory is nothing but spans, which must not take the excerpt's share.
         budget = self.model.budget(len(rows), len(memory.traces))
         rows = torch.cat([*(trace.rows for trace in traces), rows])

@@ -13,6 +13,7 @@ from datamodules.errors import InputError
 from jobs.runners.find_model import find_model
 from lightning_modules.encoders.int8 import rescale
 from tests.jobs.importers.samples import DATA, command, expected, predicted
+from tests.jobs.predict.samples import OFFSETS, TEXTS, changed_model, offsets
 from tests.stored.release import RELEASE
 
 SOURCE, DOCUMENTS = DATA / "f-coref", DATA / "f-coref" / "expected.jsonl"
@@ -38,6 +39,15 @@ def test_an_exported_model_gives_its_sources_chains(exported, tmp_path):
     encoder, tokens = loaded(exported)
     assert not list(encoder.parameters())
     assert torch.equal(pickle.loads(pickle.dumps(encoder))(tokens), encoder(tokens))
+
+
+def test_an_export_of_a_model_in_half_precision_runs_in_32_bits(tmp_path, monkeypatch):
+    monkeypatch.setattr("lightning_modules.precision.has_bf16", lambda _: True)
+    source = changed_model(tmp_path / "source", precision="auto", layer_dropout=0.1)
+    command("export", source, tmp_path / "exported", "--onnx")
+    model = corefgrid.load(tmp_path / "exported", device="cpu")
+    assert model.model.recipe.settings.precision == "32"
+    assert list(map(offsets, model.resolve(TEXTS))) == OFFSETS
 
 
 def test_a_stored_export_of_an_imported_model_predicts_as_it_did(tmp_path):

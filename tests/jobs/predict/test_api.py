@@ -6,11 +6,14 @@ from itertools import count
 import pandas
 import pytest
 import spacy
+import torch
 from spacy.tokens import Doc
+from typer.testing import CliRunner
 
 import corefgrid
 from corefgrid import InputError, Passage
 from datamodules.language import tokenizer as tokenising
+from jobs.cli import app
 from jobs.runners import predictor
 from tests.commands import run
 from tests.jobs.predict.samples import OFFSETS, STORED, TEXTS, changed_model, offsets, wordings
@@ -58,6 +61,24 @@ def test_half_precision(precision, device, tmp_path, monkeypatch):
         assert list(map(offsets, half.resolve(TEXTS))) == OFFSETS
 
 
+@pytest.mark.parametrize(("precision", "used"), [(None, torch.bfloat16), ("32", torch.float32)])
+def test_the_caller_can_choose_the_precision(precision, used, tmp_path, monkeypatch):
+    monkeypatch.setattr("lightning_modules.precision.has_bf16", lambda _: True)
+    folder, types = changed_model(tmp_path / "model", precision="auto"), set()
+
+    def note_type(module, inputs, output):
+        if isinstance(module, torch.nn.Linear):
+            types.add(output.dtype)
+
+    (tmp_path / "in.txt").write_text(TEXTS[0])
+    flags = [f"--precision={precision}"] if precision else []
+    with torch.nn.modules.module.register_module_forward_hook(note_type):
+        corefgrid.load(folder, device="cpu", precision=precision).resolve(TEXTS)
+        arguments = ["predict", folder, tmp_path / "in.txt", "-o", tmp_path / "out.jsonl", *flags]
+        assert CliRunner().invoke(app, list(map(str, arguments))).exit_code == 0
+    assert types == {used}
+
+
 def test_int8_finds_the_same_chains_and_needs_a_transformer():
     rounded = corefgrid.load(STORED, device="cpu")
     resolver = rounded._inference.resolver
@@ -77,6 +98,7 @@ def test_int8_finds_the_same_chains_and_needs_a_transformer():
         (STORED, {"window": 0}, "window must be at least 1"),
         (STORED, {"memory": "much"}, "memory must be a whole number"),
         (STORED, {"singletons": "drop"}, "singletons must be True or False"),
+        (STORED, {"precision": "half"}, "unknown precision 'half'"),
         (STORED, {"device": "abacus"}, "cannot use the device 'abacus'"),
     ],
 )

@@ -191,11 +191,29 @@ def test_neither_reads_the_other_names_and_the_pronouns_of_its_gender():
 def test_the_probe_is_fitted_alike_under_a_trainers_half_precision(recipe):
     def weights(half):
         system, corpus = untrained(recipe("gap-best", **LEARNED["gap-best"]))
+        batch = system.datamodule(corpus).training_inputs(range(32), 0)
         with torch.autocast("cpu", enabled=half):
-            system.loss(system.datamodule(corpus).training_inputs(range(32), 0), 0)
+            system.loss(batch, 0)
         return system.state_dict()
 
     torch.testing.assert_close(weights(True), weights(False), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("native", "same"), [(True, False), (False, True)])
+def test_the_processor_decides_the_frozen_encoders_precision(recipe, native, same, monkeypatch):
+    monkeypatch.setattr("lightning_modules.precision.has_bf16", lambda _: native)
+    (auto, corpus), (exact, _) = (
+        untrained(recipe("gap-weighted-bert", precision=value)) for value in ("auto", 32)
+    )
+    vectors = (system.features(corpus.split("dev"))[0]["vectors"] for system in (auto, exact))
+    assert torch.equal(*vectors) == same
+
+
+def test_tokens_are_counted_without_the_encoder(recipe, monkeypatch):
+    example = GapExample("", "Anns met Eva and she won", (0, 4), (9, 12), (17, 20))
+    systems = [untrained(recipe("gap-weighted-bert", encode_markers=on))[0] for on in (False, True)]
+    monkeypatch.setattr("lightning_modules.encoders.frozen_source.load_model", None)
+    assert [system.token_counts([example]) for system in systems] == [[9], [12]]
 
 
 def test_masking_adds_a_copy_of_each_training_example(recipe):

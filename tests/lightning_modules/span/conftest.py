@@ -12,4 +12,7 @@ def recipe(tiny_encoder):
 
 @pytest.fixture(params=HEADS)
 def either_head(recipe, request):
-    return recipe.updated({"head": request.param})
+    features = dict.fromkeys(
+        ("quotation_features", "gated_features"), request.param != "coarse-to-fine"
+    )
+    return recipe.updated({"head": request.param, **features})
