@@ -3,9 +3,9 @@
 from jobs.sweep import main
 
 GRID: dict[str, list[float]] = {
-    "frozen_layers": [0, 3, 6],
-    "encoder_lr": [2e-5, 5e-5],
-    "task_lr": [5e-4, 1.5e-3],
+    "frozen_layers": [3, 5, 7],
+    "encoder_lr": [5e-5, 1e-4],
+    "task_lr": [5e-4, 1e-3],
 }
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ _SMALL = SpanSettings(
     epochs=3,
 )
 _SAMPLE = replace(_SMALL, max_span_width=8, top_span_ratio=0.4, epochs=6)
-_FAST = SpanSettings(
+_START_TO_END = SpanSettings(
     head="start-to-end",
     encoder="FacebookAI/roberta-base",
     encoder_layers=9,
@@ -76,23 +76,32 @@ _FAST = SpanSettings(
     task_lr=1.5e-3,
     epochs=2,
 )
+_FAST = replace(
+    _START_TO_END,
+    quotation_features=True,
+    gated_features=True,
+    decoding="by-name",
+    frozen_layers=7,
+    max_training_segments=3,
+    max_span_width=30,
+    encoder_lr=1e-4,
+    task_lr=1e-3,
+    epochs=4,
+    precision="auto",
+)
 _BEST = replace(
     _FAST,
     encoder="FacebookAI/roberta-large",
     encoder_layers=20,
     frozen_layers=12,
-    max_training_segments=3,
-    max_span_width=30,
-    quotation_features=True,
-    gated_features=True,
     dropout=0.3,
     layer_dropout=0.1,
     encoder_lr=4e-5,
     task_lr=8e-4,
     epochs=10,
-    precision="auto",
 )
-_COREFUD = replace(_FAST, encoder="FacebookAI/xlm-roberta-base", zeros=True, epochs=3)
+# Without what was chosen on English novels.
+_COREFUD = replace(_START_TO_END, encoder="FacebookAI/xlm-roberta-base", zeros=True, epochs=3)
 _SHARED_TASK = {"match": "head", "singletons": "learn"}
 
 PRESETS = {

@@ -19,6 +19,20 @@ from lightning_modules.settings import ONLY_SPEED
 
 DIGITS = 12
 _GUESSES = 300  # grids, for each sweep of release 0.1.0
+# A name also holds the preset's own value of each axis, which no flag can set. So where a preset
+# has changed, names keep the values of its first release.
+_FIRST_VALUES: dict[str, dict[str, Any]] = {
+    "fast-litbank": {
+        "frozen_layers": 6,
+        "encoder_lr": 5e-5,
+        "task_lr": 1.5e-3,
+        "epochs": 2,
+        "max_training_segments": 2,
+        "max_span_width": 20,
+        "decoding": "best-chain",
+    },
+    "gap-best": {"encoder": "google-bert/bert-large-uncased"},
+}
 
 
 def sweep_name(design: Design, corpora: Sequence[Corpus[Any]], workers: int) -> str:
@@ -123,7 +137,8 @@ def _nearest_first(options: Sequence[Sequence[Any]]) -> list[list[Any]]:
 
 
 def _contents(grid: Grid, corpora: Sequence[Corpus[Any]]) -> tuple[Any, ...]:
-    common = grid.common()
+    first = _FIRST_VALUES.get(grid.base.preset, {})
+    common = grid.common().updated({key: first[key] for key in grid.varying if key in first})
     if idle := sorted(ONLY_SPEED.intersection(grid.varying)):
         raise InputError(f"{idle[0]} changes no score, so it cannot be an axis: use --set")
     axes = [

@@ -11,12 +11,14 @@ from lightning_modules.span.head import Scores
 NO_CHAIN = -1
 
 
-def decode(scores: Scores, *, singletons: bool, by_chain: bool = False) -> tuple[Chain, ...]:
+def decode(
+    scores: Scores, *, singletons: bool, by_chain: bool = False, names: Sequence[int] = ()
+) -> tuple[Chain, ...]:
     """Link each span to its best antecedent. An unlinked span above zero is a singleton."""
     is_mention = (scores.mentions > 0).tolist()
     spans = zip(scores.starts.tolist(), scores.ends.tolist(), strict=True)
     chains: dict[int, list[Mention]] = {}
-    for first, bounds in zip(first_spans(scores, by_chain), spans, strict=True):
+    for first, bounds in zip(first_spans(scores, by_chain, names=names), spans, strict=True):
         chains.setdefault(first, []).append(Mention(*bounds))
     return tuple(
         tuple(chain)

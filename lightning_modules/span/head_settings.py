@@ -33,9 +33,10 @@ class HeadSettings(ChainSettings):
     not in the papers, a high mention score cannot outweigh the right antecedent's link score."""
     word_match: bool = False
     """A pair feature that is not in the papers: whether the first and the last words match."""
-    decoding: Literal["best-link", "best-chain"] = "best-link"
+    decoding: Literal["best-link", "best-chain", "by-name"] = "best-link"
     """`best-link` is the papers'. With `best-chain` a span joins the chain whose links are
-    likeliest in sum, which finds more links in long chains."""
+    likeliest in sum, which finds more links in long chains. `by-name` adds the rules for names
+    and narrators that a text longer than the window always gets."""
     mention_loss_weight: float = setting(1.0, least=0)
     """1 is Lu and Ng's loss. With 0, Joshi et al.'s, singletons are not learned."""
 

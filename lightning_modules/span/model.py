@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from datamodules.batching.coref import Window
-from datamodules.document import Document
+from datamodules.document import Chain, Document
+from datamodules.language.characters import Characters
 from datamodules.nodes import from_empty_words, with_empty_words
 from lightning_modules.oracles import restriction
 from lightning_modules.resolver import Resolver
@@ -15,6 +16,7 @@ from lightning_modules.span.decoding import decode, in_words
 from lightning_modules.span.head import Scores, SpanHead
 from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.limits import mention_log_odds, recall_limit, span_budget
+from lightning_modules.span.link_rules import LinkRules
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
 from lightning_modules.span.pruning import Budget
 
@@ -28,7 +30,7 @@ class SpanModel(Resolver[Document, Document]):
 
     @property
     def by_chain(self) -> bool:
-        return self.settings.decoding == "best-chain"
+        return self.settings.decoding != "best-link"
 
     def start_at_the_mention_rate(self, train: Sequence[Document]) -> None:
         """Few spans are mentions. From even odds, the quickest way to lower the summed mention loss
@@ -79,11 +81,25 @@ class SpanModel(Resolver[Document, Document]):
         restrict = restriction(self.settings.oracle, read, spans)
         anaphors = torch.arange(len(spans), device=self.device)
         scores.links = restrict(scores.links, anaphors, scores.antecedents)
-        chains = decode(scores, singletons=inputs.singletons, by_chain=self.by_chain)
-        chains = in_words(chains, words, inputs.singletons)
+        chains = self.chains(scores, read, words, inputs.singletons)
         if self.settings.links_zeros:
             chains = from_empty_words(document, chains)
         return [replace(document, chains=chains)]
+
+    def chains(
+        self, scores: Scores, document: Document, origins: Sequence[int], singletons: bool
+    ) -> tuple[Chain, ...]:
+        """Of a whole document. `origins` has each row's word."""
+        if self.settings.decoding != "by-name":
+            found = decode(scores, singletons=singletons, by_chain=self.by_chain)
+            return in_words(found, origins, singletons)
+        characters = Characters(document)
+        rules = LinkRules(characters, origins)
+        spans = list(zip(scores.starts.tolist(), scores.ends.tolist(), strict=True))
+        scores, names = rules.favouring_the_near(scores, spans), list(map(rules.name, spans))
+        found = decode(scores, singletons=True, by_chain=True, names=names)
+        joined = characters.joined(in_words(found, origins, singletons=True))
+        return tuple(chain for chain in joined if singletons or len(chain) > 1)
 
     @property
     def _learns_mentions(self) -> bool:

@@ -15,7 +15,7 @@ from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts
 from datamodules.language.characters import Characters
 from datamodules.language.speech import quotations
-from lightning_modules.span.decoding import NO_CHAIN, decode, first_spans, in_words
+from lightning_modules.span.decoding import NO_CHAIN, first_spans, in_words
 from lightning_modules.span.head import Scores
 from lightning_modules.span.link_rules import LinkRules
 from lightning_modules.span.memory import Entity, Memory
@@ -32,21 +32,20 @@ class SpanReader:
 
     def together(self, documents: Sequence[Document]) -> list[tuple[Chain, ...]]:
         """The encoder reads their segments as one batch, and the head takes each alone."""
-        documents = [self.data.rows(document) for document in documents]
-        segments = [self.data.segmenter.segments(document) for document in documents]
-        sizes = [len(document.words) for document in documents]
+        as_rows = [self.data.rows(document) for document in documents]
+        segments = [self.data.segmenter.segments(document) for document in as_rows]
+        sizes = [len(document.words) for document in as_rows]
         in_a_row = [
             replace(segment, words=[before + word for word in segment.words])
             for own, before in zip(segments, accumulate(sizes, initial=0), strict=False)
             for segment in own
         ]
         rows = self.model.encoder(self._moved(self.data.segmenter.pad(in_a_row))).split(sizes)
-        singletons, by_chain, found = self.data.corpus.singletons, self.model.by_chain, []
-        for document, own, words in zip(documents, segments, rows, strict=True):
-            layout = self._moved(self.data.window(document, own).layout)
+        singletons, found = self.data.corpus.singletons, []
+        for document, read, own, words in zip(documents, as_rows, segments, rows, strict=True):
+            layout = self._moved(self.data.window(read, own).layout)
             scores = self.model.head(words, layout, None, self.model.budget(len(words)))
-            chains = decode(scores, singletons=singletons, by_chain=by_chain)
-            found.append(in_words(chains, self.data.origins(document), singletons))
+            found.append(self.model.chains(scores, document, self.data.origins(read), singletons))
         return found
 
     def in_windows(

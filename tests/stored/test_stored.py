@@ -12,10 +12,20 @@ from tests.stored.launches import launched
 from tests.stored.release import MODELS, RELEASE, check_predictions, stored_model
 
 NAMES = json.loads((RELEASE / "names.json").read_bytes())
-# The changelog's upgrade step, for a corpus to which the preset's span limits are now fitted.
+# The changelog's upgrade steps, for presets that have changed or whose span limits are now fitted.
+FAST = (
+    " --set=quotation_features=false --set=gated_features=false --set=decoding=best-chain"
+    " --set=max_training_segments=2 --set=max_span_width=20 --set=epochs=2 --set=precision=32"
+)
+FAST_GRID = " --grid=frozen_layers=0,3,6 --grid=encoder_lr=2e-5,5e-5 --grid=task_lr=5e-4,1.5e-3"
 UPGRADES = {
-    "tune/fast_litbank.py --corpus=sample": " --set=top_span_ratio=0.2 --set=max_span_width=20",
+    "tune/fast_litbank.py": FAST + FAST_GRID,
+    "tune/fast_litbank.py --corpus=sample": FAST + FAST_GRID + " --set=top_span_ratio=0.2",
+    "tune/fast_litbank.py --table2 --folds=0,1 --seeds=2": FAST
+    + " --set=frozen_layers=6 --set=encoder_lr=5e-5 --set=task_lr=1.5e-3",
     "tune/demo.py --corpus=litbank --set=oracle=entity-types": " --set=max_span_width=8",
+    "tune/gap_best.py": " --set=encoder=google-bert/bert-large-uncased --set=encode_markers=true"
+    " --set=other_names=false --set=precision=32",
 }
 CHECKPOINTS = sorted(path.parent.name for path in RELEASE.glob("models/*/last.ckpt"))
 

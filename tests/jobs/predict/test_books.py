@@ -71,6 +71,22 @@ def places(text, word, speaker=None):
     return [(at, at) for at, pair in pairs if pair == (word, speaker)]
 
 
+@pytest.mark.parametrize("singletons", [True, False])
+def test_by_name_a_whole_document_gets_a_long_texts_rules(resolver, monkeypatch, singletons):
+    # The head links no two speakers' words.
+    text = document("d", "Ann met a cook . | Ann left .", speakers=("a",) * 5 + ("b",) * 3)
+    data = resolver.datamodule(corpus_of([text], singletons=singletons))
+    alone = [[(3, 3)]] * singletons
+    for decoding, expected in [
+        ("best-chain", [[(0, 0)], [(3, 3)], [(5, 5)]] * singletons),
+        ("by-name", [[(0, 0), (5, 5)], *alone]),
+    ]:
+        settings = resolver.settings.updated({"decoding": decoding})
+        monkeypatch.setattr(resolver, "settings", settings)
+        assert resolve(resolver, text, 100, 8, singletons) == expected
+        assert resolver.resolve([text], data.evaluation_inputs("dev", [0]))[0].spans == expected
+
+
 def test_a_word_keeps_its_quotation_in_the_memory_and_across_windows(resolver):
     text = document("d", 'Ann left . | " Bob left . | Eva left . " | Ann left . | " She left "')
     seen = {}

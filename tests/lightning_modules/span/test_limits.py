@@ -73,15 +73,15 @@ def limits(recipe, corpus):
 
 @pytest.mark.parametrize("preset", ["fast-litbank", "small-litbank", "glove-litbank"])
 def test_our_presets_fit_their_limits_to_the_train_split_unless_they_are_set(preset):
-    mentions = [[(0, 22)], *([(word, word)] for word in range(23, 34))]
+    mentions = [[(0, 32)], *([(word, word)] for word in range(23, 34))]
     dense = corpus_of([document("d", "a " * 39 + "a", mentions)], [SPARSE])
     recipe = find_preset(preset)
-    assert limits(recipe, dense) == (0.3, 25)  # 12 mentions in 40 words
-    assert limits(recipe.updated({"top_span_ratio": 0.2}), dense) == (0.2, 25)
+    assert limits(recipe, dense) == (0.3, 35)  # 12 mentions in 40 words
+    assert limits(recipe.updated({"top_span_ratio": 0.2}), dense) == (0.2, 35)
     assert limits(find_preset("spanbert-large-kbp"), dense) == (0.35, 10)
 
 
 def test_litbank_leaves_them_as_they_are(public_data):
     corpus = load_corpus(str(public_data("litbank")))
-    assert limits(find_preset("fast-litbank"), corpus) == (0.2, 20)
+    assert limits(find_preset("fast-litbank"), corpus) == (0.2, 30)
     assert limits(find_preset("glove-litbank"), corpus) == (0.2, 15)
