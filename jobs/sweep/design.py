@@ -95,10 +95,10 @@ class Design:
         """Of the epochs, which halving trains unless trials fail or end by themselves."""
         settings = self.grid.common().settings
         step = BRACKET if self.search == "optuna" else self.size
+        training = settings.epochs, settings.first_stopping_epoch
+        patient = bool(getattr(settings, "patience", 0))
         planned = sum(
-            planned_epochs(
-                min(step, self.size - done), settings.epochs, settings.first_stopping_epoch
-            )
+            planned_epochs(min(step, self.size - done), *training, patient)
             for done in range(0, self.size, step)
         )
         return planned / (self.size * settings.epochs)

@@ -8,11 +8,13 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 LARGE = 90
 """From this many points on, a third continues, plus those that a Gaussian process picks."""
 _HALVES, _THIRDS = (15, 25, 40, 60), (5, 15, 30, 50)  # rungs, in percent of the training
+_PATIENT_LENGTH = Fraction(2, 3)  # of the epochs, which a training with patience is taken to last
 _SECOND_CHANCES = 15  # percent of the points
 _PICKING_ROUNDS = 16  # at most, so that a large grid keeps a cluster busy
 # With `epochs`, because a longer training has had more of them at each rung.
@@ -30,10 +32,12 @@ class Candidate:
     first: int = 1
     """The first epoch after which it may be compared."""
     patient: bool = False
-    """Whether it trains until it stops improving. A low rate then takes longer to catch up."""
+    """Whether it trains until it stops improving. `epochs` is then a limit that few reach, and a
+    low rate takes longer to catch up."""
 
     def rung(self, percent: int) -> int:
-        return self.first - 1 + math.ceil((self.epochs - self.first + 1) * percent / 100)
+        length = (self.epochs - self.first + 1) * (_PATIENT_LENGTH if self.patient else 1)
+        return self.first - 1 + math.ceil(length * percent / 100)
 
 
 def halve(candidates: Sequence[Candidate]) -> Iterator[dict[Candidate, int]]:
@@ -55,9 +59,9 @@ def halve(candidates: Sequence[Candidate]) -> Iterator[dict[Candidate, int]]:
         yield from _second_chances(candidates, alive)
 
 
-def planned_epochs(count: int, epochs: int, first: int = 1) -> int:
+def planned_epochs(count: int, epochs: int, first: int = 1, patient: bool = False) -> int:
     """What halving trains for this many points, if none fails or ends by itself."""
-    alike = Candidate({}, epochs, lambda _: 0, first)
+    alike = Candidate({}, epochs, lambda _: 0, first, patient)
     divisor, rungs = _plan(count)
     alive, reached, total = count, 0, 0
     for percent in rungs:

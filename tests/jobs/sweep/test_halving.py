@@ -49,9 +49,10 @@ def test_each_learning_rate_survives_the_first_rung_and_no_later_one():
     assert rounds(flat(range(8), dropout=rates["task_lr"]))[1] == ([4, 5, 6, 7], 5)
 
 
-def test_with_patience_each_learning_rate_survives_the_second_rung_too():
+def test_with_patience_rungs_are_earlier_and_each_learning_rate_survives_two():
     patient = [replace(one, patient=True) for one in flat(range(8), task_lr=[1] * 4 + [2] * 4)]
-    assert rounds(patient)[1:4] == [([2, 3, 6, 7], 5), ([3, 7], 8), ([7], 20)]
+    assert rounds(patient) == [([*range(8)], 2), ([2, 3, 6, 7], 4), ([3, 7], 6), ([7], 20)]
+    assert planned_epochs(8, 20, patient=True) == 4 * 2 + 2 * 4 + 6 + 20
 
 
 def test_a_failed_candidate_takes_no_place():
