@@ -1,9 +1,15 @@
 """Which precision a processor runs a model in, and whether a GPU may round products to TF32."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+
+# In bf16 a CPU compiles a kernel for each shape of product, and two caches keep 1,024 each. Texts
+# seldom repeat a shape, so those would only fill a gigabyte. They read these at their first use.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 def for_training(precision: str, device_type: str) -> str:

@@ -1,7 +1,11 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 
-from lightning_modules.precision import for_prediction, for_training
+from lightning_modules.precision import for_prediction, for_training, has_bf16
 
 HALF = "bf16-mixed"
 
@@ -30,3 +34,22 @@ def test_the_processor_decides(setting, device, native, training, prediction, mo
         training,
         prediction,
     )
+
+
+MANY_SHAPES = """
+import resource, torch, lightning_modules.precision
+
+weight = torch.ones(256, 256).bfloat16()
+for rows in range(1100, 100, -1):
+    torch.nn.functional.linear(torch.ones(rows, 256).bfloat16(), weight)
+    if rows in (1000, 101):
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000)
+"""
+
+
+@pytest.mark.skipif(not has_bf16("cpu"), reason="needs a CPU with bf16 instructions")
+def test_memory_does_not_grow_with_the_shapes_that_bf16_has_seen():
+    fresh = {name: value for name, value in os.environ.items() if "CACHE_CAPACITY" not in name}
+    printed = subprocess.check_output([sys.executable, "-c", MANY_SHAPES], env=fresh)
+    early, late = map(int, printed.split())
+    assert late - early < 30  # megabytes
