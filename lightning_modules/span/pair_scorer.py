@@ -65,7 +65,8 @@ class PairScorer(nn.Module):
             pairs = features.between(rows, columns)  # [rows, columns, features]
             hidden = pairs @ self.features + as_anaphor[rows, None]  # [rows, columns, narrow]
             scores = self.output(hidden.add_(as_antecedent[columns]).relu_()).squeeze(2).float()
-            scores = scores + (pairs @ direct[rows, :, None]).squeeze(2)
+            # Not `bmm`, which on CUDA would need a C compiler for this shape.
+            scores = scores + (pairs * direct[rows, None]).sum(2)
             scores = scores + queries[rows] @ spans[columns].T
             scores = scores + anaphoric[rows, None] + sureness[columns]
             scores = scores.masked_fill(positions[rows, None] <= positions[columns], -torch.inf)
