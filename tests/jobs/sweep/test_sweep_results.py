@@ -59,6 +59,8 @@ def train(progress, trial, *scores):
 def launch(empty_store, tmp_path, monkeypatch):
     """Runs a sweep without Ray. `work` takes its progress and its trials, and trains some."""
     shutil.copy(empty_store, tmp_path)
+    # Nothing is trained, so the preset's encoder need not have been downloaded.
+    monkeypatch.setattr("lightning_modules.span.resolver.SpanResolver.check", lambda settings: None)
 
     def run(design, work):
         @contextmanager
