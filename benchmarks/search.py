@@ -23,6 +23,7 @@ from jobs.sweep.asha import Asha
 from jobs.sweep.halving import Candidate, halve
 
 POINTS, DRAWS, WHOLE_DRAWS = 27, 200, 20
+RATES = ("learning_rate", "encoder_lr", "task_lr")
 FIGURES = ("found", "regret", "cost")
 
 
@@ -40,7 +41,7 @@ class Replayed:
 
 
 def halving(trials: Sequence[Replayed]) -> None:
-    candidates = {Candidate(t.settings, len(t.best), t.merit): t for t in trials}
+    candidates = {Candidate(t.settings, len(t.best), t.merit, rates=RATES): t for t in trials}
     for goals in halve(list(candidates)):
         for candidate, epoch in goals.items():
             candidates[candidate].paid = epoch

@@ -3,7 +3,7 @@
 import ast
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import Field, fields
+from dataclasses import fields
 from enum import EnumType
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +15,7 @@ from typer.main import get_command
 from jobs.cli import app
 from jobs.presets import PRESETS, SYSTEMS
 from jobs.sweep import main
-from lightning_modules.settings import Settings
+from lightning_modules.settings import Marks, Settings, marks_of
 
 REFERENCE = Path(__file__).parent / "reference"
 MARK = "<!-- `make docs` writes the rest of this page from the code. -->\n"
@@ -105,9 +105,14 @@ def _fields(kind: type, inherited: Sequence[Sequence[str]] = ()) -> str:
 
 
 def _rows(kind: type) -> list[tuple[str, str, str, str]]:
-    types, texts = get_type_hints(kind), meanings(kind)
+    types, texts, marks = get_type_hints(kind), meanings(kind), marks_of(kind)
     return [
-        (_code(spec.name), _code(spec.default), _values(spec, types[spec.name]), texts[spec.name])
+        (
+            _code(spec.name),
+            _code(spec.default),
+            _values(marks[spec.name], types[spec.name]),
+            texts[spec.name],
+        )
         for spec in fields(kind)
     ]
 
@@ -126,8 +131,8 @@ def meanings(kind: type) -> dict[str, str]:
     return found
 
 
-def _values(spec: Field[Any], kind: Any) -> str:
-    limits = ((word, spec.metadata.get(key)) for key, word in _LIMITS.items())
+def _values(marks: Marks, kind: Any) -> str:
+    limits = ((word, getattr(marks, key)) for key, word in _LIMITS.items())
     bounds = " ".join(f"{word} {limit:,}" for word, limit in limits if limit is not None)
     return ", ".join(map(_code, get_args(kind))) or bounds
 

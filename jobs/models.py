@@ -199,7 +199,7 @@ def _recipe(card: Mapping[str, Any]) -> Recipe:
             f" {card['system']!r}); upgrade to load it"
         )
     system, corpus = SYSTEMS[card["system"]], card["corpus"]
-    settings = system.settings().updated({"tf32": False} | card["settings"])  # as it was trained
+    settings = system.settings.stored(card["settings"])
     return Recipe(
         system, corpus["name"], settings, corpus["options"], card["preset"], card["stand_ins"]
     )

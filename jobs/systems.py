@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
@@ -13,7 +13,7 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError, unknown_name
 from datamodules.files.storage import expanded
 from datamodules.plugins import Place, Table, place, plugins
-from lightning_modules.settings import ONLY_SPEED, Settings, checked
+from lightning_modules.settings import Settings, checked, marks_of
 from lightning_modules.span.limits import fitting_ratio, fitting_width
 
 if TYPE_CHECKING:
@@ -165,9 +165,8 @@ class Recipe:
         for key in changes:
             if key not in before:
                 raise unknown_name("setting", key, before)
-        specs = (*fields(self.settings), *fields(self.options))
-        paths = {spec.name for spec in specs if spec.metadata.get("path")}
-        located = {k: _located(k, str(v)) if k in paths else v for k, v in changes.items()}
+        marks = marks_of(type(self.settings)) | marks_of(type(self.options))
+        located = {k: _located(k, str(v)) if marks[k].path else v for k, v in changes.items()}
         own = {key: value for key, value in located.items() if key in self.settings.flat()}
         options = {key: value for key, value in located.items() if key not in own}
         changed = replace(
@@ -184,7 +183,9 @@ class Recipe:
             held = f"{refused[0]}={before[refused[0]]}"
             raise InputError(f"{refused[0]} cannot change with --init: the weights are for {held}")
         differences = {
-            k: v for k, v in after.items() if v != before[k] and k not in _SAME_EXPERIMENT
+            k: v
+            for k, v in after.items()
+            if v != before[k] and (k == "corpus" or marks[k].stand_in)
         }
         return replace(changed, stand_ins={**self.stand_ins, **differences})
 
@@ -207,7 +208,6 @@ _FITTING: dict[str, Callable[[Corpus[Any], Any], float]] = {
 ENCODERS: Table[Place] = Table("ENCODERS", {})
 """A plugin's names for folders or Hub models."""
 SPAN_LIMITS = frozenset({"max_span_width", "top_span_ratio"})
-_SAME_EXPERIMENT = {"seed", "fold", "gradient_checkpointing", "tf32", *ONLY_SPEED}
 
 
 def _located(key: str, value: str) -> str:

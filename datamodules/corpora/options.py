@@ -8,7 +8,7 @@ from datamodules.document import Match
 
 @dataclass(frozen=True, kw_only=True)
 class CorpusOptions:
-    fold: int = 0
+    fold: int = field(default=0, metadata={"stand_in": False})
     """Which of LitBank's ten folds, from 0."""
     singletons: Literal["auto", "keep", "drop", "learn"] = "auto"
     """Whether chains of one mention are learned and scored. `auto`: if the corpus has them.

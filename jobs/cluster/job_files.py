@@ -1,7 +1,7 @@
 """What workers need to load what the driver would: its local files, and its Hub commits."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -64,5 +64,5 @@ def path_settings(settings: Settings) -> dict[str, str]:
     """Those that training reads. A starting model of chains holds its own encoder and vectors."""
     if settings.init and isinstance(settings, ChainSettings):
         return {"init": settings.init}
-    named = {s.name: getattr(settings, s.name) for s in fields(settings) if s.metadata.get("path")}
+    named = {key: getattr(settings, key) for key in settings.named(path=True)}
     return {key: value for key, value in named.items() if value}

@@ -26,15 +26,6 @@ from jobs.systems import Recipe, Scores
 from jobs.tracking.run import Run, describe_error
 from lightning_modules.windowing import Windowing
 
-INFERENCE_SETTINGS = {
-    "decoding",
-    "oracle",
-    "precision",
-    "tf32",
-    "top_span_ratio",
-    "max_top_antecedents",
-    "max_segment_length",
-}
 _SCORING = {("match", "head"), ("match", "partial"), ("singletons", "learn")}
 """The corpus options that say how a model is scored, and so go with it to any corpus."""
 
@@ -130,7 +121,9 @@ def pointed_at(model: Model, source: str, changes: Mapping[str, Any]) -> tuple[M
     """
     trained = model.recipe
     recipe = trained.updated(changes, source)
-    fixed = changes.keys() & recipe.settings.flat().keys() - INFERENCE_SETTINGS
+    fixed = changes.keys() & recipe.settings.flat().keys() - {
+        *recipe.settings.named(role="inference")
+    }
     if model.folder and fixed:
         raise InputError(f"{min(fixed)} is fixed once a model is trained")
     refuse_to_leave_gold_mentions(model, oracle_of(recipe.settings))

@@ -14,7 +14,7 @@ from jobs.cluster.job_files import local_paths
 from jobs.cluster.shared_file import content_digest
 from jobs.systems import Recipe
 from lightning_modules.encoders.released import place_of
-from lightning_modules.settings import ONLY_SPEED, Settings
+from lightning_modules.settings import Settings
 
 # Each setting's default when it was released. A sweep's name leaves these values out.
 _FIRST_DEFAULTS = json.loads(Path(__file__).with_name("first_defaults.json").read_bytes())
@@ -70,4 +70,6 @@ def by_content(settings: Settings) -> dict[str, Any]:
         key: content_digest(place_of(name), without=["README.md"] * (key == "init"))
         for key, name in local_paths(settings).items()
     }
-    return {k: v for k, v in settings.flat().items() if k not in ONLY_SPEED} | files
+    return {
+        k: v for k, v in settings.flat().items() if k not in settings.named(role="speed")
+    } | files

@@ -7,15 +7,6 @@ from datamodules.errors import InputError
 from lightning_modules.settings import Settings
 
 _SIGNS = ("OutOfMemoryError", "MemoryError:", "can't allocate memory", "low on memory")
-_SIZES = (
-    "batch_size",
-    "max_training_segments",
-    "max_training_sentences",
-    "max_segment_length",
-    "top_span_ratio",
-    "max_top_antecedents",
-    "ffnn_size",
-)
 
 
 def is_out_of_memory(description: str) -> bool:
@@ -28,7 +19,7 @@ def memory_advice(settings: Settings) -> str:
     ways = ["run fewer trials at once", "set precision=bf16-mixed"]
     if "gradient_checkpointing" in known:
         ways[-1] += " or gradient_checkpointing=true"
-    if sizes := [name for name in _SIZES if name in known]:
+    if sizes := settings.named(memory="costs"):
         ways.append(f"lower one of {', '.join(sizes)}")
     return f"out of memory: {'; or '.join(ways)}"
 

@@ -13,8 +13,7 @@ from jobs.runners.code_digest import code_digests
 from jobs.systems import Recipe
 from lightning_modules.encoders.hub import COMMITS, commit_of
 from lightning_modules.encoders.released import names_a_file, place_of
-from lightning_modules.gap.settings import NO_ENCODER, HeuristicSettings
-from lightning_modules.ranker.settings import RankerSettings
+from lightning_modules.gap.settings import NO_ENCODER
 from lightning_modules.settings import Settings
 
 _COMMIT = "commit."
@@ -52,7 +51,7 @@ def pin(stored: Mapping[str, str]) -> None:
 
 def spacy_model(settings: Settings) -> dict[str, str]:
     with suppress(InputError):
-        if _parses(settings):
+        if settings.parses:
             return {syntax.MODEL: syntax.model_version()}
     return {}
 
@@ -66,17 +65,3 @@ def _hub_names(settings: Settings) -> Iterator[str]:
     for name in path_settings(settings).values():
         if not (name == NO_ENCODER or names_a_file(name) or place_of(name).exists()):
             yield name
-
-
-def _parses(settings: Settings) -> bool:
-    """Whether training can call spaCy's parser."""
-    if isinstance(settings, HeuristicSettings):
-        return settings.heuristic != "random"
-    values = settings.flat()
-    return (
-        isinstance(settings, RankerSettings)
-        or values.get("syntax", False)
-        or values.get("encoder") == NO_ENCODER
-        or values.get("oracle") == "entity-types"
-        or values.get("perturb", "none") != "none"
-    )

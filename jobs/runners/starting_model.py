@@ -7,23 +7,9 @@ from typing import Any
 
 from datamodules.errors import InputError
 from jobs.models import Model
-from jobs.runners.evaluate import INFERENCE_SETTINGS, for_another_corpus
+from jobs.runners.evaluate import for_another_corpus
 from jobs.runners.find_model import find_model
 from jobs.systems import Recipe
-from lightning_modules.settings import ONLY_SPEED
-
-_FROM_PRESET = {
-    *("epochs", "seed", "patience", "oracle", "perturb", "batch_size", "pairs_per_step"),
-    *("task_lr", "encoder_lr", "layer_lr", "lr_decay", "lr_schedule", "warmup_ratio"),
-    *("weight_decay", "max_grad_norm", "gradient_checkpointing", "training_windows"),
-    *ONLY_SPEED,
-    *("dropout", "encoder_dropout", "layer_dropout"),
-    *("lexical_dropout", "lstm_dropout", "embedding_dropout"),
-    *("max_training_sentences", "mask_rate", "mask_token", "ranking_loss", "shortlist", "margin"),
-    *("alpha_wl", "alpha_fa", "alpha_fn", "top_pairs_share", "ranking_share", "rms_epsilon"),
-    *("all_pairs_lr", "top_pairs_lr", "ranking_lr", "reward_lr", "all_pairs_l2", "l2"),
-}
-"""How to train. Every other setting is the model's."""
 
 
 @contextmanager
@@ -66,22 +52,13 @@ def _start(model: Model, preset: Recipe | None, corpus: str | None) -> Recipe:
             where,
         )
     init = {"init": str(model.folder)}
-    training = {key: value for key, value in preset.settings.flat().items() if key in _FROM_PRESET}
+    training = {
+        key: getattr(preset.settings, key) for key in preset.settings.named(from_model=False)
+    }
     return replace(
         preset,
         settings=own.settings.updated(training | init),
         stand_ins={**preset.stand_ins, **init},
         from_corpus=frozenset(),
-        fixed=_fixed(own.settings.flat()),
+        fixed=own.settings.fixed(),
     )
-
-
-def _fixed(settings: Mapping[str, Any]) -> frozenset[str]:
-    """One that is not known here, such as a plugin's, may shape the weights."""
-    free = _FROM_PRESET | INFERENCE_SETTINGS | {"frozen_layers", "mention_loss_weight", "zeros"}
-    free |= {"possessive_endings", "mention_filters"}
-    if settings.get("head") != "coarse-to-fine":  # which has an embedding for each distance
-        free.add("max_training_segments")
-    if settings.get("head") in ("f-coref", "lingmess"):  # the others have one for each width
-        free.add("max_span_width")
-    return frozenset(settings) - free

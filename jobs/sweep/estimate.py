@@ -26,7 +26,6 @@ from jobs.sweep.study import Sweep
 from jobs.systems import Recipe
 from jobs.trials.launch import LaunchOptions
 
-_SAVINGS = {"frozen_layers", "gradient_checkpointing"}  # a higher value takes less memory
 _PAUSES = 2  # a trial has about this many attempts under halving: 1 + 1/2 + 1/4 + ...
 
 
@@ -116,7 +115,8 @@ def _corners(sweep: Sweep) -> list[dict[str, Any]]:
     """Every number at its cheap end and at its costly one, with each value of an axis of text."""
     if sweep.design.ablations:
         return sweep.design.points()
-    axes = {k: sorted(values, reverse=k in _SAVINGS) for k, values in sweep.grid.axes.items()}
+    savings = sweep.common.settings.named(memory="saves")
+    axes = {k: sorted(values, reverse=k in savings) for k, values in sweep.grid.axes.items()}
     texts = {key: values for key, values in axes.items() if isinstance(values[0], str)}
     points = (
         {key: values[end] for key, values in axes.items()}

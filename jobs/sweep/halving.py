@@ -6,7 +6,7 @@ makes the same ones, and a reused trial that has trained further gains nothing b
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -17,8 +17,6 @@ _HALVES, _THIRDS = (15, 25, 40, 60), (5, 15, 30, 50)  # rungs, in percent of the
 _PATIENT_LENGTH = Fraction(2, 3)  # of the epochs, which a training with patience is taken to last
 _SECOND_CHANCES = 15  # percent of the points
 _PICKING_ROUNDS = 16  # at most, so that a large grid keeps a cluster busy
-# With `epochs`, because a longer training has had more of them at each rung.
-_RATES = {"encoder_lr", "task_lr", "ranking_lr", "reward_lr", "learning_rate", "epochs"}
 _OPTIMISM = 1.5  # standard deviations
 
 
@@ -34,6 +32,8 @@ class Candidate:
     patient: bool = False
     """Whether it trains until it stops improving. `epochs` is then a limit that few reach, and a
     low rate takes longer to catch up."""
+    rates: Collection[str] = ()
+    """The settings that decide how soon it learns."""
 
     def rung(self, percent: int) -> int:
         length = (self.epochs - self.first + 1) * (_PATIENT_LENGTH if self.patient else 1)
@@ -93,7 +93,7 @@ def _ranked(goals: Mapping[Candidate, int], *, by_rate: bool) -> list[Candidate]
         return ranking
     places, seen = {}, Counter[tuple[Any, ...]]()
     for one in ranking:
-        rates = tuple(value for key, value in one.settings.items() if key in _RATES)
+        rates = tuple(value for key, value in one.settings.items() if key in one.rates)
         places[one] = seen[rates]
         seen[rates] += 1
     return sorted(ranking, key=places.__getitem__)

@@ -15,7 +15,6 @@ from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.systems import Recipe
 from jobs.trials.study import Records
-from lightning_modules.settings import ONLY_SPEED
 
 DIGITS = 12
 _GUESSES = 300  # grids, for each sweep of release 0.1.0
@@ -139,7 +138,7 @@ def _nearest_first(options: Sequence[Sequence[Any]]) -> list[list[Any]]:
 def _contents(grid: Grid, corpora: Sequence[Corpus[Any]]) -> tuple[Any, ...]:
     first = _FIRST_VALUES.get(grid.base.preset, {})
     common = grid.common().updated({key: first[key] for key in grid.varying if key in first})
-    if idle := sorted(ONLY_SPEED.intersection(grid.varying)):
+    if idle := sorted({*common.settings.named(role="speed")} & {*grid.varying}):
         raise InputError(f"{idle[0]} changes no score, so it cannot be an axis: use --set")
     axes = [
         (key, [by_content(common.settings.updated({key: v}))[key] for v in grid.axes[key]])

@@ -64,6 +64,7 @@ def _candidate(design: Design, point: Point) -> Candidate:
         partial(_merit, grid.base.system, point),
         settings.first_stopping_epoch,
         bool(getattr(settings, "patience", 0)),
+        settings.named(rate=True),
     )
 
 

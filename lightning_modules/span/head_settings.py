@@ -6,39 +6,45 @@ from typing import Literal
 from lightning_modules.chain_settings import ChainSettings
 from lightning_modules.settings import setting
 
+FASTCOREF_HEADS = ("f-coref", "lingmess")
+_OTHER_HEADS = {"head": ("start-to-end", *FASTCOREF_HEADS)}
+
 
 @dataclass(frozen=True, kw_only=True)
 class HeadSettings(ChainSettings):
-    max_span_width: int = setting(30, least=1, most=1000)
+    max_span_width: int = setting(30, least=1, most=1000, role="weights")
     """The widest candidate, in words. Wider gold mentions stay in the key."""
-    top_span_ratio: float = setting(0.4, above=0, most=1)
+    top_span_ratio: float = setting(0.4, above=0, most=1, role="inference", memory="costs")
     """Spans kept per word. Outside training, so is every further span that scores as a mention,
     unless `mention_loss_weight` is 0."""
-    max_top_antecedents: int = setting(50, least=1)
+    max_top_antecedents: int = setting(50, least=1, role="inference", memory="costs")
     """Antecedents per span that reach the fine scorer."""
-    coref_depth: int = setting(2, least=1, most=10)
+    coref_depth: int = setting(2, least=1, most=10, role="weights", ignored_when=_OTHER_HEADS)
     """Rounds of fine scoring. Span vectors are refined between rounds."""
-    ffnn_size: int = setting(3000, least=1)
+    ffnn_size: int = setting(3000, least=1, role="weights", memory="costs")
     """The size of the scorers' hidden layers."""
-    ffnn_depth: int = setting(1, least=1, most=10)
+    ffnn_depth: int = setting(1, least=1, most=10, role="weights", ignored_when=_OTHER_HEADS)
     """The number of the scorers' hidden layers."""
-    feature_size: int = setting(20, least=1)
+    feature_size: int = setting(20, least=1, role="weights", ignored_when={"head": FASTCOREF_HEADS})
     """The size of the width, speaker, genre and distance embeddings."""
     dropout: float = setting(0.3, least=0, most=0.95)
-    """In the head."""
-    priors: bool = True
+    """The dropout in the head."""
+    priors: bool = setting(True, role="weights", ignored_when=_OTHER_HEADS)
     """Joshi et al.'s width prior on a mention's score, and distance prior on a coarse score."""
-    link_mention_scores: Literal["logit", "log-probability"] = "logit"
+    link_mention_scores: Literal["logit", "log-probability"] = setting(
+        "logit", role="weights", ignored_when=_OTHER_HEADS
+    )
     """What two spans' mention scores add to their link's score. With `log-probability`, which is
     not in the papers, a high mention score cannot outweigh the right antecedent's link score."""
-    word_match: bool = False
+    word_match: bool = setting(False, role="weights", ignored_when=_OTHER_HEADS)
     """A pair feature that is not in the papers: whether the first and the last words match."""
-    decoding: Literal["best-link", "best-chain", "by-name"] = "best-link"
+    decoding: Literal["best-link", "best-chain", "by-name"] = setting("best-link", role="inference")
     """`best-link` is the papers'. With `best-chain` a span joins the chain whose links are
     likeliest in sum, which finds more links in long chains. `by-name` adds the rules for names
     and narrators that a text longer than the window always gets."""
-    mention_loss_weight: float = setting(1.0, least=0)
-    """1 is Lu and Ng's loss. With 0, Joshi et al.'s, singletons are not learned."""
+    mention_loss_weight: float = setting(1.0, least=0, from_model=True)
+    """The weight of the mention loss. 1 is Lu and Ng's loss. With 0, Joshi et al.'s, singletons are
+    not learned."""
 
     @property
     def links_zeros(self) -> bool:

@@ -4,35 +4,39 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lightning_modules.settings import setting
-from lightning_modules.span.head_settings import HeadSettings
+from lightning_modules.span.head_settings import FASTCOREF_HEADS, HeadSettings
+
+_NOT_START_TO_END = {"head": ("coarse-to-fine", *FASTCOREF_HEADS)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class SpanSettings(HeadSettings):
-    head: Literal["coarse-to-fine", "start-to-end", "f-coref", "lingmess"] = "coarse-to-fine"
+    head: Literal["coarse-to-fine", "start-to-end", "f-coref", "lingmess"] = setting(
+        "coarse-to-fine", role="weights"
+    )
     """`coarse-to-fine` is the papers'. `start-to-end` is much quicker. The last two are those
     of fastcoref's models."""
-    quotation_features: bool = False
+    quotation_features: bool = setting(False, role="weights", ignored_when=_NOT_START_TO_END)
     """Tell the start-to-end head whether two spans are in one quotation, in nearby ones, or both
     outside any."""
-    gated_features: bool = False
+    gated_features: bool = setting(False, role="weights", ignored_when=_NOT_START_TO_END)
     """In the start-to-end head, each span weighs the pair features in its own way: a name by the
     words, say, and a pronoun by the distance."""
-    rows: Literal["words", "fastcoref", "coref-hoi", "joshi"] = "words"
+    rows: Literal["words", "fastcoref", "coref-hoi", "joshi"] = setting("words", role="weights")
     """What spans are made of, and widths and the ratio count: words, or subtokens as that tool
     lays them out."""
-    encoder: str = setting("SpanBERT/spanbert-base-cased", path=True)
+    encoder: str = setting("SpanBERT/spanbert-base-cased", path=True, role="weights")
     """A Hugging Face model's name or folder."""
-    encoder_layers: int = setting(0, least=0)
+    encoder_layers: int = setting(0, least=0, role="weights")
     """Use only this many of the encoder's lowest layers; 0 uses all."""
-    frozen_layers: int = setting(0, least=0)
+    frozen_layers: int = setting(0, least=0, from_model=True, memory="saves")
     """Train neither the embeddings nor this many of the lowest layers; 0 trains everything."""
-    frozen_cache_mb: int = setting(0, least=0)
+    frozen_cache_mb: int = setting(0, least=0, role="speed", stand_in=False)
     """Memory in which training on a CPU keeps the frozen layers' output, so that later epochs skip
     them. It changes no score. It is used with `encoder_dropout=false`, for BERT and RoBERTa."""
-    max_segment_length: int = setting(384, least=3)
+    max_segment_length: int = setting(384, least=3, role="inference", memory="costs")
     """Subtokens that the encoder reads at once, special tokens included."""
-    max_training_segments: int = setting(3, least=1, most=10_000)
+    max_training_segments: int = setting(3, least=1, most=10_000, role="weights", memory="costs")
     """Consecutive segments in a training window. Evaluation reads whole documents."""
     training_windows: Literal["random", "all"] = "random"
     """`random`: one window a document an epoch, as in the papers. `all`: windows cover each
@@ -43,20 +47,20 @@ class SpanSettings(HeadSettings):
     """Above 0, the dropout on what a trained layer of BERT or RoBERTa adds to its input, even with
     `encoder_dropout=false`. Unlike dropout on attention, it costs little."""
 
-    zeros: bool = False
+    zeros: bool = setting(False, from_model=True)
     """Read the empty nodes of CoNLL-U as words, and so link the zeros that the input gives."""
 
-    encoder_lr: float = setting(2e-5, least=0, most=1)
+    encoder_lr: float = setting(2e-5, least=0, most=1, rate=True)
     """The encoder's learning rate; 0 freezes it."""
-    task_lr: float = setting(1e-4, least=0, most=1)
+    task_lr: float = setting(1e-4, least=0, most=1, rate=True)
     """The head's learning rate."""
     warmup_ratio: float = setting(0.1, least=0, most=1)
     """The share of the steps over which the encoder's rate rises."""
     weight_decay: float = setting(0.01, least=0, most=1)
-    """On the encoder's matrices."""
+    """The weight decay on the encoder's matrices."""
     max_grad_norm: float = setting(1.0, above=0)
     """The encoder's and the head's gradients are clipped separately."""
-    gradient_checkpointing: bool = False
+    gradient_checkpointing: bool = setting(False, memory="saves", stand_in=False)
     """Recompute the encoder's activations, to save memory."""
     patience: int = setting(0, least=0)
     """Stop after this many epochs with no better dev score; 0 never stops."""
@@ -66,3 +70,11 @@ class SpanSettings(HeadSettings):
         return (
             self.frozen_cache_mb * 10**6 if self.frozen_layers and not self.encoder_dropout else 0
         )
+
+    def fixed(self) -> frozenset[str]:
+        free = set()
+        if self.head != "coarse-to-fine":  # which has an embedding for each distance
+            free.add("max_training_segments")
+        if self.head in FASTCOREF_HEADS:  # the others have one for each width
+            free.add("max_span_width")
+        return super().fixed() - free

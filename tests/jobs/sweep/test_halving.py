@@ -15,7 +15,13 @@ from jobs.sweep.halving import LARGE, Candidate, halve, planned_epochs
 def flat(scores, epochs=20, first=1, **axes):
     """Candidates whose scores never change."""
     return [
-        Candidate({k: v[at] for k, v in axes.items()}, epochs, lambda _, s=score: s, first)
+        Candidate(
+            {k: v[at] for k, v in axes.items()},
+            epochs,
+            lambda _, s=score: s,
+            first,
+            rates=["task_lr", "encoder_lr"],
+        )
         for at, score in enumerate(scores)
     ]
 
