@@ -18,7 +18,7 @@ Node = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Share:
+class TrialResources:
     """What one job takes from the cluster, and how many such jobs fit at once."""
 
     workers: int
@@ -35,10 +35,10 @@ class Share:
 
 def divide(
     nodes: Sequence[Node], workers: int, jobs: int, per_gpu: int | None = None, usual: int = 1
-) -> Share:
-    """A GPU a worker where there are GPUs, else the cores divided among the workers that run.
+) -> TrialResources:
+    """Divide the nodes among jobs: a GPU a worker, or without GPUs an equal part of the cores.
 
-    Places are counted node by node: a worker cannot use a core here and a core there.
+    Room is counted node by node, as one worker cannot use the cores of two nodes.
     Without `per_gpu`, up to `usual` jobs of one worker share a GPU where there are too few.
     """
     cores = [int(node.get("CPU", 0)) for node in nodes]
@@ -56,7 +56,7 @@ def divide(
     places = sum(room)
     if workers > places:
         raise InputError(f"{workers} workers need a {unit} each, and there are {places}")
-    share = Share(workers, cpus=1, gpus=0, concurrent=min(jobs, places // workers))
+    share = TrialResources(workers, cpus=1, gpus=0, concurrent=min(jobs, places // workers))
     if any(gpus):
         # Gradients cross a network slowly, and an autoscaler would choose its smallest nodes.
         if workers > 1 and (whole := sum(count // workers for count in room)):
@@ -70,20 +70,23 @@ def divide(
     return replace(share, cpus=max(n for n in sizes if sum(c // n for c in cores) >= wanted))
 
 
-def share(workers: int, jobs: int = 1, per_gpu: int | None = None, usual: int = 1) -> Share:
-    """On the cluster as large as it can become: asking for more is what makes it grow."""
+def share(
+    workers: int, jobs: int = 1, per_gpu: int | None = None, usual: int = 1
+) -> TrialResources:
+    """Divide the cluster at its largest possible size, as an autoscaler grows only on demand."""
     largest = max(live_nodes(), possible_nodes(), key=_size)
     return divide(largest, workers, jobs, per_gpu, usual)
 
 
 def live_nodes() -> list[Node]:
+    """Return the resources of each running node."""
     import ray
 
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 def possible_nodes() -> list[Node]:
-    """The most that an autoscaler may start. A machine that it has yet to meet has no resources."""
+    """Return the nodes that an autoscaler may start. One of unknown size has no resources."""
     if groups := node_groups():
         return [
             resources
@@ -94,7 +97,7 @@ def possible_nodes() -> list[Node]:
 
 
 def launcher_nodes(path: Path) -> list[Node]:
-    """The nodes that a cluster file allows, for the autoscaler that does not tell Ray of them."""
+    """Return the nodes that a cluster file allows, as `ray up` does not tell Ray of them."""
     config = yaml.safe_load(path.read_text()) if path.is_file() else None
     if not (config and (kinds := config.get("available_node_types"))):
         return []

@@ -1,4 +1,4 @@
-"""Reaches Ray: the cluster that this process is on, or else a private one on loopback."""
+"""Connects to Ray: the cluster that this process is on, or else a private one on loopback."""
 
 import logging
 import os
@@ -37,7 +37,7 @@ _private = False
 
 @contextmanager
 def connected() -> Iterator[None]:
-    """Ray, for the length of the block."""
+    """Connect to Ray for the length of the block. An existing connection is used and left open."""
     global _private
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     address = os.environ.get("RAY_ADDRESS") or ("auto" if _on_head_node() else "local")
@@ -64,25 +64,29 @@ def connected() -> Iterator[None]:
 
 
 def can_have_other_nodes() -> bool:
-    """Nodes can join any cluster that a job did not start for itself."""
+    """Whether nodes can join this cluster. They can join any but a private one."""
     import ray
 
     return ray.is_initialized() and not _private
 
 
 def has_other_nodes() -> bool:
-    """Now, or once its autoscaler has started them."""
+    """Whether the cluster has other nodes, or has an autoscaler that can start some."""
     return can_have_other_nodes() and max(len(live_nodes()), len(possible_nodes())) > 1
 
 
 def this_node() -> str:
+    """Return Ray's id of the node that this process runs on."""
     import ray
 
     return str(ray.get_runtime_context().get_node_id())
 
 
 def _start(home: Path, options: Mapping[str, Any]) -> None:
-    """Ray gives its agents 15 seconds and a node 30, with no setting. So a slow start is redone."""
+    """Start a private Ray, and try again if it is too slow.
+
+    Ray gives its agents 15 seconds to start and a node 30, with no setting for either.
+    """
     import ray
 
     for_workers = runtime_environment(HOME=str(Path.home()))  # with the user's credentials
@@ -105,7 +109,7 @@ def _start(home: Path, options: Mapping[str, Any]) -> None:
 
 
 def _end_processes(home: Path) -> None:
-    """Those of a failed start, which Ray leaves running."""
+    """Kill the processes that a failed start of Ray left running."""
     import psutil
 
     for process in psutil.Process().children(recursive=True):
@@ -138,7 +142,7 @@ def _on_head_node() -> bool:
 
 
 def _private_environment(home: Path) -> dict[str, str]:
-    """For Ray's own processes: loopback, and a home of their own.
+    """Return the variables that keep Ray's processes on loopback, in a home folder of their own.
 
     Even with usage statistics off, Ray asks the clouds' metadata addresses who its provider is,
     unless its home holds the bootstrap file.
@@ -170,6 +174,7 @@ def _private_environment(home: Path) -> dict[str, str]:
 
 @contextmanager
 def environment(changes: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the length of the block."""
     before = {name: os.environ.get(name) for name in changes}
     os.environ.update(changes)
     try:

@@ -6,17 +6,17 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from datamodules.errors import InputError
-from jobs.cluster.capacity import Share
+from jobs.cluster.capacity import TrialResources
 
 Result = TypeVar("Result")
 
 
 class UnfitNode(InputError):
-    """Every trial would fail there, so the launch ends."""
+    """A node on which every trial would fail. It ends the whole launch."""
 
 
 def require_gpu(index: int = 0) -> None:
-    """Ray counts a node's GPUs by NVML or by the cluster file, and never asks torch."""
+    """Raise `UnfitNode` unless torch can use the GPU. Ray counts GPUs without asking torch."""
     import ray
     import torch
 
@@ -33,8 +33,8 @@ def require_gpu(index: int = 0) -> None:
         ) from None
 
 
-def confine(share: Share) -> None:
-    """Hold this worker to the GPU, or the part of one, that it reserved."""
+def confine(share: TrialResources) -> None:
+    """Limit this worker to the GPU, or the part of one, that it reserved."""
     if not share.gpus:  # Ray shows every GPU to a process that reserved none
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     import torch
@@ -46,8 +46,8 @@ def confine(share: Share) -> None:
         torch.cuda.set_per_process_memory_fraction(share.gpus)  # a greedy trial fails alone
 
 
-def holding(gpus: float, work: Callable[..., Result], *arguments: Any) -> Result:
-    """The body of a Ray task that reserved `gpus`."""
+def run_with_gpu(gpus: float, work: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `work` in a Ray task, first checking the GPU if the task reserved one."""
     if gpus:
         require_gpu()
     return work(*arguments)

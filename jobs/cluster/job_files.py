@@ -15,19 +15,21 @@ from lightning_modules.settings import Settings
 
 
 def local_paths(settings: Settings) -> dict[str, str]:
-    """The settings that name a file or folder here, as they name it."""
+    """Return the settings whose value is a file or folder on this node."""
     named = path_settings(settings)
     return {key: value for key, value in named.items() if place_of(value).exists()}
 
 
 def model_paths(model: Model) -> list[str]:
-    """All that a trained model reads."""
+    """Return every file and folder that a trained model reads."""
     outside = {} if model.recipe.system.task.saves_encoder else local_paths(model.recipe.settings)
     return [*([str(model.folder)] if model.folder else []), *outside.values()]
 
 
 @dataclass(frozen=True)
 class JobFiles:
+    """A job's local files and Hub commits, in a form that can be sent to any node."""
+
     home: str = ""
     """The node that has the originals."""
     shared: Mapping[str, SharedFile] = field(default_factory=dict)
@@ -35,7 +37,7 @@ class JobFiles:
 
     @classmethod
     def pack(cls, paths: Iterable[str | Path]) -> Self:
-        """No files, where the work cannot leave this node."""
+        """Put the files in Ray's object store, unless the work cannot leave this node."""
         from jobs.cluster.connection import can_have_other_nodes, this_node
 
         if not can_have_other_nodes():
@@ -55,13 +57,16 @@ class JobFiles:
 
 
 def localised(settings: Settings) -> Settings:
-    """With this node's copies in place of the launching node's files."""
+    """Return the settings with this node's copies in place of the launching node's files."""
     named = path_settings(settings)
     return settings.updated({key: COPIES[value] for key, value in named.items() if value in COPIES})
 
 
 def path_settings(settings: Settings) -> dict[str, str]:
-    """Those that training reads. A starting model of chains holds its own encoder and vectors."""
+    """Return the settings that name what training reads.
+
+    With `init` that is the starting model alone, as it holds its own encoder and vectors.
+    """
     if settings.init and isinstance(settings, ChainSettings):
         return {"init": settings.init}
     named = {key: getattr(settings, key) for key in settings.named(path=True)}

@@ -1,4 +1,9 @@
-"""Every use of a private name of Ray's, so that an upgrade of Ray breaks one file at most."""
+"""Every use of a private name of Ray's. Read this file first when upgrading Ray.
+
+Two more places use public names in ways that Ray does not promise to keep: `torch_trainer.py`
+replaces Train's backend, and the sweep's driver reads Tune's error files and calls its ASHA
+scheduler without a controller.
+"""
 
 import os
 from collections.abc import Callable, Mapping
@@ -8,14 +13,14 @@ from unittest.mock import patch
 
 
 def on_loopback() -> AbstractContextManager[Any]:
-    """For `ray.init`. Ray reads the variable for this once, as it is imported."""
+    """Make `ray.init` bind to loopback. Ray reads its own variable for that only on import."""
     from ray._private import ray_constants
 
     return patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)
 
 
 def node_groups() -> list[tuple[Mapping[str, float], int]]:
-    """The autoscaler's kinds of node: their resources, and how many it may start, or -1."""
+    """Return the autoscaler's kinds of node: their resources, and how many it may start, or -1."""
     from ray._private.state import state
 
     groups = config.node_group_configs if (config := state.get_cluster_config()) else ()
@@ -23,7 +28,7 @@ def node_groups() -> list[tuple[Mapping[str, float], int]]:
 
 
 def set_torch_variables() -> None:
-    """On a worker of Ray Train: its rank and its device, as torch and Lightning read them."""
+    """Set a Ray Train worker's rank and device in the variables that torch and Lightning read."""
     from ray.train.torch.config import _set_torch_distributed_env_vars
 
     _set_torch_distributed_env_vars()
@@ -37,10 +42,11 @@ def is_dead_worker(error: BaseException) -> bool:
 
 
 class WithoutExtras:
-    """For a trainer: it starts none of three processes that take seconds each.
+    """A mixin that keeps a trainer from starting three processes, which take seconds each.
 
     One distributes Ray Data's datasets, and one tells workers of a node's coming end. The cleaner,
-    where there is no dashboard, neither cleans nor exits: `free_abandoned_places` does its work.
+    where there is no dashboard, neither cleans nor exits. `remove_dead_placement_groups` does
+    its work.
     """
 
     def _create_default_callbacks(self) -> list[Any]:
@@ -51,8 +57,9 @@ class WithoutExtras:
 
 
 def forget_trials(scheduled: Any, ended: Callable[[Any], bool]) -> None:
-    """Tune keeps each trial for good, and scans them all at every step. It needs the latest.
+    """Remove ended trials from Tune's controller, all but the latest, which it needs.
 
+    Tune would keep every trial, and scan them all at each step.
     `scheduled` is the controller, as a scheduler is given it.
     """
     tune = scheduled._tune_controller
@@ -69,8 +76,8 @@ def forget_trials(scheduled: Any, ended: Callable[[Any], bool]) -> None:
             kept.discard(trial)
 
 
-def free_abandoned_places() -> None:
-    """Give back what this job's dead actors had reserved. Ray keeps it until the job ends."""
+def remove_dead_placement_groups() -> None:
+    """Free what this job's dead actors had reserved. Ray would keep it until the job ends."""
     import ray
     from ray._private.state import state
     from ray.core.generated import gcs_pb2

@@ -17,7 +17,7 @@ _CHUNK = 64 * 2**20
 
 @dataclass(frozen=True)
 class SharedFile:
-    """A file or a folder. Its contents last as long as the process that packed it."""
+    """A file or folder in Ray's object store. It lasts as long as the process that packed it."""
 
     name: str
     digest: str
@@ -27,6 +27,7 @@ class SharedFile:
 
     @classmethod
     def pack(cls, path: Path) -> Self:
+        """Put a file or a folder's files in the object store."""
         import ray
 
         chunks = {name: [ray.put(chunk) for chunk in _chunks(path / name)] for name in _files(path)}
@@ -34,7 +35,7 @@ class SharedFile:
         return cls(path.name, content_digest(path), chunks, sizes)
 
     def unpack(self) -> Path:
-        """This node's copy, which the first caller writes into the cache, or repairs there."""
+        """Return this node's copy. The first caller writes it into the cache, or repairs it."""
         folder = cache_folder() / "parcels" / self.digest
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
@@ -43,6 +44,7 @@ class SharedFile:
         return folder / self.name
 
     def write(self, target: Path) -> None:
+        """Write a copy at `target`, whole or not at all."""
         import ray
 
         with staged(target) as draft:
@@ -59,7 +61,7 @@ class SharedFile:
 
 
 def content_digest(path: Path, without: Container[str] = ()) -> str:
-    """Of a file or a folder's files, wherever they lie."""
+    """Return a digest of a file or of a folder's files, which does not depend on their place."""
     files = {name: path / name for name in _files(path) if name not in without}
     return digest(
         {
@@ -71,13 +73,13 @@ def content_digest(path: Path, without: Container[str] = ()) -> str:
 
 @lru_cache(maxsize=1024)
 def _file_digest(path: Path, *version: int) -> str:
-    """Remembered, as vector files run to gigabytes."""
+    """Return a file's SHA-256. It is cached, as vector files run to gigabytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _files(path: Path) -> Iterable[str]:
-    """Without hidden ones: the `.git` of a cloned model is as large as the model."""
+    """List a folder's files but the hidden ones: a cloned model's `.git` is as large as it is."""
     if path.is_file():
         return ["."]
     inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())

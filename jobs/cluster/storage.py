@@ -27,12 +27,16 @@ _READINGS = 10  # of a file that has changed each time
 
 @dataclass(frozen=True)
 class Storage:
-    """Only the address is sent to other nodes: each finds credentials in its own environment."""
+    """A file or folder in shared storage.
+
+    Only the address is sent to other nodes: each finds credentials in its own environment.
+    """
 
     uri: str
 
     @classmethod
     def at(cls, address: str | Path) -> Self:
+        """Parse a user's path or URI. One that holds a credential is refused."""
         address = str(address)
         if redacted(address) != address:
             raise InputError(
@@ -61,13 +65,13 @@ class Storage:
         return self.uri.rpartition("/")[2]
 
     def age(self) -> float | None:
-        """Seconds since the file was written, by this machine's clock. None if there is none."""
+        """Return the file's age in seconds, by this machine's clock, or None if it is absent."""
         system, path = self._open()
         entry = system.get_file_info(path)
         return time.time() - entry.mtime_ns / 1e9 if entry.is_file else None
 
     def read(self) -> Any:
-        """A JSON file's value, or None where there is no such file.
+        """Return a JSON file's value, or None where there is no such file.
 
         An object's size and its bytes come in two requests, and a write or a deletion may fall
         between them. So a fault counts only when the next reading has it too.
@@ -103,19 +107,20 @@ class Storage:
             system.move(draft, path)
 
     def probe(self) -> "Storage":
-        """A new file here, to learn who can write or see it. The caller deletes it."""
+        """Write a new file here, to learn who can write or see it. The caller deletes it."""
         file = self / f"probe-{secrets.token_hex(8)}.json"
         file.write(True)
         return file
 
     def upload(self, folder: Path) -> None:
-        """Not atomic: a reader must learn this name only afterwards."""
+        """Copy a local folder here. It is not atomic, so tell readers the name only afterwards."""
         for source in filter(Path.is_file, folder.rglob("*")):
             target = f"{self._open()[1]}/{source.relative_to(folder).as_posix()}"
             with source.open("rb") as original, self._writing(target) as copy:
                 shutil.copyfileobj(original, copy, 2**23)
 
     def download(self, folder: Path) -> None:
+        """Copy the files here into a local folder."""
         system, path = self._open()
         entries = system.get_file_info(fs.FileSelector(path, True, recursive=True))
         if not (files := [PurePosixPath(entry.path) for entry in entries if entry.is_file]):
@@ -131,7 +136,7 @@ class Storage:
         return sorted(e.base_name for e in self._entries() if e.type == fs.FileType.Directory)
 
     def sizes(self) -> dict[str, int]:
-        """In bytes, of each file at any depth, by its path from here."""
+        """Return the size in bytes of each file at any depth, by its path from here."""
         start = len(self._open()[1]) + 1
         return {e.path[start:]: e.size for e in self._entries(recursive=True) if e.is_file}
 
@@ -190,7 +195,7 @@ def _file_system(scheme: str, bucket: str) -> fs.FileSystem:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """A temporary folder. Those that killed processes left on this node are removed first."""
+    """Make a temporary folder, first removing those that killed processes left on this node."""
     for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH}*"):
         with suppress(OSError, Timeout):
             if (folder / "files").is_dir():  # made only once its lock is held

@@ -17,7 +17,7 @@ from ray.train import RunConfig, ScalingConfig
 from ray.train.backend import Backend, BackendConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-from jobs.cluster.capacity import Share
+from jobs.cluster.capacity import TrialResources
 from jobs.cluster.devices import require_gpu
 from jobs.cluster.ray_internals import WithoutExtras, set_torch_variables
 
@@ -32,7 +32,7 @@ class _Backend(Backend):
     share_cuda_visible_devices = True  # NCCL needs to see the node's other workers' GPUs
 
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        """In place of Train's, whose store has no password and listens on every interface."""
+        """Form the process group. Train's own store would listen on every interface."""
         worker_group.execute(_prepare, backend_config.backend)
         address = worker_group.execute_single(0, _serve_store)
         worker_group.execute(_join_group, backend_config.backend, *address)
@@ -52,7 +52,11 @@ class _Config(BackendConfig):
 
 
 class ClusterTrainer(WithoutExtras, DataParallelTrainer):
-    def __init__(self, work: Callable[[], None], share: Share, run_config: RunConfig) -> None:
+    """Runs `work` on each worker of a torch process group."""
+
+    def __init__(
+        self, work: Callable[[], None], share: TrialResources, run_config: RunConfig
+    ) -> None:
         scaling = ScalingConfig(
             num_workers=share.workers,
             use_gpu=bool(share.gpus),
@@ -85,7 +89,7 @@ def _prepare(backend: str) -> None:
 
 
 def _serve_store() -> tuple[str, int]:
-    """At this node's address alone, which for a private cluster is loopback."""
+    """Start torch's store at this node's address alone, which in a private Ray is loopback."""
     from torch import distributed
 
     host = ray.util.get_node_ip_address()

@@ -11,7 +11,7 @@ from datamodules.plugins import VARIABLE, named_plugins, plugins
 
 
 def runtime_environment(**variables: str) -> dict[str, Any]:
-    """For `ray.init`. Ray uploads the plugins that are not installed."""
+    """Return `ray.init`'s `runtime_env`, by which Ray uploads plugins that are not installed."""
     environment: dict[str, Any] = {
         "env_vars": variables,
         "worker_process_setup_hook": _import_hook(),
@@ -26,7 +26,10 @@ def runtime_environment(**variables: str) -> dict[str, Any]:
 
 
 def _import_hook() -> Callable[[], None]:
-    """It runs before Ray puts the driver's working folder, and any `jobs` there, on the path."""
+    """Return a hook that imports our packages in a new worker.
+
+    It runs before Ray puts the driver's working folder, and any `jobs` there, on the path.
+    """
     root = str(Path(__file__).resolve().parents[2])
 
     def import_our_packages() -> None:  # nested, so that it is pickled by value

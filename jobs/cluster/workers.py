@@ -31,7 +31,10 @@ class _Outcome:
 def run(
     work: Work[Result], workers: int, report: Report, paths: Iterable[str | Path] = ()
 ) -> Result:
-    """One worker is this process, with no Ray at all. `paths` are copied to other nodes."""
+    """Run `work` on that many workers, and return the first one's result.
+
+    A single worker is this process, with no Ray at all. `paths` are copied to other nodes.
+    """
     if workers == 1:
         return work(report)
     with connection.connected():
@@ -39,9 +42,9 @@ def run(
 
 
 def run_distributed(
-    work: Work[Result], share: capacity.Share, report: Report, job_files: JobFiles
+    work: Work[Result], share: capacity.TrialResources, report: Report, job_files: JobFiles
 ) -> Result:
-    """The first worker's events and result come back here, and so does any worker's error."""
+    """Run `work` in a new group. Return the first worker's result, or raise any worker's error."""
     group = WorkerGroup(share)
     try:
         result = group.run(work, report, job_files)
@@ -58,7 +61,7 @@ class WorkerGroup:
     Close or abort it before Ray is shut down: Ray ends a process in which a thread still uses it.
     """
 
-    def __init__(self, share: capacity.Share) -> None:
+    def __init__(self, share: capacity.TrialResources) -> None:
         import ray
 
         here = {"ray.io/node-id": connection.this_node()}
@@ -72,6 +75,7 @@ class WorkerGroup:
         return self._supervisor.is_alive()
 
     def run(self, work: Work[Result], report: Report, job_files: JobFiles) -> Result:
+        """Run one job on every worker, passing their events to `report`."""
         import ray
 
         stored_work = ray.put(work)  # it may hold the corpus
@@ -93,12 +97,12 @@ class WorkerGroup:
         return result
 
     def close(self) -> None:
-        """Returns once the workers have given back their cores and GPUs."""
+        """End the workers, and wait until they have freed their cores and GPUs."""
         self._tell_workers(None)
         self._supervisor.join()
 
     def abort(self) -> None:
-        """A worker fails at its next event. The wait is short, as the group may have no room."""
+        """Make the workers fail at their next event. The wait is short: none may have started."""
         import ray
 
         ray.kill(self._queues)
@@ -133,7 +137,11 @@ class KeptWorkers:
         self._timer = Timer(_IDLE_SECONDS, self.close)
 
     def run(
-        self, work: Work[Result], share: capacity.Share, report: Report, job_files: JobFiles
+        self,
+        work: Work[Result],
+        share: capacity.TrialResources,
+        report: Report,
+        job_files: JobFiles,
     ) -> Result:
         self._timer.cancel()
         group = self._take() or WorkerGroup(share)
@@ -145,7 +153,7 @@ class KeptWorkers:
         return result
 
     def close(self) -> None:
-        """Returns once no idle group is left, even if another thread began to close it."""
+        """Close the idle group, and wait for it even if another thread began to close it."""
         with self._lock:
             if self._idle:
                 self._idle.close()
@@ -158,7 +166,7 @@ class KeptWorkers:
 
 
 class _Queues:
-    """One actor for them all: each of Ray's own queues is a process."""
+    """Named queues in one actor. Each of Ray's own queues would be a process."""
 
     def __init__(self) -> None:
         self.queues: defaultdict[Any, asyncio.Queue[Any]] = defaultdict(asyncio.Queue)
@@ -171,7 +179,7 @@ class _Queues:
 
 
 def _serve(queues: Any) -> None:
-    """On each worker."""
+    """Run the jobs in this worker's queue until it holds None."""
     import ray
 
     def send(event: Event) -> None:
@@ -190,7 +198,7 @@ def _serve(queues: Any) -> None:
 
 
 def _first_cause(error: BaseException) -> BaseException:
-    """A worker's own error, in place of Ray Train's wrapper, and bad input before its echoes."""
+    """Return the worker's error that Ray Train wrapped. An InputError is preferred to others."""
     from ray.exceptions import RayTaskError
 
     failures = list(getattr(error, "worker_failures", {}).values()) or [error]

@@ -48,7 +48,7 @@ class Cost:
 class Estimate:
     probes: Sequence[Probe]
     """The cheapest first. One that failed counts as the costliest."""
-    share: capacity.Share
+    share: capacity.TrialResources
     costs: dict[str, Cost]
     """By scheduler. Empty if no point could be timed."""
     problems: Sequence[str]
@@ -127,7 +127,9 @@ def _corners(sweep: Sweep) -> list[dict[str, Any]]:
     return list({str(point): point for point in points}.values())
 
 
-def _probe(sweep: Sweep, point: dict[str, Any], share: capacity.Share, files: JobFiles) -> Probe:
+def _probe(
+    sweep: Sweep, point: dict[str, Any], share: capacity.TrialResources, files: JobFiles
+) -> Probe:
     import ray
     from ray.exceptions import RayActorError, WorkerCrashedError
 
@@ -152,7 +154,7 @@ def _probe(sweep: Sweep, point: dict[str, Any], share: capacity.Share, files: Jo
 
 
 def _on_worker(
-    recipe: Recipe, corpus: Corpus[Any], share: capacity.Share, files: JobFiles, _: object
+    recipe: Recipe, corpus: Corpus[Any], share: capacity.TrialResources, files: JobFiles, _: object
 ) -> Timing:
     files.unpack()
     began = time.monotonic()
@@ -167,7 +169,7 @@ def _problem(grid: Grid, probe: Probe) -> str:
     return f"The point {grid.label(probe.settings) or grid.base.preset} {verdict}: {probe.failure}"
 
 
-def _too_many(peak: int, memory: float, share: capacity.Share) -> list[str]:
+def _too_many(peak: int, memory: float, share: capacity.TrialResources) -> list[str]:
     room = int(memory // peak)
     if room >= share.concurrent:
         return []
@@ -179,7 +181,7 @@ def _too_many(peak: int, memory: float, share: capacity.Share) -> list[str]:
 
 
 def _costs(
-    sweep: Sweep, share: capacity.Share, timings: Sequence[Timing], launching: float
+    sweep: Sweep, share: capacity.TrialResources, timings: Sequence[Timing], launching: float
 ) -> dict[str, Cost]:
     """A trial is taken to cost the mean of the timed points, and to train all its epochs."""
     design, trials, repeats = sweep.design, len(sweep.trials), len(sweep.design.repeats)

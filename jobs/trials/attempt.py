@@ -12,7 +12,7 @@ from ray import tune
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from jobs.cluster.capacity import Share
+from jobs.cluster.capacity import TrialResources
 from jobs.cluster.devices import UnfitNode, confine
 from jobs.cluster.job_files import JobFiles
 from jobs.cluster.storage import Storage, scratch
@@ -33,7 +33,7 @@ class Attempt:
     header: Storage
     files: Storage
     checkpoint: str
-    share: Share
+    share: TrialResources
     pause_at: int = 0
     """The epoch after which the driver will end it. 0 for none."""
 

@@ -15,9 +15,9 @@ from datamodules.errors import InputError
 from datamodules.files.cache import digest
 from datamodules.files.storage import staged
 from jobs.cluster import capacity, connection
-from jobs.cluster.devices import UnfitNode, holding
+from jobs.cluster.devices import UnfitNode, run_with_gpu
 from jobs.cluster.job_files import JobFiles, model_paths
-from jobs.cluster.ray_internals import free_abandoned_places
+from jobs.cluster.ray_internals import remove_dead_placement_groups
 from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
 from jobs.models import Model
@@ -65,7 +65,7 @@ class LaunchOptions:
 @dataclass(frozen=True)
 class Launch:
     states: "TrialStates"
-    share: capacity.Share
+    share: capacity.TrialResources
     cancelled: bool = False
 
     @property
@@ -88,7 +88,10 @@ class Launch:
 
         model, corpus = Model.open(folder / "model"), self.states.study.corpus(trial)
         if self.share.gpus:  # the driver may have none
-            remote, job_files = ray.remote(num_gpus=1)(holding), JobFiles.pack(model_paths(model))
+            remote, job_files = (
+                ray.remote(num_gpus=1)(run_with_gpu),
+                JobFiles.pack(model_paths(model)),
+            )
             try:
                 asked = remote.remote(1, _resolve, model, corpus, job_files)
                 predictions = ray.get(_first_done([asked]))
@@ -142,7 +145,7 @@ class Launch:
         results = [place.read() for place in stored]
         waiting = deque(at for at, figures in enumerate(results) if not isinstance(figures, dict))
         gpus = self.share.gpus
-        remote = ray.remote(num_cpus=self.share.cpus, num_gpus=gpus)(holding)
+        remote = ray.remote(num_cpus=self.share.cpus, num_gpus=gpus)(run_with_gpu)
         running: dict[Any, int] = {}
         while waiting or running:
             while waiting and len(running) < self.share.concurrent * self.share.workers:
@@ -212,7 +215,7 @@ def _first_done(tasks: list[Any]) -> Any:
     import ray
 
     while not (done := ray.wait(tasks, timeout=1)[0]):
-        free_abandoned_places()
+        remove_dead_placement_groups()
     return done[0]
 
 
@@ -220,7 +223,7 @@ def _test_digest(corpus: Corpus[Any]) -> str:
     return digest(stable_repr(corpus.split("test")))[:8]
 
 
-def _describe(share: capacity.Share, storage: Storage) -> str:
+def _describe(share: capacity.TrialResources, storage: Storage) -> str:
     each = f"{share.gpus:g} GPU" if share.gpus else f"{share.cpus} core" + "s" * (share.cpus > 1)
     return f"Up to {share.concurrent} at once, with {each} a worker. State: {storage.uri}"
 

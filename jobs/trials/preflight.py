@@ -19,7 +19,7 @@ from jobs.tracking.run import describe_error, store_uri
 _ANSWER_SECONDS, _JOINING_SECONDS = 30, 600
 
 
-def wait_for_machines(plan: Callable[[], capacity.Share]) -> capacity.Share:
+def wait_for_machines(plan: Callable[[], capacity.TrialResources]) -> capacity.TrialResources:
     """`ray up` returns while a user's own machines, of unknown size, are still installing.
 
     Without them the plan could be the head's cores in place of their GPUs.

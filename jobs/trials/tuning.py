@@ -14,10 +14,10 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from datamodules.errors import InputError
-from jobs.cluster.capacity import Share
+from jobs.cluster.capacity import TrialResources
 from jobs.cluster.connection import environment
 from jobs.cluster.job_files import JobFiles
-from jobs.cluster.ray_internals import forget_trials, free_abandoned_places
+from jobs.cluster.ray_internals import forget_trials, remove_dead_placement_groups
 from jobs.cluster.storage import scratch
 from jobs.console import progress_bar
 from jobs.trials.attempt import Attempt, attempt
@@ -40,7 +40,7 @@ _LOOK_AGAIN_SECONDS = 5
 def run_attempts(
     states: TrialStates,
     monitor: Monitor,
-    plan: Callable[[], Share],
+    plan: Callable[[], TrialResources],
     job_files: JobFiles,
     deadline: float,
 ) -> None:
@@ -86,7 +86,11 @@ class _Driver:
     """What Tune's four kinds of hook share."""
 
     def __init__(
-        self, states: TrialStates, monitor: Monitor, plan: Callable[[], Share], deadline: float
+        self,
+        states: TrialStates,
+        monitor: Monitor,
+        plan: Callable[[], TrialResources],
+        deadline: float,
     ) -> None:
         self.states, self.monitor, self.plan, self.deadline = states, monitor, plan, deadline
         self.share, self.planned = plan(), time.monotonic()
@@ -111,7 +115,7 @@ class _Driver:
         if time.monotonic() - self.planned > _LOOK_AGAIN_SECONDS:
             self.planned = time.monotonic()
             if self.share.workers > 1:
-                free_abandoned_places()
+                remove_dead_placement_groups()
             with suppress(InputError):  # too few nodes are left: attempts wait for their return
                 now = self.plan()
                 self.share = replace(self.share, concurrent=now.concurrent, one_node=now.one_node)

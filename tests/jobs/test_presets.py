@@ -1,7 +1,7 @@
 import pytest
 
 from datamodules.errors import InputError
-from jobs.cluster.capacity import Share, divide
+from jobs.cluster.capacity import TrialResources, divide
 from jobs.presets import find_preset
 from jobs.sweep.grid import Grid
 from tests.commands import corefgrid, printed, run, sweep
@@ -139,11 +139,16 @@ def test_the_span_model_needs_only_a_bare_gpu_box():
 @pytest.mark.parametrize(
     ("resources", "workers", "jobs", "expected"),
     [
-        ({"CPU": 2}, 1, 4320, Share(1, cpus=1, gpus=0, concurrent=2)),
-        ({"CPU": 2}, 2, 4320, Share(2, cpus=1, gpus=0, concurrent=1)),
-        ({"CPU": 16}, 2, 2, Share(2, cpus=4, gpus=0, concurrent=2)),
-        ({"CPU": 16, "memory": 13e9}, 1, 9, Share(1, cpus=8, gpus=0, concurrent=2)),
-        ({"CPU": 64, "GPU": 8}, 3, 100, Share(3, cpus=1, gpus=1, concurrent=2, one_node=True)),
+        ({"CPU": 2}, 1, 4320, TrialResources(1, cpus=1, gpus=0, concurrent=2)),
+        ({"CPU": 2}, 2, 4320, TrialResources(2, cpus=1, gpus=0, concurrent=1)),
+        ({"CPU": 16}, 2, 2, TrialResources(2, cpus=4, gpus=0, concurrent=2)),
+        ({"CPU": 16, "memory": 13e9}, 1, 9, TrialResources(1, cpus=8, gpus=0, concurrent=2)),
+        (
+            {"CPU": 64, "GPU": 8},
+            3,
+            100,
+            TrialResources(3, cpus=1, gpus=1, concurrent=2, one_node=True),
+        ),
     ],
 )
 def test_trials_never_ask_for_more_than_there_is(resources, workers, jobs, expected):

@@ -4,14 +4,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datamodules.errors import InputError
-from jobs.cluster.capacity import Share, divide, launcher_nodes
+from jobs.cluster.capacity import TrialResources, divide, launcher_nodes
 from jobs.presets import find_preset
 
 HEAD, FOUR_GPUS = {"CPU": 8}, {"CPU": 48, "GPU": 4}
 
 
 def test_small_trials_share_a_gpu():
-    assert divide([FOUR_GPUS], 1, 100, per_gpu=3) == Share(1, cpus=1, gpus=0.3333, concurrent=12)
+    assert divide([FOUR_GPUS], 1, 100, per_gpu=3) == TrialResources(
+        1, cpus=1, gpus=0.3333, concurrent=12
+    )
 
 
 @pytest.mark.parametrize(

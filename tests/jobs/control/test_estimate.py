@@ -1,7 +1,7 @@
 import pytest
 from pytorch_lightning.callbacks import LambdaCallback
 
-from jobs.cluster.capacity import Share
+from jobs.cluster.capacity import TrialResources
 from jobs.presets import find_preset
 from jobs.runners import loops, timing
 from jobs.runners.timing import Timing, timed
@@ -51,7 +51,7 @@ def test_the_corners_are_timed_and_so_is_every_text_value():
 def test_costs_as_worked_by_hand():
     sweep = make_sweep({"ffnn_size": range(1, 9), "epochs": [20]}, keep=2)
     timings = [Timing(0, seconds, 0, 0, 0, model=1, checkpoint=3) for seconds in (1800, 5400)]
-    costs = _costs(sweep, Share(1, 1, 0, concurrent=3), timings, launching=0)
+    costs = _costs(sweep, TrialResources(1, 1, 0, concurrent=3), timings, launching=0)
     # Three waves of 20 hours. Two kept models, and twice the files of the three that run.
     assert vars(costs["grid"]) == {"epochs": 160, "hours": 60, "storage": 2 + 2 * 3 * 4}
     # Eight trials train to epoch 3, four on to 5, two on to 8, and one on to 20.
@@ -60,5 +60,7 @@ def test_costs_as_worked_by_hand():
 
 
 def test_trials_that_fit_alone_may_not_fit_side_by_side():
-    assert not _too_many(5 * 10**9, 16e9, Share(1, 1, 0, concurrent=3))
-    assert "--max-concurrent 3" in _too_many(5 * 10**9, 16e9, Share(1, 1, 0, concurrent=4))[0]
+    assert not _too_many(5 * 10**9, 16e9, TrialResources(1, 1, 0, concurrent=3))
+    assert (
+        "--max-concurrent 3" in _too_many(5 * 10**9, 16e9, TrialResources(1, 1, 0, concurrent=4))[0]
+    )

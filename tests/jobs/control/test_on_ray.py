@@ -10,7 +10,7 @@ import pytest
 import ray
 
 from jobs.cluster import connection
-from jobs.cluster.capacity import Share
+from jobs.cluster.capacity import TrialResources
 from jobs.cluster.job_files import JobFiles
 from jobs.cluster.workers import KeptWorkers, run_distributed
 from jobs.control.cancel import cancel
@@ -96,7 +96,7 @@ def test_workers_are_kept_for_the_next_job_and_let_go_when_idle(monkeypatch):
             report(Epoch(1, {}, True))
         return pids
 
-    kept, share, epochs = KeptWorkers(), Share(2, 1, 0, 1), []
+    kept, share, epochs = KeptWorkers(), TrialResources(2, 1, 0, 1), []
     if ray.cluster_resources()["CPU"] < 2:
         pytest.skip("needs two cores")
     first = kept.run(work, share, epochs.append, JobFiles())
@@ -119,7 +119,7 @@ def test_a_job_that_fails_on_the_driver_leaves_no_thread_that_uses_ray():
         raise OSError("the disk is full")
 
     with pytest.raises(OSError, match="the disk is full"):
-        run_distributed(work, Share(1, 1, 0, 1), report, JobFiles())
+        run_distributed(work, TrialResources(1, 1, 0, 1), report, JobFiles())
     wait_for(lambda: not supervisors())  # the worker would never end by itself
 
 

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from jobs.cluster.capacity import Share
+from jobs.cluster.capacity import TrialResources
 from jobs.cluster.storage import Storage
 from jobs.models import Model
 from jobs.presets import find_preset
@@ -72,7 +72,7 @@ def launch(empty_store, tmp_path, monkeypatch):
                 progress = TrialStates(sweep, state, sync)
                 progress.resume()
                 work(progress, sweep.trials)
-                yield Launch(progress, Share(1, 1, 0, 1))
+                yield Launch(progress, TrialResources(1, 1, 0, 1))
 
         monkeypatch.setattr(search, "launched", launched)
         return search.run_sweep(design, LaunchOptions(tmp_path))

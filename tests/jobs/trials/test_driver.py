@@ -20,7 +20,7 @@ from rich.console import Console
 from datamodules.corpus import SPLITS, Corpus
 from datamodules.document import Mention
 from datamodules.errors import InputError
-from jobs.cluster.capacity import Share
+from jobs.cluster.capacity import TrialResources
 from jobs.cluster.storage import Storage
 from jobs.presets import find_preset
 from jobs.runners.dev_counts import packed_counts, unpacked_counts
@@ -317,7 +317,7 @@ def stored_grid(out, monkeypatch):
     @contextmanager
     def without_ray(sweep, options):
         with leading(sweep, out, stored / "state") as progress:
-            yield launch.Launch(progress, Share(1, 1, 0, 1))
+            yield launch.Launch(progress, TrialResources(1, 1, 0, 1))
 
     monkeypatch.setattr(search, "launched", without_ray)
     return grid
@@ -383,7 +383,9 @@ def test_a_model_is_measured_again_only_when_the_test_splits_labels_change(out, 
             test = [replace(STORIES[0], chains=((Mention(0, 0, kind),),))]
             corpus = replace(plain, splits={**plain.splits, "test": test})
             monkeypatch.setattr(sweep, "corpus", lambda _, corpus=corpus: corpus)
-            found += launch.Launch(progress, Share(1, 1, 0, 1)).measure(measure, [(trial, "a")])
+            found += launch.Launch(progress, TrialResources(1, 1, 0, 1)).measure(
+                measure, [(trial, "a")]
+            )
     assert (calls, found) == (["PER", "ORG"], [{"call": 1}, {"call": 1}, {"call": 2}])
 
 

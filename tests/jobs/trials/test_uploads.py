@@ -7,7 +7,7 @@ import threading
 import pytest
 import torch
 
-from jobs.cluster.capacity import Share
+from jobs.cluster.capacity import TrialResources
 from jobs.cluster.storage import Storage
 from jobs.presets import find_preset
 from jobs.runners.epochs import EpochKeeper
@@ -42,7 +42,9 @@ def train(tiny_encoder, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # the worker sets it
 
     def train(report, checkpoint=""):
-        job = Attempt(recipe, "", storage / "study.json", storage, checkpoint, Share(1, 1, 0, 1))
+        job = Attempt(
+            recipe, "", storage / "study.json", storage, checkpoint, TrialResources(1, 1, 0, 1)
+        )
         _train(job, recipe.load_corpus(), report)
 
     return train
