@@ -34,11 +34,9 @@ def expanded(path: Path | str) -> Path:
 def staged(target: Path) -> Iterator[Path]:
     """Yield a temporary file or folder path, which replaces `target` if the block succeeds.
 
-    A full disk raises an OSError that names the folder, whichever library was writing.
+    It is for corefgrid's private files. What a user sees is written through `owned`.
     """
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".draft-{secrets.token_hex(6)}")
-    try:
+    with draft_beside(target) as draft:
         yield draft
         if draft.is_dir() and target.is_dir():
             # A rename cannot replace a folder, so the old one steps aside until the new one is in.
@@ -47,6 +45,18 @@ def staged(target: Path) -> Iterator[Path]:
             shutil.rmtree(previous)
         else:
             draft.replace(target)
+
+
+@contextmanager
+def draft_beside(target: Path) -> Iterator[Path]:
+    """Yield an unused hidden path, and delete whatever is there when the block ends.
+
+    A full disk raises an OSError that names the folder, whichever library was writing.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".draft-{secrets.token_hex(6)}")
+    try:
+        yield draft
     except Exception as error:
         full = None if isinstance(error, InputError) else no_room(error)
         if full is None:
