@@ -1,4 +1,4 @@
-"""A 200,000-word text against a 20,000-word one, from raw text to chains, in one process.
+"""Times a 200,000-word text against a 20,000-word one, from raw text to chains, in one process.
 
     python -m benchmarks.book MODEL [--words N]
 

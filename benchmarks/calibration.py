@@ -28,7 +28,7 @@ from lightning_modules.metrics.tallies import (
 LEVEL = 0.05
 FIGURES = ("false alarms", "power", "covers score", "covers difference")
 GRIDS = {12: 1, 225: 4, 4320: 20}
-"""Points, and how many times fewer runs a grid of that size gets."""
+"""For each grid's number of points, how many times fewer runs it gets."""
 Merit = Callable[[Array], Array]
 
 
@@ -54,7 +54,7 @@ def rates(
 
 
 def called_behind(tallies: Array, merit: Merit) -> Array:
-    """For each of [points, units, counts], as a sweep would say."""
+    """Mark each point that a sweep would call behind. `tallies` is [points, units, counts]."""
     best = tallies[merit(tallies.sum(axis=1).T).argmax()]
     return (behind_the_best(deficits(best, tallies, merit), SWAPS) <= LEVEL).astype(float)
 

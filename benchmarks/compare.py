@@ -33,7 +33,7 @@ RESAMPLES, LOOPED, EXAMPLES, TRIALS = 10_000, 500, 100_000, 4320
 
 
 def plain_loop(pairs: Sequence[tuple[ChainScores, ChainScores]], resamples: int) -> None:
-    """The same swaps and resamples of the same counts, one at a time."""
+    """Make the same swaps and resamples of the same counts, one at a time."""
     for _ in range(resamples):
         swapped = [pair[::-1] if random.getrandbits(1) else pair for pair in pairs]
         for sample in (swapped, random.choices(pairs, k=len(pairs))):
@@ -90,7 +90,10 @@ def gap(folder: Path) -> None:
 
 
 def leaderboard(preset: str, examples: Sequence[Any], predict: Callable[[], Sequence[Any]]) -> None:
-    """The trials cycle through 300 sets of predictions, which is more than are ever cached."""
+    """Time a sweep's standings.
+
+    The trials cycle through 300 sets of predictions, which is more than are ever cached.
+    """
     system, records = find_preset(preset).system, list[dict[str, Any]]()
     for predictions in (predict() for _ in range(300)):
         scores = system.task.score(examples, predictions).flat() | {"best_epoch": 1}

@@ -1,4 +1,4 @@
-"""Ways to run the encoder, each against the way that corefgrid runs it.
+"""Times other ways to run the encoder against the way that corefgrid runs it.
 
 python -m benchmarks.encoder_options [--layers L] [--words N] [--repeats R] [--only NAME...]
 """

@@ -1,4 +1,4 @@
-"""A model against its exports on a dev split: the speed, the score and whether chains are the same.
+"""Compares a model with its exports on a dev split: speed, score and whether chains are equal.
 
 python -m benchmarks.exported MODEL [--corpus C] [--documents N]
 """

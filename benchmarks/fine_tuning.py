@@ -1,4 +1,4 @@
-"""A model on ten documents of a new corpus: as it is, fine-tuned, and trained anew on those alone.
+"""Scores a model on a new corpus: as it is, fine-tuned on ten documents, and trained on those.
 
 python -m benchmarks.fine_tuning MODEL [--corpus C] [--epochs E] [--dev-documents N]
 

@@ -1,4 +1,4 @@
-"""The papers' model with one thing changed at a time: the head, TF32 or the precision.
+"""Times the papers' model with one thing changed at a time: the head, TF32 or the precision.
 
 python -m benchmarks.gpu [--words N] [--layers L] [--width W] [--repeats R]
 """
@@ -41,7 +41,7 @@ WAYS = {
 def measure(
     resolver: SpanResolver, window: Window, way: Way, repeats: int
 ) -> tuple[float, int] | None:
-    """Seconds and bytes, or None if it does not fit."""
+    """One pass's seconds and peak bytes, or None if it does not fit in memory."""
     work = partial(one_pass, resolver, way.head, window, half=way.half)
     try:
         with using_tf32(way.tf32, resolver.device.type):

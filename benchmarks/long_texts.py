@@ -31,7 +31,10 @@ SHORT = Windowing(256, 32)
 
 
 def interleaved(documents: Sequence[Document]) -> Document:
-    """A piece ends with the sentence in which its share of the words does."""
+    """Cut each document into pieces, and join them all in turn.
+
+    A piece ends with the sentence in which its share of the words does.
+    """
     sentences: list[tuple[str, ...]] = []
     shifts: dict[tuple[int, int], int] = {}  # by document and word
     for piece in range(PIECES):

@@ -70,7 +70,7 @@ def main() -> None:
 
 
 def instant(sweep: Sweep) -> Any:
-    """In place of a training: one of ten responses, with its true scores, and a tiny model."""
+    """A stand-in for training, which reports one of ten responses' true scores and a tiny model."""
     dev, system, epochs = sweep.corpus(sweep.trials[0]).split("dev"), sweep.system, []
     for kept in range(10):
         responses = [replace(document, chains=document.chains[:kept]) for document in dev]

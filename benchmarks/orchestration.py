@@ -52,7 +52,7 @@ def main() -> None:
 
 
 def bare(settings: dict[str, str], trials: int) -> None:
-    """The same trainings and evaluations in one process, with nothing saved or logged."""
+    """Run the same trainings and evaluations in one process, with nothing saved or logged."""
     from pytorch_lightning import Trainer, seed_everything
 
     from jobs.presets import find_preset
@@ -74,7 +74,7 @@ def bare(settings: dict[str, str], trials: int) -> None:
 
 
 def seconds(command: list[str], until: str | None = None) -> float:
-    """To the command's end, or to a line of its output, at which it is interrupted."""
+    """Time a command to its end, or to a line of its output, at which it is interrupted."""
     environment = os.environ | {"RAY_ADDRESS": "local", "MLFLOW_TRACKING_URI": ""}
     started, lines = time.monotonic(), []
     with subprocess.Popen(
@@ -93,7 +93,7 @@ def seconds(command: list[str], until: str | None = None) -> float:
 
 
 def write_encoder(folder: Path) -> Path:
-    """A random one-layer BERT that knows the sample corpus's words."""
+    """Write a random one-layer BERT that knows the sample corpus's words."""
     from transformers import BertConfig, BertModel
 
     from datamodules.corpora import load_corpus

@@ -34,7 +34,10 @@ SHORT_WORDS = 400
 
 
 class Fastcoref:
-    """It stays loaded, so that the two sides take turns and meet the same noise."""
+    """A process that runs fastcoref.
+
+    It stays loaded, so that the two sides take turns and meet the same noise.
+    """
 
     def __init__(self, python: Path, *arguments: str) -> None:
         self.log = TemporaryFile("w+")  # noqa: SIM115 - it lasts as long as the process

@@ -18,7 +18,7 @@ _WORDS = [f"w{number}" for number in range(1000)]
 
 
 def random_resolver(settings: SpanSettings, layers: int = 12, width: int = 768) -> SpanResolver:
-    """By default the encoder has SpanBERT-base's shape."""
+    """A span resolver with random weights. By default its encoder has SpanBERT-base's shape."""
     torch.manual_seed(0)
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##s", *_WORDS]
     tokenizer = BertTokenizer(vocab={token: number for number, token in enumerate(tokens)})
@@ -29,7 +29,10 @@ def random_resolver(settings: SpanSettings, layers: int = 12, width: int = 768) 
 
 
 def random_document(words: int) -> Document:
-    """Like LitBank: sentences of about 25 words, 1.11 subtokens a word, a mention in 7 words."""
+    """A random document with LitBank's statistics.
+
+    Sentences have about 25 words, a word has 1.11 subtokens, and one word in 7 is a mention.
+    """
     draw = random.Random(0)
     text = [draw.choice(_WORDS) + "s" * (place % 9 == 0) for place in range(words)]
     sentences, first = [], 0

@@ -59,7 +59,7 @@ def joined(documents: Sequence[Document]) -> Document:
 
 
 def scrambled(document: Document, share: float) -> Document:
-    """`share` of the mentions move to a chain drawn at random, which ties the chains together."""
+    """Move `share` of the mentions to a chain drawn at random, which ties the chains together."""
     rng, chains = random.Random(0), defaultdict(list)
     for home, chain in enumerate(document.chains):
         for mention in chain:

@@ -31,7 +31,7 @@ FIGURES = ("found", "regret", "cost")
 class Replayed:
     settings: dict[str, Any]
     best: list[float]
-    """Up to each epoch. More is better."""
+    """The best score up to each epoch. Higher is better."""
     paid: int = 0
 
     def merit(self, epoch: int) -> float:

@@ -18,11 +18,14 @@ GAP_HEADER = "ID\tText\tPronoun\tPronoun-offset\tA\tA-offset\tA-coref\tB\tB-offs
 
 @dataclass(frozen=True)
 class Population:
-    """A system is a level of skill. On each unit it gives one of its outputs, drawn at random."""
+    """The possible outputs of a weak and a strong system.
+
+    On each unit a system gives one of its outputs, drawn at random.
+    """
 
     weak: Array
     strong: Array
-    """Each is [units, outputs, counts]."""
+    """The tallies of its outputs: [units, outputs, counts], as in `weak`."""
 
     def draw(self, units: int, rng: np.random.Generator, *, equal: bool) -> tuple[Array, Array]:
         """Two systems' tallies on a new sample of units. Equal ones are both the weak system."""
@@ -40,13 +43,13 @@ class Population:
 
 
 def systems(outputs: Array, count: int, rng: np.random.Generator) -> Array:
-    """From one side of a `Population`, equal systems on all its units: [systems, units, counts]."""
+    """Draw equal systems from one side of a `Population`: [systems, units, counts]."""
     units, choices, _ = outputs.shape
     return outputs[np.arange(units), rng.integers(choices, size=(count, units))]
 
 
 def flawed(document: Document, errors: float, rng: random.Random) -> Document:
-    """About that share of the mentions is lost, and as many again go to a random chain."""
+    """Drop about `errors` of the mentions, and move as many again to a random chain."""
     chains = defaultdict(list)
     for home, chain in enumerate(document.chains):
         for mention in chain:
@@ -57,7 +60,10 @@ def flawed(document: Document, errors: float, rng: random.Random) -> Document:
 
 
 def chain_population(keys: Sequence[Document], errors: Sequence[float], outputs: int) -> Population:
-    """`errors` are the weak system's and the strong one's. Some documents are harder for both."""
+    """Simulate a weak and a strong resolver, whose error rates are `errors`.
+
+    Some documents are harder for both.
+    """
     rng = random.Random(0)
     hardness = [rng.uniform(0.5, 1.5) for _ in keys]
 
@@ -71,7 +77,10 @@ def chain_population(keys: Sequence[Document], errors: Sequence[float], outputs:
 def gap_population(
     examples: Sequence[GapExample], skills: Sequence[float], outputs: int
 ) -> Population:
-    """A skill is added to the right label's logit. Part of the noise is common to both systems."""
+    """Simulate two GAP systems, each of which adds its skill to the right label's logit.
+
+    Part of the noise is common to both.
+    """
     rng = np.random.default_rng(0)
     right = np.array([[example.label == label for label in Label] for example in examples])
     common = rng.normal(size=right.shape)

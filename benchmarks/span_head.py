@@ -1,4 +1,4 @@
-"""The papers' model with the split head against the plain one, at SpanBERT-base's size.
+"""Times the papers' model with the split head against the plain one, at SpanBERT-base's size.
 
     python -m benchmarks.span_head [--words N] [--depth D] [--repeats R] [--no-encoder]
 
@@ -32,7 +32,7 @@ def one_pass(
     words: Tensor | None = None,
     half: torch.dtype | None = None,
 ) -> None:
-    """Forward, and in training backward. `words` take the place of the encoder's output."""
+    """Run a forward pass, and in training a backward one. `words` replace the encoder's output."""
     with torch.set_grad_enabled(resolver.training):
         with torch.autocast(resolver.device.type, half, enabled=half is not None):
             words = resolver.encoder(window.tokens) if words is None else words

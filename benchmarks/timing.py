@@ -10,7 +10,10 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def clock() -> float:
-    """On one thread, processor time, which other work on the machine does not lengthen."""
+    """The time in seconds.
+
+    On one CPU thread it is processor time, which other work on the machine does not lengthen.
+    """
     if DEVICE == "cuda":
         torch.cuda.synchronize()
     alone = DEVICE == "cpu" and torch.get_num_threads() == 1

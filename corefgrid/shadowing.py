@@ -1,4 +1,4 @@
-"""Our packages have common names, and a user's project may have one of them too."""
+"""Detects a user's package that hides one of ours, which have common names."""
 
 import sys
 from importlib.util import find_spec
@@ -8,7 +8,7 @@ _ROOT = Path(__file__).resolve().parents[1]
 
 
 def refuse_shadowing() -> None:
-    """Imports nothing of the user's."""
+    """Raise ImportError if another module hides one of our packages. No user code is imported."""
     for name in ("datamodules", "lightning_modules", "jobs"):
         spec = (
             getattr(sys.modules[name], "__spec__", None) if name in sys.modules else find_spec(name)

@@ -24,7 +24,7 @@ class Component:
 
     @cached_property
     def predictor(self) -> Predictor:
-        """Loaded at first use: a saved pipeline's config names a folder that may be gone."""
+        """The model, loaded at first use, as a saved pipeline may name a folder that is gone."""
         if not self.model:
             raise InputError('name a model: nlp.add_pipe("corefgrid", config={"model": FOLDER})')
         return load(self.model, **self.options)
@@ -59,7 +59,7 @@ class Component:
 
 
 def _document(doc: Doc, words: list[Token]) -> Document:
-    """The Doc's own sentences or, where it has none, those of spaCy's rules."""
+    """Convert a Doc, with its own sentences or, where it has none, those of spaCy's rules."""
     from datamodules.language.tokenizer import sentences_of
 
     if doc.has_annotation("SENT_START"):

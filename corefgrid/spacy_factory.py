@@ -1,4 +1,7 @@
-"""Every spaCy pipeline imports this module, so it imports nothing of ours until it is used."""
+"""Registers the spaCy factory `corefgrid`.
+
+Every spaCy pipeline imports this module, so it imports nothing of ours until it is used.
+"""
 
 from typing import Any
 

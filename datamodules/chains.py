@@ -1,4 +1,4 @@
-"""What every reader, corpus and metric must do to chains in the same way."""
+"""Operations on chains that every reader, corpus and metric shares."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -10,19 +10,22 @@ from datamodules.errors import listed
 
 log = logging.getLogger("corefgrid")
 MIN_SINGLETON_SHARE = 0.05
-"""Of the chains. Corpora that do not annotate singletons still have a few, left by conversion."""
+"""The share of singleton chains above which a corpus is taken to annotate them.
+
+Corpora that do not still have a few, left by conversion.
+"""
 extent = attrgetter("start", "end", "nodes")
-"""What tells two mentions apart, as a tuple, which is quicker to hash and to sort."""
+"""A mention's identity as a tuple, which is quicker to hash and to sort."""
 
 
 def in_order(chains: Iterable[Iterable[Mention]]) -> tuple[Chain, ...]:
-    """Mentions and chains in the order of the text, with no empty chain."""
+    """Sort mentions and chains into the order of the text, and drop empty chains."""
     filled = filter(None, (tuple(sorted(chain, key=extent)) for chain in chains))
     return tuple(sorted(filled, key=lambda chain: list(map(extent, chain))))
 
 
 def without_repeats(document: Document) -> Document:
-    """A span counts once, in the chain that starts first, however its file orders the chains."""
+    """Keep each span once, in the chain that starts first, however its file orders the chains."""
     spans = [extent(mention) for chain in document.chains for mention in chain]
     if len(set(spans)) == len(spans):
         return document
@@ -44,7 +47,7 @@ def annotates_singletons(documents: Iterable[Document]) -> bool:
 
 
 def drop_repeats(documents: Sequence[Document], where: str) -> list[Document]:
-    """`without_repeats` for each document, with one warning that counts them."""
+    """Apply `without_repeats` to each document, with one warning that counts the repeats."""
     cleaned = [without_repeats(document) for document in documents]
     repeats = {
         before.key: sum(map(len, before.chains)) - sum(map(len, after.chains))

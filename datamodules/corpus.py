@@ -9,7 +9,7 @@ from datamodules.errors import InputError, unknown_name
 Example = TypeVar("Example")
 SPLITS = ("train", "dev", "test")
 MAX_MIXED = 100
-"""Corpora that can be read as one."""
+"""The most corpora that can be read as one."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class Corpus(Generic[Example]):
     singletons: bool = True
     """Whether a mention that corefers with nothing is annotated."""
     tags: Mapping[str, str] = field(default_factory=dict)
-    """What a run on this corpus should be tagged with: its fold, corrected labels, a made split."""
+    """Tags for a run on this corpus: its fold, corrected labels, a generated split."""
     records: Mapping[str, str] = field(default_factory=dict)
-    """File name to text, for what a run should keep beside its results: a made split's lists."""
+    """Files for a run to keep beside its results, as name to text: a generated split's lists."""
 
     def split(self, name: str) -> Sequence[Example]:
         if name not in SPLITS:

@@ -19,7 +19,7 @@ class EmptyNode(NamedTuple):
 
     node: Node
     parents: tuple[tuple[Node, str], ...]
-    """Its DEPS: each parent, with the relation."""
+    """Each parent with its relation, from the DEPS column."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,16 @@ class Scoring:
 
     match: Match = "exact"
     counts_singletons: bool = True
-    """False where they are left out of both sides, as in the CRAC shared task."""
+    """Whether singletons are scored. The CRAC shared task leaves them out of both sides."""
     has_singletons: bool = True
-    """False where they are taken from a model that finds them for the rest of a mix."""
+    """Whether a prediction keeps its singletons.
+
+    They are dropped where a model finds them only for the other corpora of a mix.
+    """
     mix: tuple[str, ...] = ()
     """The names of the corpora that are read as one, if several are."""
     member: int = 0
-    """Which of them holds the document."""
+    """The index in `mix` of the corpus that holds the document."""
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -50,10 +53,12 @@ class Mention:
     mention_type: MentionType | None = field(default=None, compare=False)
     head: int | None = field(default=None, compare=False)
     nodes: tuple[Node, ...] = ()
-    """All of them, where it has a gap or an empty node at an end. A mention that covers no word
-    has the one beside it as `start` and `end`."""
+    """All its nodes, given only where it has a gap or an empty node at an end.
+
+    A mention that covers no word has the one beside it as `start` and `end`.
+    """
     empty_head: Node | None = field(default=None, compare=False)
-    """In place of `head`, for a zero."""
+    """The head of a zero mention, in place of `head`."""
 
     @property
     def has_words(self) -> bool:
@@ -76,24 +81,27 @@ class Document:
     chains: tuple[Chain, ...] = ()
     part: int = 0
     speakers: tuple[str, ...] | None = None
-    """One a word, or None where the corpus names no speakers."""
+    """Each word's speaker, or None where the corpus names no speakers."""
     genre: str | None = None
     tags: tuple[str, ...] | None = None
     """The corpus's own part-of-speech tags, one a word."""
     parses: tuple[str, ...] | None = None
     """One piece of a constituency tree a word, with `*` for the word, as in `(TOP(S(NP*`."""
     named_entities: tuple[Mention, ...] = ()
-    """Annotated apart from the chains, as in OntoNotes. Each has an `entity_type`."""
+    """The named entities that are annotated apart from the chains, as in OntoNotes.
+
+    Each has an `entity_type`.
+    """
     named: bool = field(default=True, compare=False)
-    """False where the file gave no name, and `name` was made from the file's."""
+    """Whether the file named the document. If not, `name` was made from the file's name."""
     bare_key: bool = field(default=False, compare=False)
-    """True where a `doc_key` had no part, so that it is written back as it came."""
+    """Whether its `doc_key` had no part, so that it is written back as it came."""
     empty_nodes: tuple[EmptyNode, ...] | None = field(default=None, compare=False, repr=False)
-    """None where the format cannot hold any."""
+    """The empty nodes, or None where the format cannot hold any."""
     conllu: str | None = field(default=None, compare=False, repr=False)
-    """The lines that it was read from, which hold its trees, and are written back."""
+    """The CoNLL-U lines that it was read from, which hold its trees and are written back."""
     language: str | None = field(default=None, compare=False, repr=False)
-    """Its ISO 639 code, where a file's name or the user gave one."""
+    """The language's ISO 639 code, where a file's name or the user gave one."""
     scoring: Scoring = field(default=Scoring(), compare=False, repr=False)
 
     @cached_property
@@ -102,7 +110,7 @@ class Document:
 
     @property
     def key(self) -> str:
-        """What pairs a response with its key: the `doc_key` of JSON Lines."""
+        """The id that pairs a response with its key: the `doc_key` of JSON Lines."""
         return f"{self.name}_{self.part}"
 
     @property

@@ -46,5 +46,5 @@ def quoted(value: object, most: int = 60) -> str:
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that a terminal shows them as text."""
+    """Spell out control characters, so that a terminal shows them as text."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

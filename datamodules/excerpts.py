@@ -10,7 +10,7 @@ from datamodules.document import Chain, Document, Mention, cut
 
 
 def excerpts(document: Document, size: int) -> Iterator[tuple[int, Document]]:
-    """Each run of at most `size` words, after the number of its first word.
+    """Yield each run of at most `size` words, with the number of its first word.
 
     A run ends at a sentence's end, unless one sentence is longer than `size`.
     """
@@ -31,7 +31,10 @@ def shifted(mention: Mention, words: int) -> Mention:
 
 
 def _chains_inside(mentions: list[tuple[Mention, int]], start: int, stop: int) -> tuple[Chain, ...]:
-    """For a system that is given its mentions. `mentions` are in order, each with its chain."""
+    """The chains within a range of words, for a system that is given its mentions.
+
+    `mentions` are in order, each with its chain's number.
+    """
     first, last = (bisect_left(mentions, at, key=lambda m: m[0].start) for at in (start, stop))
     chains = defaultdict(list)
     for mention, number in mentions[first:last]:

@@ -8,7 +8,7 @@ FEMININE = ("she", "her", "hers")
 MASCULINE = ("he", "him", "his")
 
 Span = tuple[int, int]
-"""Characters of a text, with an exclusive end."""
+"""A range of a text's characters, with an exclusive end."""
 
 
 class Label(IntEnum):
@@ -19,7 +19,7 @@ class Label(IntEnum):
 
 @dataclass(frozen=True)
 class GapExample:
-    """Does the pronoun refer to the name A, to the name B, or to neither?"""
+    """A GAP question: does the pronoun refer to the name A, to the name B, or to neither?"""
 
     id: str
     text: str
@@ -42,12 +42,15 @@ class GapExample:
 
 @dataclass(frozen=True)
 class GapAnswer:
-    """Two separate decisions, as the official scorer counts them. None is a missing one."""
+    """A system's decisions on A and on B, which the official scorer counts separately.
+
+    None is a missing decision.
+    """
 
     a: bool | None = None
     b: bool | None = None
     probabilities: tuple[float, ...] | None = None
-    """Of A, B and neither."""
+    """The probabilities of A, B and neither."""
 
     @classmethod
     def choosing(cls, label: Label) -> Self:
@@ -55,7 +58,7 @@ class GapAnswer:
 
     @classmethod
     def weighing(cls, weights: list[float]) -> Self:
-        """The likeliest of A, B and neither; the first of them on a tie."""
+        """Choose the likeliest of A, B and neither; the first of them on a tie."""
         best, total = weights.index(max(weights)), sum(weights)
         return cls(best == Label.A, best == Label.B, tuple(weight / total for weight in weights))
 

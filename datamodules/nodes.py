@@ -16,7 +16,10 @@ MAX_RANK = 999
 
 
 def node_at(first_word: int, word: int, rank: int) -> Node:
-    """CoNLL-U's ID `word.rank`, in the sentence that starts at `first_word`. 0.0 is its root."""
+    """The node with CoNLL-U's ID `word.rank` in the sentence that starts at `first_word`.
+
+    0.0 is the sentence's root.
+    """
     return (first_word + word - 1, rank) if word else (first_word, rank - MAX_RANK - 1)
 
 
@@ -36,7 +39,7 @@ class Nodes:
         return mention.nodes or self.between((mention.start, 0), (mention.end, 0))
 
     def place(self, node: Node) -> int:
-        """How many nodes come before it."""
+        """A node's index among all nodes."""
         return node[0] + (node[1] > 0) + bisect_left(self.empty, node)
 
     def mention(
@@ -59,7 +62,7 @@ def headed(mention: Mention, head: Node) -> Mention:
 
 
 def on_words(document: Document) -> Document:
-    """For what knows only words: no mention that covers none, and no gap in a mention."""
+    """Reduce a document to its words: drop mentions that cover none, and close mentions' gaps."""
     if document.empty_nodes is None:
         return document
     bare = replace(document, empty_nodes=None, conllu=None)
@@ -73,7 +76,7 @@ def on_words(document: Document) -> Document:
 
 
 def with_empty_words(document: Document) -> Document:
-    """For a model that links zeros: each empty node is a word, spelt as its relation, `_nsubj`."""
+    """Turn each empty node into a word, spelt as its relation (`_nsubj`), to link zeros."""
     if not document.empty_nodes:
         return document
     nodes, order = Nodes(document.empty_nodes), _order(document)
@@ -97,7 +100,7 @@ def with_empty_words(document: Document) -> Document:
 
 
 def from_empty_words(document: Document, chains: tuple[Chain, ...]) -> tuple[Chain, ...]:
-    """Chains that were found in `with_empty_words(document)`, as the document's own."""
+    """Map chains that were found in `with_empty_words(document)` back to the document's nodes."""
     if not document.empty_nodes:
         return chains
     nodes, order = Nodes(document.empty_nodes), _order(document)

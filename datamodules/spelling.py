@@ -1,4 +1,4 @@
-"""A word as the vector tables and the parser know it."""
+"""Normalises a word's spelling for the vector tables and the parser."""
 
 import re
 
@@ -18,10 +18,10 @@ _DIGIT = re.compile(r"\d")
 
 
 def plain(word: str) -> str:
-    """With no treebank notation, and no half of a surrogate pair, which JSON can spell."""
+    """Undo treebank notation, and replace half of a surrogate pair, which JSON can spell."""
     return TREEBANK.get(word, word).encode(errors="replace").decode()
 
 
 def folded(word: str) -> str:
-    """Also in lower case and with every digit 0, as Clark and Manning look words up."""
+    """A word's `plain` form in lower case with every digit 0, as Clark and Manning look it up."""
     return _DIGIT.sub("0", plain(word).lower())

@@ -1,4 +1,4 @@
-"""What people see. Progress and messages go to standard error, results to standard output."""
+"""Terminal output. Progress and messages go to standard error, results to standard output."""
 
 import argparse
 import logging
@@ -24,7 +24,7 @@ from jobs.redaction import redacted
 
 
 class PlainConsole(Console):
-    """A user's text stays text: it holds no markup, and its escape codes are spelt out."""
+    """A console that prints text literally: with no markup, and with escape codes spelt out."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(markup=False, highlight=False, emoji=False, **options)
@@ -67,7 +67,7 @@ def run_command(command: Callable[[], None]) -> None:
 
 
 def _explain(error: Exception) -> str | None:
-    """None for an error that the user cannot fix."""
+    """The message for an error that the user can fix, or None for any other."""
     if isinstance(error, InputError):
         return str(error)
     if full := no_room(error):
@@ -80,7 +80,10 @@ def _explain(error: Exception) -> str | None:
 
 
 def _fullest_folder() -> Path:
-    """Of those that a command writes in, for an error that names none."""
+    """The folder with the least free space among those that a command writes in.
+
+    It is blamed for a full disk when the error names no file.
+    """
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--out", default=".")
     parser.add_argument("--storage", default=".")
@@ -93,7 +96,7 @@ def _fullest_folder() -> Path:
 
 
 def _print_crash(*error: Any) -> None:
-    """A library's message may hold an address with its password."""
+    """Print a traceback without secrets, as a library's message may hold a password."""
     sys.stderr.write(printable(redacted("".join(traceback.format_exception(*error)))))
 
 
@@ -111,7 +114,7 @@ def progress_bar() -> progress.Progress:
 
 @contextmanager
 def showing_progress(headline: Sequence[str] = ()) -> Iterator[Report]:
-    """A bar for a job's steps, and a line for each of its epochs."""
+    """Show a bar for a job's steps, and a line for each of its epochs."""
     with progress_bar() as bar:
         task = bar.add_task("starting", total=None)
 

@@ -9,6 +9,8 @@ DIVERGENCE_ADVICE = "try lower learning rates, or precision=32"
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a job has come in its present stage."""
+
     label: str
     done: int
     total: int
@@ -16,22 +18,24 @@ class Progress:
 
 @dataclass(frozen=True)
 class Epoch:
+    """The report of a finished epoch."""
+
     number: int
-    """From 1."""
+    """The epoch's number, from 1."""
     metrics: dict[str, float]
-    """By `SPLIT/NAME`."""
+    """The epoch's metrics, by `SPLIT/NAME`."""
     best: bool
     """Whether this epoch's model is now the saved one."""
     last: bool = False
     """Whether training ends with it."""
     dev_counts: str = field(default="", kw_only=True, repr=False)
-    """Of a best epoch: see `jobs.runners.dev_counts`."""
+    """The packed dev counts of a best epoch: see `jobs.runners.dev_counts`."""
     device: str = field(default="", kw_only=True)
-    """What trained it: `cpu`, or `cuda` and the GPU's name."""
+    """The device that trained it: `cpu`, or `cuda` and the GPU's name."""
 
     @property
     def remark(self) -> str:
-        """What the user should know besides its scores, if anything."""
+        """A note for the user to read beside the scores, or an empty string."""
         if DIVERGED in self.metrics:
             best = int(self.metrics["dev/best_epoch"])
             return (

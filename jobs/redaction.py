@@ -13,7 +13,7 @@ _SHORTEST_SECRET = 8  # a shorter value, such as "true", would blank out ordinar
 
 
 def redacted(text: str) -> str:
-    """Without the passwords of addresses, or the values of variables named like secrets."""
+    """Mask the passwords of addresses, and the values of variables named like secrets."""
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, "***")

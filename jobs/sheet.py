@@ -26,6 +26,8 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class Sheet:
+    """A titled table of text that prints itself, and writes Markdown, CSV and LaTeX."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -34,7 +36,7 @@ class Sheet:
     notes: Sequence[str] = ()
 
     def print(self) -> None:
-        """At its full width: a truncated figure is worse than a wrapped line."""
+        """Print the table at its full width: a truncated figure is worse than a wrapped line."""
         table = Table(*self.header, box=None, padding=(0, 2, 0, 0), pad_edge=False)
         for column in table.columns[self.labels :]:
             column.justify = "right"

@@ -20,7 +20,10 @@ def for_training(precision: str, device_type: str) -> str:
 
 
 def for_prediction(precision: str, device_type: str) -> str:
-    """A model may come from a GPU, and half precision is slow on a CPU that has to emulate it."""
+    """Lightning's name for the precision to predict in on this device.
+
+    A model may come from a GPU, and half precision is slow on a CPU that has to emulate it.
+    """
     by_processor = device_type == "cpu" and precision != "32"
     return for_training("auto" if by_processor else precision, device_type)
 
@@ -32,14 +35,20 @@ def has_bf16(device_type: str) -> bool:
 
 
 def fused_attention_is_slow(device_type: str) -> bool:
-    """In bf16 on a CPU without AMX, torch's fused kernel is half as quick as plain products."""
+    """Whether the model runs in bf16 on a CPU without AMX.
+
+    There torch's fused kernel is half as quick as plain products.
+    """
     in_bf16 = device_type == "cpu" and torch.is_autocast_enabled("cpu") and has_bf16("cpu")
     return in_bf16 and not torch.cpu.get_capabilities().get("amx_bf16")
 
 
 @contextmanager
 def using_tf32(allowed: bool, device_type: str) -> Iterator[None]:
-    """The switches hold for the whole process, which may be a user's, so they are put back."""
+    """Allow or forbid TF32 on a GPU within the block.
+
+    The switches hold for the whole process, which may be a user's, so they are put back.
+    """
     if device_type != "cuda":
         yield
         return

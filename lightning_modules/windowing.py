@@ -1,4 +1,4 @@
-"""How a text that is too long for one pass is read. Nothing heavy is imported."""
+"""Settings for reading a text that is too long for one pass. Nothing heavy is imported."""
 
 from dataclasses import asdict, dataclass
 
@@ -9,6 +9,8 @@ WINDOW, MEMORY = 4096, 512
 
 @dataclass(frozen=True)
 class Windowing:
+    """The sizes of a window, and of the memory that links it to earlier ones."""
+
     window: int = setting(WINDOW, least=1)
     """The most words that are resolved in one pass."""
     memory: int = setting(MEMORY, least=0)

@@ -1,4 +1,4 @@
-"""One script a sweep."""
+"""The sweeps, one script each."""
 
 from corefgrid.shadowing import refuse_shadowing
 

@@ -22,11 +22,13 @@ _SIDE_BY_SIDE = 0.02  # the share of a name's sentences in which a second name m
 
 @dataclass(eq=False)
 class _Character:
+    """The mentions, names and pronouns that are taken to be one entity's."""
+
     mentions: list[Mention] = field(default_factory=list)
     names: Counter[Name] = field(default_factory=Counter)
     pronouns: Counter[str] = field(default_factory=Counter)
     places: dict[Name, set[tuple[int, int]]] = field(default_factory=dict)
-    """Where each name stands: a sentence and a quotation."""
+    """Each name's places, as a sentence's and a quotation's number."""
 
     @property
     def titles(self) -> set[str]:
@@ -55,13 +57,15 @@ class _Character:
 
 
 class Characters:
+    """Identifies a document's characters by their names, and joins the chains of each."""
+
     def __init__(self, document: Document) -> None:
         self.document, self._names = document, Names(document)
         self._quotations, self._english = quotations(document), not is_foreign(document)
         self._sentences = [at for at, sentence in enumerate(document.sentences) for _ in sentence]
 
     def name(self, span: Span) -> Name | None:
-        """What tells a mention's entity at any distance: a proper name, or the narrator's `I`."""
+        """What identifies a mention at any distance: a proper name, or the narrator's `I`."""
         if self._pronoun(span) in FIRST_SINGULAR and self._quotations[span[0]] == NARRATION:
             speakers = self.document.speakers
             return Name(NARRATOR, (speakers[span[0]] if speakers else "",))
@@ -71,7 +75,7 @@ class Characters:
         return self._pronoun(span) in PERSONAL
 
     def joined(self, chains: Iterable[Chain]) -> list[Chain]:
-        """Chains with one usual name become one, and then those whose names are one person's."""
+        """Merge chains whose commonest name is equal, then those whose names are one person's."""
         named: dict[Name, _Character] = defaultdict(_Character)
         others: dict[object, list[Mention]] = defaultdict(list)
         for number, chain in enumerate(chains):
@@ -86,7 +90,10 @@ class Characters:
         return sorted(tuple(sorted(mentions)) for mentions in groups)
 
     def names_of_person(self, chain: Sequence[Span]) -> list[tuple[str, int]]:
-        """As the text spells them, with counts. None unless a title or a pronoun shows a person."""
+        """Count a chain's names, as the text spells them.
+
+        In English the list is empty unless a title or a pronoun shows that the chain is a person.
+        """
         named = {span: name for span in chain if (name := self.name(span))}
         titled = any(name.title for name in named.values())
         if self._english and not (titled or any(self._pronoun(span) in GENDER for span in chain)):
@@ -104,19 +111,25 @@ class Characters:
         places.update((self._sentences[at], self._quotations[at]) for at in starts)
 
     def _description(self, chain: Chain) -> object:
-        """A wording such as `the Hatter`, which serves as a name."""
+        """The chain's commonest description that serves as a name, such as `the Hatter`."""
         wordings = (self.document.words[m.start : m.end + 1] for m in chain)
         definite = (words for words in wordings if words[0].casefold() == "the")
         return _commonest(filter(None, map(name_in, definite)))
 
     def _pronoun(self, span: Span) -> str:
-        """spaCy takes the end of `said I.` for an initial, and leaves it its full stop."""
+        """A one-word English mention in lower case, to look up as a pronoun; otherwise empty.
+
+        A final full stop is removed, as spaCy takes the end of `said I.` for an initial.
+        """
         is_word = self._english and span[0] == span[1]
         return self.document.words[span[0]].casefold().rstrip(".") if is_word else ""
 
 
 def _clustered(named: dict[Name, _Character]) -> list[_Character]:
-    """Full names come first, so that a shorter one knows all that it could stand for."""
+    """Merge the characters whose names are one person's.
+
+    Full names come first, so that a shorter one is compared with all that it could stand for.
+    """
     characters: list[_Character] = []
     with_word: dict[str, list[tuple[Name, _Character]]] = defaultdict(list)
     order = {n: (-len(n.words), bool(n.title), -own.names[n], n) for n, own in named.items()}
@@ -135,7 +148,10 @@ def _clustered(named: dict[Name, _Character]) -> list[_Character]:
 
 
 def _is_short_for(name: Name, fuller: Name) -> bool:
-    """`Mrs. Lee` is more often the mother of `Ann Lee` than the same woman."""
+    """Whether `name` can abbreviate `fuller`.
+
+    `Mrs. Lee` cannot stand for `Ann Lee`: she is more often her mother.
+    """
     if name.title == "mrs":
         return name.words == fuller.words
     rest = iter(fuller.words)
@@ -149,7 +165,10 @@ def _agree(one: _Character, other: _Character) -> bool:
 
 
 def _owner(name: Name, own: _Character, fitting: Counter[_Character]) -> _Character | None:
-    """Of those whose fuller names fit, each with the count of these."""
+    """Choose the character that a short name refers to, or None if that is unclear.
+
+    `fitting` holds the characters whose fuller names fit, each with the count of those names.
+    """
     of_its_rank = [other for other in fitting if name.title in other.titles - _BY_FAMILY]
     if len(of_its_rank) == 1:
         return of_its_rank[0]
@@ -162,7 +181,10 @@ def _owner(name: Name, own: _Character, fitting: Counter[_Character]) -> _Charac
 
 
 def _side_by_side(own: _Character, name: Name, character: _Character) -> bool:
-    """One voice does not often call one person by two names in a sentence: `Tom` and his father."""
+    """Whether `name` often shares a sentence and a speaker with another name of `character`.
+
+    If so they are two people, such as `Tom` and his father.
+    """
     plain = set() if name.title else {*name.words}  # `Holmes` may well follow `Sherlock Holmes`
     others = (places for other, places in character.places.items() if plain.isdisjoint(other.words))
     places, theirs = own.places[name], set(flattened.from_iterable(others))

@@ -21,13 +21,13 @@ def cells_of(line: str) -> list[str]:
 
 
 def comment_of(line: str) -> tuple[str, str]:
-    """Its name, in lower case, and its value."""
+    """A comment line's name, in lower case, and its value."""
     name, _, value = line[1:].partition("=")
     return name.strip().lower(), value.strip()
 
 
 def node_of(number: str, first_word: int) -> Node | None:
-    """None for a multiword token's range, and for what is no ID."""
+    """The node with this ID, or None for a multiword token's range or an invalid ID."""
     if not (match := ID.fullmatch(number)) or match[2] == "-":
         return None
     return node_at(first_word, int(match[1]), int(match[3] or 0))
@@ -48,7 +48,10 @@ class Sentence:
 
 
 def sentences_of(conllu: str) -> Iterator[Sentence]:
-    """Of lines that the reader took. As there, a word's number starts one, and no blank line."""
+    """Split CoNLL-U that the reader has accepted into sentences.
+
+    As in the reader, a word's number starts a sentence, and a blank line does not.
+    """
     sentence, comments = Sentence(0), []
     for line in filter(None, (line.strip(" \t") for line in conllu.split("\n"))):
         if line.startswith("#"):

@@ -1,4 +1,4 @@
-"""Keeps what exists only for English from other languages."""
+"""Detects text that is not English, for the features that work only in English."""
 
 import logging
 import re
@@ -20,14 +20,17 @@ _LAST_LATIN = "\u024f"
 
 
 def language_code(text: str) -> str:
-    """`pt` for `pt`, `PT` or `pt-BR`."""
+    """Normalise a language code: `pt` for `pt`, `PT` or `pt-BR`."""
     if not (code := re.fullmatch(r"([a-z]{2,3})(?:[-_]\w+)?", text.strip().lower())):
         raise InputError(f"a language is a code such as en, es or ru, not {quoted(text)}")
     return code[1]
 
 
 def looks_foreign(words: Iterable[str]) -> bool:
-    """A short text never does. Letters tell a script that has no spaces between its words."""
+    """Whether the words seem not to be English.
+
+    A short text never does. Letters are counted too, for scripts that have no spaces between words.
+    """
     opening = list(islice(words, _SAMPLE))
     letters = "".join(filter(str.isalpha, "".join(opening)[:_SAMPLE]))
     if len(letters) >= _LEAST_WORDS and 2 * sum(c > _LAST_LATIN for c in letters) > len(letters):
@@ -42,7 +45,10 @@ def is_foreign(document: Document) -> bool:
 
 
 def require_english(documents: Sequence[Document], what: str) -> None:
-    """Refuse a language that is stated. One that is only guessed from the words gets a warning."""
+    """Refuse a document whose stated language is not English.
+
+    One that only looks foreign gets a warning.
+    """
     for document in filter(is_foreign, documents):
         if document.language:
             cause = f"{what} is for English only, and the text's language is {document.language}"

@@ -22,7 +22,7 @@ _PREFERENCES = (
 
 
 def stated_head(mention: Mention) -> int | None:
-    """The head where it takes no syntax to find: the corpus's own, or the only word."""
+    """The head if no parse is needed to find it: the corpus's own, or the only word."""
     if mention.head is not None and mention.start <= mention.head <= mention.end:
         return mention.head
     return mention.start if mention.start == mention.end else None

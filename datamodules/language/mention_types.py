@@ -17,7 +17,7 @@ _AMOUNTS = {"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL
 
 
 def typed(documents: Sequence[Document], *, heads: bool = True) -> list[Document]:
-    """Every chain mention gets a `mention_type` and, unless `heads` is off, a `head`.
+    """Give every chain mention a `mention_type` and, unless `heads` is off, a `head`.
 
     spaCy reads only the documents whose own annotation leaves one of them open.
     """
@@ -36,7 +36,7 @@ def typed(documents: Sequence[Document], *, heads: bool = True) -> list[Document
 
 
 def with_entity_types(documents: Sequence[Document], *, guess: bool = False) -> list[Document]:
-    """Types the mentions that have no type as Lu and Ng (2020, section 4.3) do for OntoNotes.
+    """Fill in missing entity types, as Lu and Ng (2020, section 4.3) do for OntoNotes.
 
     A name takes the type of its named entity, and lends it to its chain; the rest stay None.
     With `guess`, spaCy's named entities stand in for a document that has no types at all.
@@ -73,7 +73,7 @@ def entities_of(parse: Parse) -> tuple[Mention, ...]:
 
 
 class _Syntax:
-    """Answers from a document's annotation, and parses it the first time that falls short."""
+    """A document's syntax: from its annotation, or from a parse made when first needed."""
 
     def __init__(self, document: Document) -> None:
         self.document = document
@@ -113,7 +113,10 @@ class _Syntax:
         return "NAM" if tag.startswith("NNP") and not is_indefinite else "NOM"
 
     def tag(self, word: int) -> str:
-        """spaCy's is checked against the capital letter, in a text that has capitals."""
+        """A word's part-of-speech tag.
+
+        spaCy's is checked against the capital letter, in a text that has capitals.
+        """
         if self.tags:
             return self.tags[word]
         tag, spelling = self.parse.tags[word], self.document.words[word]

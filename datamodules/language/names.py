@@ -23,7 +23,7 @@ _TITLES_BY_GENDER = {
     " admiral judge inspector president governor senator cousin",
 }
 TITLES = {word: gender for gender, words in _TITLES_BY_GENDER.items() for word in words.split()}
-"""With the pronoun that each implies, if any."""
+"""Each title, with the pronoun that it implies, if any."""
 _SPELT_OUT = {
     "cap'n": "captain",
     "mister": "mr",
@@ -37,7 +37,7 @@ _MOST_CAPITALS = 0.2  # of the words inside sentences. German has more, as its n
 
 
 class Name(NamedTuple):
-    """In lower case, with no full stops."""
+    """A proper name's title and words, in lower case and with no full stops."""
 
     title: str
     words: tuple[str, ...]
@@ -81,7 +81,10 @@ class Names:
         return Name(_SPELT_OUT.get(parts[0], parts[0]), tuple(parts[1:]))
 
     def _is_part(self, at: int) -> bool:
-        """A capital where any word would have one counts if the word usually has one."""
+        """Whether a word is capitalised as part of a name.
+
+        Where any word would have a capital, it counts only if this word usually has one.
+        """
         word = self.words[at].casefold()
         if not self.words[at][:1].isupper() or _PRONOUN.fullmatch(word):
             return False

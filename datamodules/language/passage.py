@@ -11,7 +11,7 @@ from datamodules.language.english import language_code
 
 @dataclass(frozen=True)
 class TextMention:
-    """`text` is the slice `[start:end]` of its passage's text."""
+    """A mention by character offsets. `text` is the slice `[start:end]` of its passage's text."""
 
     start: int
     end: int
@@ -20,15 +20,20 @@ class TextMention:
 
 @dataclass(frozen=True)
 class Passage:
+    """A text with its tokenised document, whose chains it gives as character offsets."""
+
     text: str
     document: Document = field(default=Document("", ()), repr=False)
-    """Its words are the text's, in order. It has none until the text is `tokenised`."""
+    """The text's words, in order, and its chains. It is empty until the text is `tokenised`."""
     fields: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
-    """What else its JSON record held, such as an `id`."""
+    """The other fields of its JSON record, such as an `id`."""
 
     @classmethod
     def of(cls, document: Document, text: str | None = None) -> Self:
-        """Without a text that spells those words, it has one sentence a line, spaced."""
+        """Pair a document with its text.
+
+        If no text spells its words, one is made with a sentence a line and spaces between words.
+        """
         if text is None or _word_offsets(text, document.words) is None:
             text = "\n".join(map(" ".join, document.sentences))
         return cls(text, document)
@@ -67,7 +72,7 @@ class Passage:
 
 
 def _word_offsets(text: str, words: Sequence[str]) -> list[tuple[int, int]] | None:
-    """None unless the text has those words in order, with only white space between them."""
+    """Each word's characters, or None unless only white space lies between them in the text."""
     offsets, end = [], 0
     for word in words:
         start = text.find(word, end)

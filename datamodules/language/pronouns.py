@@ -17,4 +17,4 @@ GENDERED = frozenset(GENDER)
 UNGENDERED = _words("it its itself 't they them their theirs themselves themself 'em em")
 PERSONAL = FIRST_OR_SECOND | GENDERED | UNGENDERED
 ALSO_INITIALS = _words("US IT WHO")
-"""Spelt so, these are more often names."""
+"""Pronouns that are more often names when spelt in capitals."""

@@ -45,5 +45,5 @@ def _opens(word: str, before: str, after: str) -> bool:
 
 
 def _is_apostrophe(word: str, before: str, after: str) -> bool:
-    """As in `the boys ' hats` and `goin ' home`."""
+    """Whether a mark is an apostrophe, as in `the boys ' hats` and `goin ' home`."""
     return word in "'\u2019" and before.endswith(("s", "in")) and after[:1].isalpha()

@@ -20,7 +20,7 @@ _LONGEST_SENTENCE = 1000  # words; a longer one is parsed in pieces, to bound me
 
 @dataclass(frozen=True)
 class Parse:
-    """Each field has one value a word."""
+    """spaCy's analysis of a text. Each field has one value a word."""
 
     starts: list[int]
     ends: list[int]
@@ -30,7 +30,7 @@ class Parse:
     """The type of the entity that holds the word, or nothing."""
     entity_starts: list[bool]
     heads: list[int]
-    """A sentence's root is its own head."""
+    """Each word's head. A sentence's root is its own head."""
     sentences: list[int]
 
     @classmethod
@@ -51,14 +51,14 @@ class Parse:
         return min(reversed(words), key=lambda word: len(self.ancestry(word)))
 
     def ancestry(self, word: int) -> list[int]:
-        """From a word up to its sentence's root."""
+        """The path from a word up to its sentence's root."""
         path = [word]
         while self.heads[path[-1]] != path[-1]:
             path.append(self.heads[path[-1]])
         return path
 
     def tree_distance(self, first: int, second: int) -> int:
-        """Edges between two words, where an edge joins the roots of neighbouring sentences."""
+        """Count the edges between two words. An edge joins the roots of neighbouring sentences."""
         one, other = set(self.ancestry(first)), set(self.ancestry(second))
         if one & other:
             return len(one ^ other)
@@ -67,10 +67,10 @@ class Parse:
 
 @dataclass(frozen=True)
 class TaggedParse(Parse):
-    """Of words that were given. Word n counts as the one character n."""
+    """A parse of words that were already split. Word n counts as the one character n."""
 
     tags: list[str]
-    """The Penn Treebank's."""
+    """Each word's Penn Treebank tag."""
 
 
 _COLUMNS = "i4,i4,U12,U12,U12,?,i4,i4"
@@ -94,7 +94,7 @@ def parse(texts: Sequence[str]) -> list[Parse]:
 
 
 def parse_sentences(texts: Sequence[Sentences], *, cached: bool = True) -> Iterator[TaggedParse]:
-    """For texts whose words and sentences are given, and are kept as they are."""
+    """Parse texts whose words and sentences are given, and keep those as they are."""
     analyse = partial(map, _tagged_words)
     arrays = _cached("tagged-parses", texts, analyse) if cached else analyse(texts)
     return map(TaggedParse.from_array, arrays)
@@ -149,7 +149,7 @@ def _tagged_words(sentences: Sentences) -> np.ndarray:
 
 
 def _unparsed(words: Sequence[str]) -> Any:
-    """One sentence, which the parser may not split."""
+    """A spaCy Doc of one sentence, which the parser may not split."""
     from spacy.tokens import Doc
 
     # spaCy refuses an empty word, and half of a surrogate pair.

@@ -32,7 +32,7 @@ _OPENERS = set("\"'([\u201c\u2018\u00ab")
 
 
 def split_text(text: str, language: str | None = None) -> tuple[tuple[str, ...], ...]:
-    """Raw text as sentences of words, each word a slice of it."""
+    """Split raw text into sentences of words, each word a slice of it."""
     marks = [
         word.span()
         for mark in _FOOTNOTE_MARK.finditer(text)
@@ -54,7 +54,10 @@ def split_text(text: str, language: str | None = None) -> tuple[tuple[str, ...],
 def sentences_of(
     text: str, tokens: Sequence[tuple[int, int]], sentence_offsets: Iterable[int]
 ) -> tuple[tuple[str, ...], ...]:
-    """Sentences start at those offsets and after blank lines, and keep their opening quotes."""
+    """Group tokens into sentences, which start at those offsets and after blank lines.
+
+    A sentence keeps its opening quotes.
+    """
     words, starts = [text[start:end] for start, end in tokens], [start for start, _ in tokens]
     first_words = set()
     for offset in (*sentence_offsets, *(match.end() for match in PARAGRAPH_BREAK.finditer(text))):
@@ -92,7 +95,10 @@ def segment(
 
 @cache
 def _pipeline(language: str) -> tuple[Any, Any]:
-    """Rules alone, so that a corpus's words never depend on which trained model is installed."""
+    """A language's tokenizer and sentence splitter.
+
+    They use rules alone, so that a corpus's words never depend on which trained model is installed.
+    """
     import spacy
 
     try:

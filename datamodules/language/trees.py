@@ -23,7 +23,10 @@ def parents_in(document: Document) -> Parents:
 
 
 def with_heads(document: Document, parsed: Document | None = None) -> Document:
-    """A mention that has no head gets one, if the trees of `parsed`, or else its own, are there."""
+    """Give a head to each mention that lacks one, from the trees of `parsed` or else its own.
+
+    Without trees, the document is unchanged.
+    """
     parsed = parsed or document
     if all(head_of(mention) for chain in document.chains for mention in chain):
         return document
@@ -38,7 +41,9 @@ def with_heads(document: Document, parsed: Document | None = None) -> Document:
 
 
 def _highest(nodes: Sequence[Node], parents: Parents) -> Node:
-    """Of the nodes whose parent is outside: the one above all the others, or else the first.
+    """The head of some nodes.
+
+    Among those whose parent is outside, it is the one above all the others, or else the first.
 
     This is the choice of udapi's `corefud.MoveHead`, which made CorefUD's own heads.
     """

@@ -12,11 +12,13 @@ from datamodules.perturbations.kinds import kind_named
 
 @dataclass(frozen=True)
 class Perturbed:
+    """A perturbed training set, with how much of it changed."""
+
     documents: list[Document]
     changed: int
     """How many words of the original were replaced."""
     words: int
-    """How many the original has."""
+    """How many words the original has."""
 
     @property
     def share(self) -> float:
@@ -24,7 +26,10 @@ class Perturbed:
 
 
 def perturb(documents: Sequence[Document], kind: str, seed: int = 0) -> Perturbed:
-    """The documents are the whole training set: replacements come from them, and hold in all."""
+    """Apply one kind of perturbation to a whole training set.
+
+    Replacements are drawn from these documents, and are the same in all of them.
+    """
     from datamodules.perturbations.edits import edited
     from datamodules.perturbations.recipes import RECIPES
 

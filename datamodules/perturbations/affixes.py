@@ -37,7 +37,7 @@ _LONGEST = max(map(len, _ENTRIES))
 
 
 def affixes_in(name: Sequence[str]) -> Iterator[int]:
-    """The places in a name of the words that belong to an entry."""
+    """Yield the places in a name of the words that belong to a listed affix."""
     words = tuple(word.lower().removesuffix(".") for word in name)
     for start in range(len(words)):
         for stop in range(start + 1, min(start + _LONGEST, len(words)) + 1):

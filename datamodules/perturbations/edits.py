@@ -21,8 +21,10 @@ class Phrase:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
+    """The replacement of a run of words by a phrase."""
+
     place: range
-    """No mention, sentence or speaker's turn starts or ends strictly inside it."""
+    """The words to replace. No mention, sentence or speaker's turn starts or ends inside them."""
     phrase: Phrase
     keeps_labels: bool = False
     """Whether it is the same word in another spelling."""
@@ -32,7 +34,7 @@ class Edit:
 
 
 def edited(document: Document, edits: Sequence[Edit]) -> Document:
-    """`edits` are in order and do not overlap."""
+    """Apply edits, which must be in order and must not overlap."""
     if not edits:
         return document
     words = _spliced(document.words, ((edit, edit.phrase.words) for edit in edits))
@@ -60,7 +62,7 @@ class _Offsets:
             for at in swap.place:
                 widths[at] = len(swap.phrase.words) if at == swap.place[-1] else 0
         self.starts = list(accumulate(widths, initial=0))
-        """For each old word and for the end, where it or its replacement now starts."""
+        """The new start of each old word or its replacement, and then the new end."""
         self.swap_at = {at: swap for swap in swaps for at in swap.place}
 
     def moved(self, mention: Mention) -> Mention:
@@ -82,12 +84,15 @@ def _spliced(column: Sequence[str], parts: Iterable[tuple[Edit, Sequence[str]]])
 
 
 def _inherited(column: Sequence[str], swaps: Sequence[Edit]) -> tuple[str, ...]:
-    """New words take the value of the first that they replace."""
+    """Resize a column, giving new words the value of the first word that they replace."""
     return _spliced(column, ((e, [column[e.place[0]]] * len(e.phrase.words)) for e in swaps))
 
 
 def _chains(document: Document, swaps: Sequence[Edit], offsets: _Offsets) -> tuple[Chain, ...]:
-    """An entity has one type, that of its first replacement. An unlabelled mention stays so."""
+    """Move the chains to their new offsets, and give each the type of its first replacement.
+
+    An unlabelled mention stays so.
+    """
     types = {chain: swap.entity_type for swap in reversed(swaps) for chain in swap.chains}
     return tuple(
         tuple(
@@ -103,7 +108,7 @@ def _chains(document: Document, swaps: Sequence[Edit], offsets: _Offsets) -> tup
 def _named_entities(
     document: Document, swaps: Sequence[Edit], offsets: _Offsets
 ) -> tuple[Mention, ...]:
-    """One that lost a word is dropped, and a name brings its own."""
+    """Move the named entities, drop those that lost a word, and add those of new names."""
     if not (document.named_entities and swaps):
         return document.named_entities
     entities = [

@@ -32,7 +32,7 @@ class Term:
     phrases: Counter[Phrase] = field(default_factory=Counter)
     types: Counter[str] = field(default_factory=Counter)
     chains: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
-    """By document."""
+    """The chains that hold it, by document."""
     partners: Counter["Term"] = field(default_factory=Counter)
     """The other strings of its chains, with how many chains they share."""
     typical: bool = False
@@ -40,11 +40,11 @@ class Term:
     phrase: Phrase = field(init=False)
     entity_type: str | None = None
     rank: int = 0
-    """Its place in a seeded shuffle, which breaks every tie."""
+    """The term's place in a seeded shuffle, which breaks every tie."""
 
 
 def vocabulary(slots: Sequence[Sequence[Slot]], random: Random) -> dict[str, Term]:
-    """`slots` has a list for each document."""
+    """Collect a `Term` for each distinct string. `slots` has a list for each document."""
     terms: dict[str, Term] = defaultdict(Term)
     for document, found in enumerate(slots):
         chains: dict[int, set[str]] = defaultdict(set)
@@ -67,8 +67,10 @@ def vocabulary(slots: Sequence[Sequence[Slot]], random: Random) -> dict[str, Ter
 
 
 class Matching:
+    """Chooses each term's replacement, from terms of the same entity type or of another."""
+
     def __init__(self, terms: Sequence[Term], random: Random, *, same_type: bool, numbered: bool):
-        """With `numbered`, a singular stays a singular and a plural a plural where they can."""
+        """With `numbered`, keep a singular a singular and a plural a plural where possible."""
         self.random, self.same_type, self.numbered = random, same_type, numbered
         self.terms = sorted((term for term in terms if term.entity_type), key=lambda t: t.rank)
         self.types = frozenset(term.entity_type for term in self.terms)
@@ -76,11 +78,11 @@ class Matching:
         self.donors = dict.fromkeys(
             t for t in self.terms if t.typical or typical[t.entity_type, self._plural(t)] < 2
         )
-        """The typical terms, and the others too where there would be no choice."""
+        """The terms that may replace another: typical ones, and others where those are too few."""
         self.images: dict[Term, Term] = {}
         self.uses: Counter[Term] = Counter()
         self.wearers: dict[Term, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
-        """The chains that will have a string, by document."""
+        """For each replacement, the chains that will hold it, by document."""
         self.decks: dict[object, deque[Term]] = {}
 
     def solve(self) -> dict[Term, Term]:
@@ -93,7 +95,7 @@ class Matching:
         return self.images
 
     def _linked_order(self) -> Iterator[Term]:
-        """Each string soon after one of its partners, and those with many partners first."""
+        """Yield each term soon after one of its partners, and those with many partners first."""
         met: set[Term] = set()
         for root in sorted(self.terms, key=lambda term: -len(term.partners)):
             waiting = [] if root in met else [(0, 0, root)]
@@ -107,7 +109,10 @@ class Matching:
                         heapq.heappush(waiting, (-len(partner.partners), partner.rank, partner))
 
     def _by_partners(self, term: Term) -> Term | None:
-        """What corefers with the most of its partners' replacements. Another spelling is best."""
+        """Choose the term that corefers with the most of its partners' replacements.
+
+        On a tie, one that no partner has taken is best.
+        """
         taken: Counter[Term] = Counter()
         for partner, chains in term.partners.items():
             if partner in self.images:
@@ -128,7 +133,10 @@ class Matching:
         return next((c for c in fitting if c is not term and not self._merges(term, c)), None)
 
     def _by_chance(self, term: Term) -> Term | None:
-        """One with as many partners if there is one, so that its own find replacements."""
+        """Draw a replacement at random.
+
+        It has as many partners if possible, so that the term's own partners find replacements.
+        """
         types, plural = self._types_for(term), self._plural(term)
         wanted = len(term.partners)
         sizes = [size for size in (64, 32, 16, 8, 4, 3, 2, 1, 0) if size <= wanted]

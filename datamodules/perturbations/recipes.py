@@ -14,7 +14,7 @@ from datamodules.perturbations.words import MODIFIERS, VERBS
 @dataclass(frozen=True)
 class Recipe:
     plan: Callable[[Sequence[Document], int], list[list[Edit]]]
-    """From the documents and a seed, each document's edits."""
+    """The function that gives each document's edits, from the documents and a seed."""
     needs: str
 
 

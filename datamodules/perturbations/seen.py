@@ -15,7 +15,7 @@ from datamodules.perturbations.words import Words, in_case_of, tagged
 
 def names(documents: Sequence[Document], seed: int) -> list[list[Edit]]:
     def spell(slot: Slot, term: Term, image: Term) -> tuple[str, ...]:
-        """Capitals carry over from a heading, but not from an acronym."""
+        """Spell a replacement. Capitals carry over from a heading, but not from an acronym."""
         shouted = " ".join(slot.phrase.words).isupper() and slot.phrase.words != term.phrase.words
         return tuple(word.upper() if shouted else word for word in image.phrase.words)
 
@@ -30,7 +30,10 @@ def nominals(documents: Sequence[Document], seed: int, *, same_type: bool) -> li
 
 
 def context(documents: Sequence[Document], seed: int, classes: frozenset[str]) -> list[list[Edit]]:
-    """Each word becomes the next of a shuffled cycle, so none stays and none leaves the set."""
+    """Swap the words with these tags outside the mentions.
+
+    Each becomes the next of a shuffled cycle, so none stays and none leaves the set.
+    """
     texts = [(words, list(words.context(classes))) for words in tagged(documents)]
     tags: dict[str, Counter[str]] = defaultdict(Counter)
     for words, places in texts:

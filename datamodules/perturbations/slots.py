@@ -19,6 +19,8 @@ _FUNCTION_TAGS = frozenset(("CD", "DT", "PDT", "IN", "CC", "WRB", "NUM", "DET", 
 
 @dataclass(frozen=True)
 class Slot:
+    """The words of one mention that a perturbation may replace."""
+
     place: range
     phrase: Phrase
     chain: int
@@ -70,7 +72,10 @@ def nominal_slots(words: Words) -> Iterator[Slot]:
 
 
 def _heads(words: Words, mention_type: MentionType) -> Iterator[tuple[int, Mention, int]]:
-    """A mention whose head lies in a nested one, as in `Tom and Huck`, changes with that one."""
+    """Yield each mention of a type, with its chain's number and its head.
+
+    One whose head lies in a nested mention, as in `Tom and Huck`, is left to change with that one.
+    """
     for number, chain in enumerate(words.document.chains):
         for mention in chain:
             head = mention.head
@@ -83,7 +88,11 @@ def _heads(words: Words, mention_type: MentionType) -> Iterator[tuple[int, Menti
 
 
 def _noun(words: Words, mention: Mention, head: int) -> int | None:
-    """The head. Where a parser's is no noun, the last of the mention's first nouns comes first."""
+    """The word to swap in a nominal mention, if any.
+
+    It is the head or, if the parser's head is no noun, the last of the mention's first run of
+    nouns.
+    """
     if _NOT_NOUNS.fullmatch(words[head]):
         return None
     usable = {

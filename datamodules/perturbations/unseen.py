@@ -47,7 +47,10 @@ def _reversals(words: Words, places: Iterable[int]) -> list[Edit]:
 
 @lru_cache(maxsize=65536)
 def backwards(word: str) -> str:
-    """Punctuation at either end and a possessive stay in place, and an accent on its letter."""
+    """Reverse a word's letters.
+
+    Punctuation at either end and a possessive stay in place, and an accent stays on its letter.
+    """
     letters: list[str] = []
     for character in word:
         attached = letters and unicodedata.category(character).startswith("M")

@@ -27,6 +27,8 @@ _MODAL = re.compile("can|ca|could|may|might|must|shall|sha|should|will|wo|would"
 
 
 class Words:
+    """A document's words, with their tags and the mentions that own them."""
+
     def __init__(self, document: Document, tags: Sequence[str]) -> None:
         self.document, self.tags = document, tags
         self.mentions = [mention for chain in document.chains for mention in chain]
@@ -42,12 +44,15 @@ class Words:
         return {at for m in self.mentions if m.mention_type == mention_type for at in self.own(m)}
 
     def may_change(self, at: int) -> bool:
-        """Not a pronoun, a clitic, a number or punctuation."""
+        """Whether a word may be changed: it is no pronoun, clitic, number or punctuation."""
         word = plain(self[at])
         return any(map(str.isalpha, word)) and not (_CLITIC.fullmatch(word) or self.is_pronoun(at))
 
     def is_pronoun(self, at: int) -> bool:
-        """By its mention, its tag or its spelling, as a tagger misses some."""
+        """Whether its mention, its tag or its spelling makes a word a pronoun.
+
+        Taggers miss some.
+        """
         word, tag = self[at], self.tags[at]
         listed = word.lower() in pronouns.PERSONAL and not (word in _ALSO_NOUNS and tag in NOUNS)
         return listed or tag in _PRONOUNS or at in self._pronouns
@@ -96,7 +101,7 @@ def has_known_tags(document: Document) -> bool:
 
 
 def tagged(documents: Sequence[Document]) -> list[Words]:
-    """With the corpus's own tags, or spaCy's where it has none of a known set."""
+    """Pair each document with its own tags, or with spaCy's where it has none of a known set."""
     own = [d.tags if has_known_tags(d) else None for d in documents]
     untagged = [document for document, tags in zip(documents, own, strict=True) if not tags]
     parses = parse_documents(untagged) if untagged else iter(())

@@ -1,1 +1,1 @@
-"""Words in, one vector a word out."""
+"""Encoders, which turn words into one vector a word."""

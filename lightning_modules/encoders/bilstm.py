@@ -21,7 +21,7 @@ class BiLstmLayer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, words: Tensor, packing: Packing) -> Tensor:
-        """[words, input size] -> [words, 2 * size]"""
+        """Run both directions: [words, input size] -> [words, 2 * size]."""
         inputs = torch.baddbmm(self.bias, packing.pack(words), self.input_weight)
         weight, steps = self.state_weight, packing.step_sizes
         mask = self.dropout(weight.new_ones(2, steps[0], weight.shape[1]))
@@ -31,6 +31,8 @@ class BiLstmLayer(nn.Module):
 
 
 class HighwayBiLstm(nn.Module):
+    """A stack of BiLSTM layers, with a highway gate around each but the first."""
+
     def __init__(self, input_size: int, size: int, layers: int, dropout: float) -> None:
         super().__init__()
         input_sizes = [input_size] + [2 * size] * (layers - 1)
@@ -39,7 +41,7 @@ class HighwayBiLstm(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, words: Tensor, lengths: list[int]) -> Tensor:
-        """[words, input size] -> [words, 2 * size]. `lengths` are the sentences'."""
+        """Encode sentences of these `lengths`: [words, input size] -> [words, 2 * size]."""
         if len(words) == 1:  # on CUDA its gradients would go to Triton, which needs a C compiler
             return self(words.expand(2, -1), [1, 1])[:1]
         packing = Packing(lengths, words.device)

@@ -27,7 +27,10 @@ class ElmoLayer(nn.Module):
         self.bias = nn.Buffer(bias[:, None])
 
     def forward(self, inputs: Tensor, steps: list[int], last: State | None) -> tuple[Tensor, State]:
-        """[2, words, size], as `Packing` lays them out, and the longest sentence's last state."""
+        """Return the outputs and the longest sentence's last state.
+
+        Inputs and outputs are [2, words, size], as `Packing` lays them out.
+        """
         options = self.options
         for_input, for_state = self.weight.chunk(2, dim=1)
         zeros = inputs.new_zeros(2, 1, options.size), inputs.new_zeros(2, 1, options.cell_size)
@@ -46,6 +49,8 @@ class ElmoLayer(nn.Module):
 
 
 class Elmo(nn.Module):
+    """ELMo's network, with the released weights as buffers."""
+
     def __init__(self, options: ElmoOptions, weights: Path) -> None:
         super().__init__()
         self.options = options
@@ -64,7 +69,7 @@ class Elmo(nn.Module):
     def forward(
         self, sentences: Sequence[Sentence], states: Sequence[State] | None = None
     ) -> tuple[Tensor, list[State]]:
-        """[words, 1 + layers, 2 * size], and the states in which the longest sentence ended.
+        """Return all layers, [words, 1 + layers, 2 * size], and the longest sentence's last states.
 
         Every sentence starts from `states`, or from zeros. The bidirectional language model's own
         code passes on those of the sentence before.
@@ -93,7 +98,7 @@ class Elmo(nn.Module):
         return torch.stack([packing.unpack(output)[words] for output in outputs], dim=1), ended
 
     def _embed(self, characters: list[list[int]]) -> Tensor:
-        """[words, size]"""
+        """Embed each word from its characters: [words, size]."""
         weight = self.get_buffer
         table = weight("char_embed")
         embedded = table[torch.tensor(characters, device=table.device)].mT  # [words, size, places]

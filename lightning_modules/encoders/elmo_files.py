@@ -17,10 +17,12 @@ from datamodules.files.text import read_text
 
 @dataclass(frozen=True, kw_only=True)
 class ElmoOptions:
+    """The architecture that an `options.json` describes."""
+
     character_size: int
     max_characters: int
     filters: tuple[tuple[int, int], ...]
-    """Each one's width and count."""
+    """Each character filter's width and count."""
     activation: str
     highways: int
     layers: int
@@ -63,7 +65,7 @@ class ElmoOptions:
             raise InputError(f"not ELMo's options: {error}", path) from None
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Every dataset that these options call for. Matrices are [in, out]."""
+        """The shape of every dataset that these options call for. Matrices are [in, out]."""
         features, gates = sum(count for _, count in self.filters), 4 * self.cell_size
         shapes: dict[str, tuple[int, ...]] = {
             "char_embed": (261, self.character_size),
@@ -90,7 +92,7 @@ def cell_group(direction: int, layer: int) -> str:
 
 @contextmanager
 def open_weights(path: Path, options: ElmoOptions) -> Iterator[h5py.File]:
-    """The file, once its datasets are known to fit the options. No weight is read for that."""
+    """Open the file, and check that its datasets fit the options. The check reads no weight."""
     try:
         with h5py.File(path, "r", locking=False) as file:  # network disks often have no locks
             for name, shape in options.shapes().items():

@@ -23,7 +23,10 @@ _CPU = torch.device("cpu")
 
 
 class ElmoLayers:
-    """It is no part of the trained module, so checkpoints and workers never pass its weights."""
+    """Computes and caches ELMo's layers.
+
+    It is no part of the trained module, so checkpoints and workers never pass its weights.
+    """
 
     def __init__(self, options: Path, weights: Path) -> None:
         self.options_path, self.weights_path = options, weights
@@ -31,12 +34,15 @@ class ElmoLayers:
         with open_weights(weights, self.options):
             self.shape = 1 + self.options.layers, 2 * self.options.size
         self.cache: ArrayCache | None = None
-        """Only `prepare` opens it, so a text that is resolved once leaves nothing on disk."""
+        """The disk cache. Only `prepare` opens it, so resolving a text leaves nothing on disk."""
         self._network: Elmo | None = None
 
     @classmethod
     def restore(cls, folder: Path) -> Self:
-        """With its weights read at once, so that the folder may then be moved or replaced."""
+        """Load what `save` wrote.
+
+        The weights are read at once, so that the folder may then be moved or replaced.
+        """
         layers = cls(folder / _OPTIONS, folder / _WEIGHTS)
         layers._network_on(_CPU)
         return layers
@@ -58,7 +64,7 @@ class ElmoLayers:
         self._network = None  # training has better use for its memory
 
     def __call__(self, sentences: Sequence[Sentence], device: torch.device = _CPU) -> np.ndarray:
-        """[words, layers, size], as float16"""
+        """Return the sentences' layers as float16: [words, layers, size]."""
         found = dict(self._compute(self._missing(sentences), device))
         keys = list(map(digest, sentences))
         if self.cache:

@@ -33,7 +33,10 @@ _BATCH_TOKENS = 1536
 
 
 class FrozenEncoder:
-    """Not a torch module, so that it stays out of a model's weights."""
+    """Encodes passages through a disk cache.
+
+    It is not a torch module, so that it stays out of a model's weights.
+    """
 
     def __init__(self, source: EncoderSource, bf16: bool = False) -> None:
         self.source, self.bf16 = source, bf16
@@ -102,7 +105,10 @@ class FrozenEncoder:
 
 
 def _part(name: str, tokens: MarkedTokens, states: Tensor, attention: list[Tensor]) -> np.ndarray:
-    """`states` is [layers + 1, tokens, width]; a layer's attention is [heads, tokens, tokens]."""
+    """Compute one named part of a passage's output.
+
+    `states` is [layers + 1, tokens, width], and a layer's attention is [heads, tokens, tokens].
+    """
     groups = [*tokens.mentions, *([marker] for marker in tokens.markers)]
     members = states.new_zeros(len(groups), len(tokens.ids))
     for group, places in enumerate(groups):

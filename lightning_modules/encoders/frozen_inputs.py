@@ -14,17 +14,19 @@ class Masking:
 
     rate: float
     token: str
-    """`mask` or `unk`."""
+    """The special token that replaces them: `mask` or `unk`."""
 
 
 @dataclass(frozen=True)
 class Passage:
+    """A text and its mentions, with how they are to be marked and masked."""
+
     text: str
     spans: tuple[tuple[int, int], ...]
     """Each mention's characters, with exclusive ends."""
     masking: Masking | None = None
     name: str = ""
-    """What an error calls it."""
+    """The name that errors give it."""
     marked: bool = True
     """Whether an unknown-word token stands before each mention."""
 
@@ -40,12 +42,15 @@ class MarkedTokens:
     offsets: list[tuple[int, int]]
     """Each token's characters. A marker, like [CLS], has none: its range is empty."""
     markers: list[int]
-    """Where a passage has none, each mention's first token."""
+    """The place of each mention's marker or, without markers, of its first token."""
     mentions: list[list[int]]
 
 
 def mark(passage: Passage, tokenizer: Any, limit: int) -> MarkedTokens:
-    """At most `limit` tokens: of a longer passage, those around its mentions."""
+    """Tokenise a passage, and insert its markers.
+
+    Of more than `limit` tokens, those around the mentions are kept.
+    """
     pieces = tokenizer(
         passage.text,
         add_special_tokens=False,

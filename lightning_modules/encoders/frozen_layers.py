@@ -7,11 +7,14 @@ from torch import Tensor
 from transformers.masking_utils import create_bidirectional_mask
 
 FAMILIES = ("bert", "roberta", "xlm-roberta")
-"""Their layers pass nothing on but the states."""
+"""The model types whose layers pass on nothing but the states, and so can be cached."""
 
 
 class FrozenLayers:
-    """The network must have no dropout. Once `room` bytes are full, other batches run in whole."""
+    """Caches the output of a network's lowest layers, which must have no dropout.
+
+    Once `free_bytes` are used up, other batches run through all layers.
+    """
 
     def __init__(self, network: Any, layers: int, room: int) -> None:
         self.network, self.layers, self.room = network, layers, room

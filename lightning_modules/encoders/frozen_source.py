@@ -1,4 +1,4 @@
-"""Exactly which pretrained encoder a frozen model stands on, and how to load it."""
+"""Identifies and loads the exact pretrained encoder that a frozen model uses."""
 
 import hashlib
 import json
@@ -25,6 +25,8 @@ _MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin")
 
 @dataclass(frozen=True)
 class EncoderSource:
+    """A pretrained encoder's name, exact revision and configuration."""
+
     name: str
     revision: str
     """A hub model's commit, or a digest of a folder's files."""

@@ -1,4 +1,4 @@
-"""Which commit of each Hugging Face Hub model is loaded. Every loader asks here."""
+"""Pins each Hugging Face Hub model to one commit, for every loader."""
 
 import os
 from functools import cache
@@ -13,7 +13,7 @@ os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", DISABLE_SAFETENSORS_CONVERSION="
 constants.HF_HUB_DISABLE_TELEMETRY = True  # it was read when the library was imported
 
 COMMITS: dict[str, str] = {}
-"""By a model's name. Resumed work enters its stored commits, and a worker its driver's."""
+"""Each model's commit, by name. Resumed work enters its stored ones, and a worker its driver's."""
 
 _CONFIG = "config.json"
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
@@ -21,7 +21,7 @@ _ANSWER_SECONDS = 10
 
 
 def commit_of(name: str) -> str:
-    """The Hub's latest when this is first asked or, if the Hub does not answer, the cached one."""
+    """A model's commit: the Hub's latest when first asked or, without an answer, the cached one."""
     if name not in COMMITS:
         ask = hub.hf_hub_download if _answers(name) else hub.try_to_load_from_cache
         if not isinstance(config := ask(name, _CONFIG), str):
@@ -31,7 +31,10 @@ def commit_of(name: str) -> str:
 
 
 def pinned(name: str, commit: str | None = None) -> dict[str, Any]:
-    """Options for `from_pretrained`, which by itself waits without end for a silent Hub."""
+    """Options that pin `from_pretrained` to a commit, and keep it off a Hub that does not answer.
+
+    By itself it would wait without end.
+    """
     if Path(name).is_dir():
         return {}
     commit = commit or commit_of(name)
@@ -42,7 +45,10 @@ def pinned(name: str, commit: str | None = None) -> dict[str, Any]:
 
 
 def snapshot(name: str, patterns: list[str]) -> Path:
-    """A folder with those of a model's files that match. If the Hub is silent, the cached one."""
+    """Download those of a model's files that match, and return their folder.
+
+    If the Hub does not answer, the cached folder is returned.
+    """
     return Path(
         hub.snapshot_download(name, allow_patterns=patterns, local_files_only=not _answers(name))
     )

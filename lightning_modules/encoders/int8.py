@@ -16,10 +16,11 @@ _SAMPLE = (
 
 
 class Rescaled(nn.Module):
-    """One scale for a whole input rounds most of it to zero, as a few columns and rows are huge.
+    """A linear layer whose input is rescaled for quantisation.
 
-    So the weights take over half of each column's size, as in SmoothQuant (Xiao et al.), and
-    each row is divided by its largest value.
+    One scale for a whole input rounds most of it to zero, as a few columns and rows are huge. So
+    the weights take over half of each column's size, as in SmoothQuant (Xiao et al.), and each row
+    is divided by its largest value.
     """
 
     columns: Tensor
@@ -34,7 +35,7 @@ class Rescaled(nn.Module):
 
     @property
     def weight(self) -> Any:
-        """T5 looks at its type."""
+        """The inner layer's weight, whose type T5 checks."""
         return self.linear.weight
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -46,7 +47,7 @@ class Rescaled(nn.Module):
 
 @torch.no_grad()
 def rescale(network: nn.Module, tokenizer: Any, max_length: int) -> None:
-    """In place, for each linear layer that the network calls."""
+    """Wrap each linear layer that the network calls in `Rescaled`, in place."""
     sizes: dict[nn.Module, Tensor] = {}
 
     def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:

@@ -16,7 +16,7 @@ from datamodules.errors import InputError
 from lightning_modules.encoders.hub import pinned
 
 NO_CODE: dict[str, Any] = {"trust_remote_code": False}
-"""For every `Auto` class, which would otherwise offer to run the code in a model's folder."""
+"""Options for every `Auto` class, which would otherwise offer to run a model folder's code."""
 
 
 @contextmanager
@@ -34,7 +34,10 @@ def loading(name: str) -> Iterator[None]:
 
 
 def load_model(name: str, commit: str | None = None, **options: Any) -> Any:
-    """`from_pretrained`, which by itself makes up random weights for any that are missing."""
+    """Load a pretrained model, and refuse one that lacks weights.
+
+    `from_pretrained` by itself would make up random ones.
+    """
     with loading(name):
         model, loaded = transformers.AutoModel.from_pretrained(
             name,

@@ -19,7 +19,10 @@ class CharacterCnn(nn.Module):
         self.size = filters * len(_FILTER_WIDTHS)
 
     def forward(self, characters: Tensor, counts: Tensor) -> Tensor:
-        """[words, size]. Filters stop at a word's end, so longer words beside it change nothing."""
+        """Embed words: [words, size].
+
+        Filters stop at a word's end, so longer words beside it change nothing.
+        """
         padded = functional.pad(characters, (0, max(max(_FILTER_WIDTHS) - characters.shape[1], 0)))
         embedded = self.embedding(padded).mT  # [words, embedding size, longest]
         pooled = []
@@ -39,12 +42,12 @@ class ScalarMix(nn.Module):
         self.logits, self.scale = nn.Parameter(torch.zeros(layers)), nn.Parameter(torch.ones(()))
 
     def forward(self, layers: Tensor) -> Tensor:
-        """[words, layers, size] -> [words, size]"""
+        """Average the layers: [words, layers, size] -> [words, size]."""
         return (layers.float() * (self.scale * self.logits.softmax(0))[:, None]).sum(1)
 
 
 class LstmEncoder(nn.Module):
-    """A word's row is [BiLSTM output; head input], of `size` and `value_size` columns."""
+    """Encodes each word as [BiLSTM output; head input], of `size` and `value_size` columns."""
 
     def __init__(
         self,
@@ -76,7 +79,7 @@ class LstmEncoder(nn.Module):
         self.size, self.value_size = 2 * lstm_size, head_size + self.characters.size
 
     def forward(self, sentences: Sentences) -> Tensor:
-        """[words, size + value size]"""
+        """Encode the sentences' words: [words, size + value size]."""
         spelt = self.characters(sentences.characters, sentences.character_counts)
         context, head = (
             torch.cat([self.length * vectors, spelt], dim=1).index_select(0, sentences.spellings)

@@ -23,7 +23,7 @@ _TOLERANCE = 1e-3  # as a share of the vectors' size. Sums in another order diff
 
 
 class OnnxEncoder(TransformerEncoder):
-    """Its `model` has a configuration and no weights. It cannot be trained."""
+    """An exported encoder, which cannot be trained. Its `model` is a configuration alone."""
 
     def __init__(self, config: Any, tokenizer: Any, graph: Path) -> None:
         super().__init__(_Weightless(config), tokenizer)
@@ -32,7 +32,7 @@ class OnnxEncoder(TransformerEncoder):
 
     @property
     def session(self) -> Any:
-        """One for each process: a fork has none of its parent's threads."""
+        """This process's ONNX Runtime session. A fork has none of its parent's threads."""
         if os.getpid() not in self._sessions:
             self._sessions[os.getpid()] = _session(self.graph)
         return self._sessions[os.getpid()]
@@ -64,7 +64,7 @@ class _States(nn.Module):
 
 
 def exported(encoder: TransformerEncoder, folder: Path, length: int, int8: bool) -> OnnxEncoder:
-    """Write its graph in `folder`, for segments of up to `length`. It may change `encoder`."""
+    """Export an encoder to `folder`, for segments of up to `length`. It may change `encoder`."""
     config, graph = encoder.model.config, folder / GRAPH
     states = _States(encoder.network).eval()
     trials = [_random_batch(config.vocab_size, *shape) for shape in ((1, 3), (2, length))]
@@ -113,7 +113,7 @@ def _quantize(exact: Path, target: Path) -> None:
 
 
 def _random_batch(vocabulary: int, segments: int, length: int) -> tuple[Tensor, Tensor]:
-    """Each segment is shorter by one than the one before."""
+    """Random token ids and their mask. Each segment is shorter by one than the one before."""
     ids = torch.randint(vocabulary, (segments, length), generator=torch.Generator().manual_seed(0))
     return ids, (torch.arange(length) < length - torch.arange(segments)[:, None]).long()
 
@@ -137,7 +137,7 @@ def _run(session: Any, *inputs: Tensor) -> Tensor:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter and the quantiser print advice and graphs that are meant for their callers."""
+    """Silence the exporter and the quantiser, which print advice and graphs for developers."""
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"), redirect_stderr(StringIO()):

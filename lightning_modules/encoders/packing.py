@@ -5,7 +5,9 @@ from torch import Tensor
 
 
 class Packing:
-    """Step t holds the t-th word of each sentence that has one, the longest sentence first.
+    """The order of words in a recurrent network's steps.
+
+    Step t holds the t-th word of each sentence that has one, the longest sentence first.
 
     Going backward, words count from the sentence's end, so the two directions' steps are equal in
     size and one batched product serves both.
@@ -23,9 +25,9 @@ class Packing:
         self._places = places.T.flatten().to(device)  # [words * 2]
 
     def pack(self, rows: Tensor) -> Tensor:
-        """[words, size] -> [2, words, size]"""
+        """Order words by step, for each direction: [words, size] -> [2, words, size]."""
         return rows.index_select(0, self._words).view(2, *rows.shape)
 
     def unpack(self, packed: Tensor) -> Tensor:
-        """[2, words, size] -> [words, 2 * size], as [forward; backward]"""
+        """Restore word order: [2, words, size] -> [words, 2 * size], as [forward; backward]."""
         return packed.flatten(0, 1).index_select(0, self._places).view(packed.shape[1], -1)

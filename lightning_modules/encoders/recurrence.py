@@ -13,7 +13,7 @@ from torch.autograd.function import Function, once_differentiable
 
 
 class Recurrence(Function):
-    """Tensors are [2 directions, words, ...], laid out by `Packing`."""
+    """The LSTM's loop and its gradient, on [2 directions, words, ...] laid out by `Packing`."""
 
     @staticmethod
     def forward(

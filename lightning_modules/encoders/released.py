@@ -22,12 +22,12 @@ _SOURCES = {
 
 
 def place_of(name: str) -> Path:
-    """A setting's own path, which is absolute by now, or that name in the folder of vectors."""
+    """The path of a setting's file: its own, which is absolute by now, or in the vectors folder."""
     return data_folder() / "vectors" / name
 
 
 def names_a_file(name: str) -> bool:
-    """As against a Hugging Face model. The file need not be there."""
+    """Whether a setting names a file, not a Hugging Face model. The file need not exist."""
     return place_of(name).is_file() or name.lower().endswith(_SUFFIXES)
 
 

@@ -27,7 +27,7 @@ _STAND_IN = "another file, or a Hugging Face model such as google-bert/bert-base
 
 
 class SubtokenVectors:
-    """A word's vector is the mean of its subtokens' embeddings, with no context."""
+    """Word vectors that are the mean of a word's subtoken embeddings, with no context."""
 
     ARRAYS = ("subtokens",)
 
@@ -37,7 +37,7 @@ class SubtokenVectors:
 
     @classmethod
     def pretrained(cls, name: str, size: int) -> Self:
-        """The embeddings' leading `size` principal components."""
+        """Build them from the leading `size` principal components of a model's input embeddings."""
 
         def build() -> Arrays:
             # A missing pooler is made up at random, and a cold cache must not change a run's draws.
@@ -65,7 +65,7 @@ class SubtokenVectors:
 
 
 def check_vectors(key: str, name: str) -> None:
-    """Reads one line of a file, or a model's configuration."""
+    """Check that vectors can be loaded, from one line of a file or a model's configuration."""
     if path := _text_file(key, name):
         next(read_vectors(path))
     else:

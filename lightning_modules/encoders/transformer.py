@@ -29,11 +29,11 @@ from lightning_modules.precision import fused_attention_is_slow
 # Subtokens at once, padding included. A CPU gains nothing from more; a GPU wants large kernels.
 _CPU_TOKENS, _GPU_TOKENS = 512, 8192
 GRAPH = "model.onnx"
-"""In the folder of an encoder that was exported."""
+"""The ONNX graph's file, in the folder of an exported encoder."""
 
 
 class TransformerEncoder(nn.Module):
-    """A word's vector is the mean of its subtokens' last-layer vectors."""
+    """Encodes each word as the mean of its subtokens' last-layer vectors."""
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         super().__init__()
@@ -47,7 +47,7 @@ class TransformerEncoder(nn.Module):
 
     @classmethod
     def pretrained(cls, name: str, layers: int = 0) -> Self:
-        """With `layers`, only that many of the lowest."""
+        """Load a pretrained encoder; with `layers`, only that many of the lowest."""
         tokenizer = load_tokenizer(name)
         return cls(load_model(name, config=load_config(name, layers)), tokenizer)
 
@@ -69,13 +69,13 @@ class TransformerEncoder(nn.Module):
         self.tokenizer.save_pretrained(folder)
 
     def remove_dropout(self) -> None:
-        """On a CPU, attention is fused only where it has no dropout."""
+        """Turn off all dropout. On a CPU, attention is fused only where it has none."""
         for module in self.model.modules():
             if isinstance(module, nn.Dropout):
                 module.p = 0.0
 
     def drop_outputs(self, rate: float) -> None:
-        """Dropout after the attention and the network of each layer that is trained."""
+        """Set the dropout after each trained layer's attention and feed-forward network."""
         for name, part in self.model.named_modules():
             if name.endswith(".output") and any(w.requires_grad for w in part.parameters()):
                 part.dropout.p = rate
@@ -92,7 +92,7 @@ class TransformerEncoder(nn.Module):
             weight.requires_grad_(False)
 
     def cache_frozen(self, layers: int, room: int) -> None:
-        """Keep the output of that many frozen layers, in `room` bytes, where that is exact."""
+        """Cache the output of that many frozen layers in up to `max_bytes`, where that is exact."""
         config = self.model.config
         plain = config.model_type in FAMILIES and not config.is_decoder
         if plain and self.model.device.type == "cpu":
@@ -111,7 +111,7 @@ class TransformerEncoder(nn.Module):
         self.quantized = True
 
     def states(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """[segments, length, size]"""
+        """The last layer's subtoken vectors: [segments, length, size]."""
         if self.can_fuse_attention:
             slow = fused_attention_is_slow(token_ids.device.type)
             self.model.set_attn_implementation("eager" if slow else "sdpa")
@@ -120,7 +120,7 @@ class TransformerEncoder(nn.Module):
         return self.network(input_ids=token_ids, attention_mask=attention_mask).last_hidden_state
 
     def forward(self, tokens: Tokens) -> Tensor:
-        """[words, size]"""
+        """Encode the words: [words, size]."""
         sums = torch.zeros(tokens.word_count, self.size, device=tokens.token_ids.device)
         # Integers are scaled to a whole batch, so a segment's neighbours would change its vectors.
         room = 0 if self.quantized else _GPU_TOKENS if sums.is_cuda else _CPU_TOKENS
@@ -133,7 +133,7 @@ class TransformerEncoder(nn.Module):
 
 
 def _batches(attention_mask: Tensor, room: int) -> Iterator[tuple[Tensor, int]]:
-    """Segments of like length, and the longest one's length: little is spent on padding."""
+    """Yield batches of segments of like length, each with its longest, to save on padding."""
     ordered = attention_mask.sum(1).sort(descending=True, stable=True)
     lengths, first = ordered.values.tolist(), 0
     while first < len(lengths):

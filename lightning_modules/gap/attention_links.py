@@ -16,7 +16,10 @@ _PRONOUN, _MARKER = 2, 3  # a mention's group, and how far after it its marker's
 
 
 def attention_links(example: GapExample, attention: np.ndarray, offsets: np.ndarray) -> Tensor:
-    """[candidates, LINKS * layers * heads], from the frozen encoder's part of that name."""
+    """The log attention between the pronoun and each candidate.
+
+    The result is [candidates, LINKS * layers * heads], from the frozen encoder's part `attention`.
+    """
     paid, received = loaded(attention).flatten(1, 2).float()  # each [heads, groups, tokens]
     covering = partial(_covering, np.array(offsets))
     pronoun = covering(example.pronoun)
@@ -43,7 +46,10 @@ def attention_links(example: GapExample, attention: np.ndarray, offsets: np.ndar
 
 
 def other_links(example: GapExample, attention: np.ndarray, offsets: np.ndarray) -> Tensor:
-    """[OTHER_LINKS * layers * heads]: with the words that may name a third person."""
+    """The log attention between the pronoun and the words that may name a third person.
+
+    The result is [OTHER_LINKS * layers * heads].
+    """
     paid, received = loaded(attention[:, :, :, _PRONOUN]).flatten(1, 2).float()  # [heads, tokens]
     names, pronouns = (_covering(np.array(offsets), *spans) for spans in other_words(example))
     links = paid @ names, received @ names, (paid * names).amax(-1)
@@ -77,7 +83,7 @@ def name_repeats(example: GapExample, side: int) -> list[Span]:
 
 
 def _covering(offsets: np.ndarray, *spans: Span) -> Tensor:
-    """[tokens]: 1 for those in any of the spans."""
+    """Mark the tokens in any of the spans with 1: [tokens]."""
     counts = sum((tokens_in(offsets, span) for span in spans), np.zeros(len(offsets)))
     return torch.tensor(counts > 0).float()
 
@@ -87,5 +93,5 @@ def _log(shares: Tensor) -> Tensor:
 
 
 def _marker(mention: Tensor) -> Tensor:
-    """The token before a mention's first."""
+    """Mark the token before a mention's first with 1: [tokens]."""
     return (torch.arange(len(mention)) == mention.argmax() - 1).float()

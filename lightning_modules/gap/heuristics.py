@@ -13,6 +13,8 @@ from lightning_modules.gap.system import WholeBatchSystem
 
 
 class Heuristic(WholeBatchSystem):
+    """A system that answers by one fixed rule, or at random."""
+
     settings: HeuristicSettings
 
     @classmethod

@@ -12,7 +12,7 @@ from datamodules.language.syntax import Parse, parse
 
 
 def loaded(array: np.ndarray) -> Tensor:
-    """A copy, so that the mapped file can be closed."""
+    """Copy an array into a tensor, so that its mapped file can be closed."""
     return torch.from_numpy(np.array(array))
 
 
@@ -27,7 +27,7 @@ def parses(examples: Sequence[GapExample]) -> list[Parse]:
 
 
 class Vocabulary:
-    """Id 0 is for padding and for what training never saw."""
+    """Maps entries to ids. Id 0 is for padding and for what training never saw."""
 
     def __init__(self, entries: Sequence[str]) -> None:
         self.ids = {entry: number for number, entry in enumerate(entries, 1)}
@@ -40,7 +40,7 @@ class Vocabulary:
 
 
 def frequent(entries: Iterable[str]) -> list[str]:
-    """What occurs twice or more. The rest teach the model what an unknown entry is."""
+    """The entries that occur twice or more. The rest teach the model what an unknown one is."""
     return sorted(entry for entry, count in Counter(entries).items() if count > 1)
 
 
@@ -50,7 +50,7 @@ def tag_entries(examples: Sequence[GapExample]) -> list[str]:
 
 
 def tag_ids(words: Parse, vocabulary: Vocabulary) -> Tensor:
-    """Part of speech, dependency and entity type: [words, 3]."""
+    """The ids of each word's part of speech, dependency and entity type: [words, 3]."""
     return torch.stack(
         [vocabulary(tags) for tags in (words.pos, words.dependencies, words.entities)], 1
     )

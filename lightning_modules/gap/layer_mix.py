@@ -11,7 +11,7 @@ class LayerMix(nn.Module):
         self.logits = nn.Parameter(torch.zeros(len(layers)))
 
     def forward(self, vectors: Tensor) -> Tensor:
-        """[batch, layers, size] to [batch, size]."""
+        """Sum the weighted layers: [batch, layers, size] -> [batch, size]."""
         # Not `bmm`: on CUDA some of its shapes go to Triton, which needs a C compiler.
         return (self.logits.softmax(0)[:, None] * vectors).sum(1)
 

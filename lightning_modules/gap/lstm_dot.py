@@ -16,7 +16,7 @@ from lightning_modules.gap.system import Assets, GapNetwork
 
 
 class LstmDot(GapNetwork):
-    """Over learned word embeddings, or over the last layer of a frozen encoder."""
+    """An LSTM over learned word embeddings, or over the last layer of a frozen encoder."""
 
     settings: LstmSettings
 

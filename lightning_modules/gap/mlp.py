@@ -23,6 +23,8 @@ from lightning_modules.gap.top_layers import TopLayers
 
 
 class MentionMlp(GapNetwork):
+    """A feed-forward classifier over one encoder layer, or a learned mix of them."""
+
     settings: MlpSettings
 
     def __init__(self, settings: MlpSettings, assets: Assets) -> None:

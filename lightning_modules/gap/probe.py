@@ -23,6 +23,8 @@ _ITERATIONS = 200
 
 
 class AttentionProbe(WholeBatchSystem):
+    """Logistic regression on attention links and mention vectors, fitted in one step."""
+
     settings: ProbeSettings
 
     def __init__(self, settings: ProbeSettings, assets: Assets) -> None:
@@ -76,7 +78,7 @@ class AttentionProbe(WholeBatchSystem):
         return self._logits(*self._describe(batch))
 
     def _describe(self, batch: Features) -> tuple[Tensor, Tensor]:
-        """The candidates, [batch, 2, features], and the pronoun, [batch, features]."""
+        """The features of the candidates, [batch, 2, n], and of the pronoun, [batch, n]."""
         scale, vectors = self.settings.vector_scale, self.vectors(batch["vectors"])
         names, pronoun = vectors[:, :2], vectors[:, 2]
         products = self.products(names * pronoun[:, None])

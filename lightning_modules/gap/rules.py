@@ -17,7 +17,7 @@ def costs(example: GapExample, words: Parse, candidate: Span) -> tuple[int, int,
 
 
 def pick(rule: str, example: GapExample, words: Parse) -> Label:
-    """On a tie, each rule backs off to the next."""
+    """Choose A or B by a rule. On a tie, each rule backs off to the next."""
     first = _BACKOFF.index(rule)
     a, b = (costs(example, words, span)[first:] for span in (example.a, example.b))
     return Label.A if a <= b else Label.B

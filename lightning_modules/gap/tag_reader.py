@@ -17,7 +17,7 @@ class TagReader(nn.Module):
         self.embeddings = nn.ModuleList(nn.Embedding(vocabulary_size, size) for _ in range(_KINDS))
 
         def gates(rows: int) -> nn.Parameter:
-            """Reset, update and new, side by side and drawn as in `nn.GRU`."""
+            """Parameters of the reset, update and new gates, initialised as in `nn.GRU`."""
             return nn.Parameter(torch.empty(_GRUS, rows, 3 * size).uniform_(-1, 1) / size**0.5)
 
         self.input_weight, self.input_bias = gates(size), gates(1)
@@ -25,7 +25,10 @@ class TagReader(nn.Module):
         self.size = _GRUS * _MENTIONS * size
 
     def forward(self, tags: Tensor, lengths: Tensor, heads: Tensor) -> Tensor:
-        """[batch, words, kinds], [batch] and [batch, mentions] to [batch, self.size]."""
+        """The GRUs' states at the mentions' heads: [batch, self.size].
+
+        `tags` is [batch, words, kinds], `lengths` [batch] and `heads` [batch, mentions].
+        """
         last = lengths[:, None] - 1
         backwards = (last - torch.arange(tags.shape[1], device=tags.device)).clamp(min=0)
         places = torch.stack([heads, last - heads]).repeat_interleave(_KINDS, 0)

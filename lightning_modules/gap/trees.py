@@ -17,13 +17,15 @@ from lightning_modules.gap.system import Assets, WholeBatchSystem
 
 
 class BoostedTrees(WholeBatchSystem):
+    """A LightGBM classifier over the markers' vectors in one layer of a frozen encoder."""
+
     settings: TreeSettings
 
     def __init__(self, settings: TreeSettings, assets: Assets) -> None:
         super().__init__(settings, assets)
         self.layer = layer_index(settings.layer, self.source.layers)
         self.trees = ""
-        """In LightGBM's own text format."""
+        """The trees so far, in LightGBM's own text format."""
 
     @classmethod
     def check(cls, settings: TreeSettings) -> None:
@@ -60,7 +62,7 @@ class BoostedTrees(WholeBatchSystem):
         return nll_loss(self(batch).log(), labels).to(self.device)
 
     def forward(self, batch: Features) -> Tensor:
-        """Probabilities: [batch, 3]."""
+        """The probabilities of A, B and neither: [batch, 3]."""
         if not self.trees:  # as in a Trainer's sanity check
             return torch.full((len(batch["vectors"]), len(Label)), 1 / len(Label))
         booster = lightgbm.Booster(model_str=self.trees)
@@ -70,7 +72,7 @@ class BoostedTrees(WholeBatchSystem):
         return [GapAnswer.weighing(row) for row in self(inputs).tolist()]
 
     def get_extra_state(self) -> Tensor:
-        """The trees are stored as bytes among the weights, so every checkpoint holds them."""
+        """The trees as bytes, which are stored among the weights so every checkpoint holds them."""
         return torch.tensor(np.frombuffer(self.trees.encode(), dtype=np.uint8))
 
     def set_extra_state(self, state: Tensor) -> None:

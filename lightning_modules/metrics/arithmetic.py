@@ -1,4 +1,4 @@
-"""What the formulas need, alike for one corpus's counts and for numpy arrays of resampled ones."""
+"""Arithmetic that works alike on one corpus's counts and on numpy arrays of resampled ones."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def ratio(numerator: float, denominator: float) -> float:
-    """0 where the denominator is."""
+    """Divide, giving 0 where the denominator is 0. It has no `if`, so that arrays work too."""
     return (denominator != 0) * numerator / (denominator + (denominator == 0))
 
 
@@ -15,7 +15,7 @@ def mean(values: Sequence[float]) -> float:
 
 
 def only_if(defined: bool, value: float) -> Any:
-    """An undefined score is None, or NaN in an array."""
+    """Return `value` where it is defined; elsewhere None, or NaN in an array."""
     if not _is_array(defined):
         return value if defined else None
     import numpy as np  # here, so that `score` starts without it

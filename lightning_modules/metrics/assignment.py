@@ -1,4 +1,4 @@
-"""The best one-to-one alignment of chains or mentions, with no matrix of a book's by a book's."""
+"""The best one-to-one alignment of chains or mentions, in little memory even for a book."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,8 +14,10 @@ def best_assignment(weights: Weights) -> float:
 
 
 def best_pairs(weights: Weights, height: int, width: int) -> list[tuple[int, int]]:
-    """The cells that give that total. A tie falls as SciPy has it on the whole matrix, which is the
-    CorefUD scorer's way, unless the matrix is too large: then each component is solved alone.
+    """The cells that give `best_assignment`'s total.
+
+    A tie falls as SciPy has it on the whole matrix, which is the CorefUD scorer's way, unless the
+    matrix is too large: then each component is solved alone.
     """
     if len(weights) == len({row for row, _ in weights}) == len({column for _, column in weights}):
         return list(weights)

@@ -67,7 +67,7 @@ _FIELDS = [entry.name for entry in fields(ChainScores)]
 
 
 def nested(flat: Mapping[str, float]) -> dict[str, Any]:
-    """Scores under their names in a run, in the shape that `--json` prints."""
+    """Reshape a run's flat scores as `--json` prints them."""
     scores = {name: {part: flat[f"{name}_{part}"] for part in MEASURES} for name in METRICS}
     return {**scores, "conll": flat["conll"], "singleton_recall": flat["singleton_recall"]}
 
@@ -75,7 +75,10 @@ def nested(flat: Mapping[str, float]) -> dict[str, Any]:
 def score_document(
     key: Document, response: Document, singletons: bool = True, match: Match = "exact"
 ) -> ChainScores:
-    """Without `singletons`, chains of one mention are taken out of both sides first."""
+    """Count every metric for one document.
+
+    Without `singletons`, chains of one mention are taken out of both sides first.
+    """
     key, response = scored_part(key, singletons), scored_part(response, singletons)
     if match == "exact" and not (key.empty_nodes or response.empty_nodes):
         overlap = Overlap.of(*([list(map(extent, c)) for c in d.chains] for d in (key, response)))

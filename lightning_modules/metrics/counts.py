@@ -16,7 +16,10 @@ from lightning_modules.metrics.assignment import best_assignment
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    """A corpus's counts are the sum of its documents'. A zero denominator gives a score of 0."""
+    """The numerators and denominators of a metric's recall and precision.
+
+    A corpus's counts are the sum of its documents'. A zero denominator gives a score of 0.
+    """
 
     recall_numerator: float = 0
     recall_denominator: float = 0
@@ -51,11 +54,11 @@ class Overlap:
     key: list[int]
     response: list[int]
     shared: dict[tuple[int, int], int]
-    """(key chain, response chain) -> mentions in both. Pairs that share none are left out."""
+    """How many mentions each (key chain, response chain) shares. Pairs with none are left out."""
 
     @classmethod
     def of(cls, key: Sequence[Sequence[Hashable]], response: Sequence[Sequence[Hashable]]) -> Self:
-        """Neither side may repeat a span or hold an empty chain."""
+        """Count what two sets of chains share. Neither may repeat a span or hold an empty chain."""
         owner = {span: r for r, chain in enumerate(response) for span in chain}
         shared = Counter(
             (k, owner[span]) for k, chain in enumerate(key) for span in chain if span in owner
@@ -130,7 +133,10 @@ def _symmetric(overlap: Overlap, found: float, total: Callable[[list[int]], int]
 
 
 def _by_mention(overlap: Overlap, credit: Callable[[int, int, int], float]) -> Counts:
-    """`credit` takes what two chains share, the size of the one that is judged, and the other's."""
+    """Sum the credit of each pair of chains, over the number of mentions.
+
+    `credit` takes what two chains share, the size of the one that is judged, and the other's.
+    """
     pairs = [(n, overlap.key[k], overlap.response[r]) for (k, r), n in overlap.shared.items()]
     return Counts(
         fsum(credit(shared, key, response) for shared, key, response in pairs),

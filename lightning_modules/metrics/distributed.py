@@ -14,7 +14,10 @@ from lightning_modules.metrics.mixes import MixScores, score_prediction
 
 
 class ChainMetric(Metric):
-    """It scores a document as its corpus says. A mix of corpora gets their mean."""
+    """All chain metrics, with each document scored by its corpus's rules.
+
+    A mix of corpora gets the mean of their scores.
+    """
 
     full_state_update = False
     higher_is_better = True

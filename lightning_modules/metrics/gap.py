@@ -37,11 +37,13 @@ class Decisions:
 
 @dataclass(frozen=True)
 class GapScores:
+    """GAP's decisions, overall and by the pronoun's gender, and the log loss."""
+
     overall: Decisions
     feminine: Decisions
     masculine: Decisions
     log_loss: float | None
-    """None unless every example has probabilities."""
+    """Kaggle's log loss, or None unless every example has probabilities."""
 
     @property
     def bias(self) -> float | None:

@@ -30,7 +30,7 @@ def deficits(best: Array, others: Array, merit: Callable[[Array], Array]) -> Arr
 
 
 def behind_the_best(parts: Array, resamples: int, seed: int = 0) -> Array:
-    """From `deficits`, each system's p of being as good as the best. Two-sided."""
+    """Each system's two-sided p of being as good as the best, from `deficits`."""
     totals = parts.sum(axis=1)
     order = np.argsort(totals, kind="stable")
     ranked, observed = parts[order], totals[order, None]

@@ -18,11 +18,11 @@ class _Placed:
     nodes: tuple[Node, ...]
     head: Node
     parents: frozenset[tuple[Node, str]]
-    """Of a zero's head. Other mentions have none."""
+    """The parents of a zero's head. Other mentions have none."""
 
 
 def pair_mentions(key: Document, response: Document, match: Match) -> dict[Mention, Mention]:
-    """From the response's mentions to the key's, one to one. Neither side may repeat a mention."""
+    """Map the response's mentions to the key's, one to one. Neither side may repeat a mention."""
     keys, responses = _placed(key, response), _placed(response, key)
     steps = [_zeros, _equal_with_heads if match == "head" else _equal]
     steps += {"exact": [], "head": [_same_head], "partial": [_partial]}[match]
@@ -36,7 +36,10 @@ def pair_mentions(key: Document, response: Document, match: Match) -> dict[Menti
 
 
 def _placed(document: Document, other: Document) -> list[_Placed]:
-    """In the order that settles ties. A format with no empty nodes has the other side's."""
+    """A document's mentions with their nodes, in the order that settles ties.
+
+    A format with no empty nodes takes the other side's.
+    """
     empty_nodes = other.empty_nodes if document.empty_nodes is None else document.empty_nodes
     nodes, parents = Nodes(empty_nodes), {e.node: e.parents for e in empty_nodes or ()}
     placed = []
@@ -58,7 +61,7 @@ Marks = Callable[[_Placed], Iterable[Hashable]]
 
 
 def _zeros(keys: Side, responses: Side) -> Pairs:
-    """By their parents, as a system may put an empty node anywhere in its sentence."""
+    """Pair zeros by their parents, as a system may put an empty node anywhere in its sentence."""
 
     def parents(zero: _Placed) -> frozenset[Node]:
         return frozenset(parent for parent, _ in zero.parents)
@@ -86,7 +89,7 @@ def _same_head(keys: Side, responses: Side) -> Pairs:
 
 
 def _partial(keys: Side, responses: Side) -> Pairs:
-    """The response holds the key's head, and lies within the key."""
+    """Pair mentions where the response holds the key's head, and lies within the key."""
 
     def weight(key: _Placed, response: _Placed) -> float:
         return _share(key, response) * set(key.nodes).issuperset(response.nodes)

@@ -14,7 +14,7 @@ from lightning_modules.metrics.chains import ChainScores, nested, score_document
 
 @dataclass(frozen=True)
 class MixScores:
-    """Each score is the plain mean of the corpora's, as the CRAC shared task ranks systems."""
+    """The scores of several corpora, and their plain mean, which CRAC ranks systems by."""
 
     corpora: Mapping[str, ChainScores]
 

@@ -13,11 +13,14 @@ import numpy as np
 from lightning_modules.metrics.tallies import Array
 
 Metrics = Callable[[Array], Mapping[str, Any]]
-"""Totals, [counts, resamples], to each score's [resamples]. NaN is an undefined score."""
+"""A function from totals, [counts, resamples], to each score's [resamples], NaN if undefined."""
 Interval = tuple[float, float]
 
 MAX_BOOTSTRAP = 100_000
-"""Percentiles need every resample's scores in memory, and more would hardly move them."""
+"""The most bootstrap resamples.
+
+Percentiles need every resample's scores in memory, and more would hardly move them.
+"""
 _BATCH_CELLS, _BATCH_ROWS = 2**21, 2**13
 TIE = 1e-11  # above the rounding of any sum of counts, and below any real difference
 
@@ -25,9 +28,9 @@ TIE = 1e-11  # above the rounding of any sum of counts, and below any real diffe
 @dataclass(frozen=True)
 class Randomisation:
     p: dict[str, float | None]
-    """Two-sided. None where either system's score is undefined."""
+    """Each score's two-sided p, or None where either system's score is undefined."""
     differing: int
-    """The units on which the systems' counts differ. Swapping another changes nothing."""
+    """The number of units whose counts differ between the systems. No other swap matters."""
     swaps: int
     exact: bool
     """Whether every way to swap was tried."""
@@ -40,6 +43,8 @@ class Randomisation:
 
 @dataclass(frozen=True)
 class Estimate:
+    """A score and its confidence interval. Either is None where it is undefined."""
+
     value: float | None
     interval: Interval | None
 
@@ -47,7 +52,7 @@ class Estimate:
 def randomise(
     first: Array, second: Array, metrics: Metrics, resamples: int, seed: int = 0
 ) -> Randomisation:
-    """How often swapping the systems on random units gives as large a difference as the real."""
+    """Test how often swapping the systems on random units gives as large a gap as the real one."""
     shifts = second - first
     differing = shifts[shifts.any(axis=1)]
     ours, theirs = _total(first), _total(second)
@@ -77,7 +82,7 @@ def randomise(
 def bootstrap(
     first: Array, second: Array, metrics: Metrics, resamples: int, confidence: float, seed: int = 0
 ) -> dict[str, tuple[Estimate, ...]]:
-    """For each score: the first system's, the second's, and the second's less the first's."""
+    """Estimate each score of the first system, of the second, and of the second less the first."""
     units, rng = len(first), np.random.default_rng([seed, 0])
     names = list(metrics(_total(first)))
 
@@ -108,7 +113,10 @@ def bootstrap(
 def swap_batches(
     units: int, swaps: int, exact: bool, seed: int, systems: int = 1
 ) -> Iterator[Array]:
-    """[units, swaps], where 1 swaps a unit, in batches that fit in memory for that many systems."""
+    """Yield swaps in batches that fit in memory for that many systems.
+
+    A batch is [units, swaps], where 1 swaps a unit.
+    """
     for batch in _batches(swaps, max(units, systems)):
         yield _listed_swaps(units, batch) if exact else _drawn_swaps(units, batch, seed)
 

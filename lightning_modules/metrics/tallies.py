@@ -14,7 +14,7 @@ from lightning_modules.metrics.mixes import score_prediction
 
 Array = NDArray[np.float64]
 CONLL_COUNTS = 12
-"""A chain tally's first columns, which are all that the CoNLL score needs."""
+"""How many of a chain tally's first columns the CoNLL score needs."""
 _ALL_COUNTS = np.size(ChainScores().as_rows())
 
 
@@ -42,7 +42,10 @@ def prediction_tally(
 
 
 def prediction_objective(totals: Array, name: str) -> Any:
-    """[resamples], from sums of `prediction_tally`'s rows, [corpora * counts, resamples]."""
+    """The objective's value in each resample: [resamples].
+
+    `totals` are sums of `prediction_tally`'s rows, [corpora * counts, resamples].
+    """
     corpora = map(chain_totals, np.split(totals, max(len(totals) // _ALL_COUNTS, 1)))
     return np.mean([one.conll if name == "conll" else one.flat()[name] for one in corpora], axis=0)
 
@@ -54,13 +57,13 @@ def gap_tally(examples: Sequence[GapExample], answers: Sequence[GapAnswer]) -> A
 
 
 def chain_totals(totals: Array) -> ChainScores:
-    """From [counts, resamples]. Each of its scores is an array of [resamples]."""
+    """Turn [counts, resamples] into chain scores, each an array of [resamples]."""
     rows: Any = totals.reshape(-1, 4, totals.shape[1])
     return ChainScores.from_rows(rows)
 
 
 def gap_totals(totals: Array) -> GapScores:
-    """As `chain_totals`."""
+    """Turn [counts, resamples] into GAP scores, each an array of [resamples]."""
     return gap_scores(dict(zip(COUNTS, totals, strict=True)))
 
 

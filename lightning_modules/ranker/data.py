@@ -38,7 +38,7 @@ class Step:
     document: Labelled
     places: np.ndarray  # [columns]: of `inputs` among the document's mentions
     mean_anaphors: float
-    """Over an epoch's steps. Losses are divided by means, so that a short step counts for less."""
+    """The mean over an epoch's steps, which divides a loss so that a short step counts for less."""
     mean_pairs: float
 
     @property
@@ -48,11 +48,15 @@ class Step:
 
 @dataclass
 class Unresolved:
+    """A whole document's mentions, as one evaluation batch."""
+
     mentions: Mentions
     singletons: bool
 
 
 class RankerDataModule(CorpusDataModule[Document]):
+    """Parses each split once, and serves its mentions as the ranker's batches."""
+
     def __init__(
         self,
         corpus: Corpus[Document],
@@ -97,7 +101,10 @@ class RankerDataModule(CorpusDataModule[Document]):
 
     @cached_property
     def _blocks(self) -> list[tuple[Labelled, range]]:
-        """A document with no mention has one empty block, whose loss is zero."""
+        """The training steps, each a document and a block of its anaphors.
+
+        A document with no mention has one empty block, whose loss is zero.
+        """
         documents = map(Labelled, self.mentions("train"), self.corpus.split("train"))
         most = self.settings.pairs_per_step
         return [(d, block) for d in documents for block in d.mentions.blocks(most)]

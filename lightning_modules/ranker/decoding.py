@@ -1,4 +1,4 @@
-"""From each mention's link to chains."""
+"""Turns each mention's link into chains."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ NEW = -1
 
 
 def first_mentions(links: np.ndarray) -> np.ndarray:
-    """[mentions]: the first mention of each one's chain."""
+    """The first mention of each mention's chain: [mentions]."""
     firsts: list[int] = []
     for mention, link in enumerate(links.tolist()):
         firsts.append(mention if link == NEW else firsts[link])

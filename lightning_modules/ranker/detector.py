@@ -16,7 +16,9 @@ _SEPARATORS = {",", ";", ":", "--", "\N{EM DASH}", ".", "!", "?"}
 
 
 def find_mentions(tree: Tree, settings: RankerSettings) -> list[Mention]:
-    """Each with its head, in the order of the text, and the wider first where two start together.
+    """Find a document's mentions, each with its head.
+
+    They are in the order of the text, and the wider first where two start together.
 
     Of gold mentions only the boundaries are used: not their labels, nor their chains' order.
     """
@@ -83,7 +85,7 @@ def _phrases(tree: Tree) -> Iterator[tuple[Span, int]]:
 
 
 def _absorbed(tree: Tree, word: int) -> bool:
-    """The `all` of `they all`."""
+    """Whether a word belongs to the pronoun before it, as the `all` of `they all` does."""
     follows = tree.heads[word] == word - 1
     return follows and tree.words[word] in ("all", "both") and tree.is_pronoun(word - 1)
 
@@ -94,7 +96,7 @@ def _continues_list(tree: Tree, word: int) -> bool:
 
 
 def _one_per_head(tree: Tree, mentions: Iterable[Mention]) -> list[Mention]:
-    """Of nested spans with one head drop the smaller, unless a comma or conjunction follows it."""
+    """Drop the smaller of nested spans with one head, unless a comma or conjunction follows it."""
     by_head = defaultdict(list)
     for mention in mentions:
         by_head[mention.head].append(mention)

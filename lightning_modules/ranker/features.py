@@ -53,7 +53,10 @@ class Pairs:
 
 
 class Mentions:
-    """It reads no chain. With a `limit`, farther antecedents than that must share a noun."""
+    """A document's mentions and their features, which use no gold chain.
+
+    With a `limit`, antecedents farther away than that must share a noun with the anaphor.
+    """
 
     def __init__(
         self,
@@ -99,12 +102,15 @@ class Mentions:
         return MentionInputs(*map(torch.from_numpy, (*parts, self.features[mentions], self.genre)))
 
     def pair_counts(self) -> np.ndarray:
-        """[mentions]: how many candidate antecedents each has."""
+        """How many candidate antecedents each mention has: [mentions]."""
         far = sparse.tril(self.shared_nouns, -self.limit - 1).sum(1) if len(self) else 0
         return np.minimum(np.arange(len(self)), self.limit) + far
 
     def blocks(self, most_pairs: int) -> list[range]:
-        """Runs of anaphors with at most so many pairs, or of one anaphor. Never none."""
+        """Split the anaphors into runs with at most so many pairs, or of one anaphor.
+
+        There is always at least one run.
+        """
         blocks, first, pairs = [], 0, 0
         for anaphor, count in enumerate(self.pair_counts().tolist()):
             if pairs and pairs + count > most_pairs:
@@ -114,7 +120,7 @@ class Mentions:
         return [*blocks, range(first, len(self))]
 
     def pairs(self, block: range) -> Pairs:
-        """The last columns are the block's own mentions."""
+        """The pairs of a block of anaphors. The last columns are the block's own mentions."""
         anaphors = np.arange(block.start, block.stop)
         gaps = anaphors[:, None] - np.arange(block.stop)  # [rows, mentions so far]
         shared = self.shared_nouns[block.start : block.stop, : block.stop].toarray()
@@ -156,7 +162,10 @@ def mention_type(tree: Tree, mention: Mention) -> int:
 
 
 def _slots(tree: Tree, mention: Mention) -> list[int]:
-    """Head, first, last, two before, two after and the head's parent; -1 where there is none."""
+    """The words whose vectors describe a mention, with -1 where there is none.
+
+    They are its head, first and last, the two before, the two after and the head's parent.
+    """
     head, (start, end) = tree.head_of(mention), mention.span
     before = [word if word in tree.sentence_of(start) else -1 for word in (start - 1, start - 2)]
     after = [word if word in tree.sentence_of(end) else -1 for word in (end + 1, end + 2)]
@@ -164,7 +173,10 @@ def _slots(tree: Tree, mention: Mention) -> list[int]:
 
 
 def _averaged(tree: Tree, mention: Mention) -> list[tuple[int, int]]:
-    """Half-open ranges: the mention, the words before, those after, its sentence, the document."""
+    """The half-open ranges of words whose vectors are averaged.
+
+    They are the mention, the words before, those after, its sentence and the document.
+    """
     start, stop = mention.start, mention.end + 1
     opening, closing = tree.sentence_of(start).start, tree.sentence_of(mention.end).stop
     before, after = max(start - _CONTEXT, opening), min(stop + _CONTEXT, closing)
@@ -179,7 +191,7 @@ def _nested(spans: Sequence[Mention]) -> list[bool]:
 
 
 def _shared_nouns(tree: Tree, spans: Sequence[Mention]) -> sparse.csr_array:
-    """[mentions, mentions]"""
+    """Whether two mentions share a noun: [mentions, mentions]."""
     held = [
         (row, word)
         for row, mention in enumerate(spans)

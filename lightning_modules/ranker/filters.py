@@ -48,7 +48,7 @@ def negated(tree: Tree, mention: Mention) -> bool:
 
 
 def partitive(tree: Tree, mention: Mention) -> bool:
-    """The `apples` of `dozens of apples`."""
+    """Whether a mention follows an amount and `of`, as the `apples` of `dozens of apples` does."""
     return tree.beside(mention.start, -1) == "of" and tree.beside(mention.start, -2) in _AMOUNTS
 
 
@@ -64,7 +64,7 @@ def percent_or_money(tree: Tree, mention: Mention) -> bool:
 
 
 def pleonastic_it(tree: Tree, mention: Mention) -> bool:
-    """`It is clear that ...`, `it was said that ...`, `it seems that ...`."""
+    """Whether it is the empty `it` of `it is clear that`, `it was said that` or `it seems that`."""
     word, verb = mention.start, tree.heads[mention.start]
     if mention.end != word or tree.words[word] != "it":
         return False

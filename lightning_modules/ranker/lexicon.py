@@ -18,6 +18,8 @@ UNTUNED, NO_WORD = range(2)
 
 
 class Lexicon:
+    """Word vectors, with a row number for each word that training may tune."""
+
     def __init__(self, vectors: Vectors, tuned: Sequence[str]) -> None:
         self.vectors = vectors
         self.tuned = {word: row for row, word in enumerate(tuned, NO_WORD + 1)}
@@ -39,7 +41,10 @@ class Lexicon:
         (folder / "tuned_words.json").write_text(json.dumps(list(self.tuned)))
 
     def look_up(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Vectors and rows. Both have one more entry at the end, so index -1 means no word."""
+        """Each word's vector, and its row in the table of learned changes.
+
+        Both have one more entry at the end, so index -1 means no word.
+        """
         spellings = list(map(folded, words))
         vectors = np.zeros((len(words) + 1, self.vectors.size), np.float32)
         if words:

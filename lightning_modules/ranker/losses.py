@@ -20,12 +20,12 @@ def anaphoricity_loss(anaphoricity: Tensor, correct: Tensor) -> Tensor:
 
 
 def top_pairs(links: Tensor, correct: Tensor) -> Tensor:
-    """Marks each row's best true antecedent and its best false one, where it has them."""
+    """Mark each row's best true antecedent and its best false one, where it has them."""
     return _best(links, correct) | _best(links, ~correct)
 
 
 def mistake_costs(correct: Tensor, settings: RankerSettings) -> Tensor:
-    """A false new, a false anaphoric and a wrong link each cost their alpha."""
+    """The cost of each action: the alpha of a false new, a false anaphoric or a wrong link."""
     anaphoric = correct.any(1, keepdim=True)
     wrong = torch.where(anaphoric, settings.alpha_wl, settings.alpha_fa)
     return torch.cat([anaphoric * settings.alpha_fn, ~correct * wrong], 1)
@@ -37,7 +37,7 @@ def ranking_loss(actions: Tensor, costs: Tensor, margin: float) -> Tensor:
 
 
 def deciding_actions(actions: Tensor, costs: Tensor, margin: float) -> Tensor:
-    """Marks what `ranking_loss` depends on: the best free action, and the worst violation."""
+    """Mark what `ranking_loss` depends on: the best cost-free action, and the worst violation."""
     return _best(actions, costs == 0) | _best(_violations(actions, costs, margin), costs > 0)
 
 

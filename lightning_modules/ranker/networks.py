@@ -36,13 +36,13 @@ class Network(nn.Module):
         return self.finish(self.first(inputs))
 
     def finish(self, hidden: Tensor) -> Tensor:
-        """[n, first layer], which is overwritten -> [n]"""
+        """Score the first layer's output, which is overwritten: [n, first layer] -> [n]."""
         return self.scale * self.rest(hidden).squeeze(1).float() + self.shift
 
 
 @dataclass
 class Projected:
-    """All that depends on one mention alone."""
+    """The parts of the networks' scores that depend on one mention alone."""
 
     as_antecedent: Tensor  # [mentions, first layer]
     as_anaphor: Tensor  # [anaphors, first layer]
@@ -50,7 +50,7 @@ class Projected:
 
 
 class Networks(nn.Module):
-    """The pair network reads [antecedent; anaphor; genre; pair features].
+    """Both networks. The pair network reads [antecedent; anaphor; genre; pair features].
 
     Its first layer is linear, so each mention goes through its part of that layer once, and only
     the pair features are projected for each pair.
@@ -67,7 +67,7 @@ class Networks(nn.Module):
         self.anaphoricity = Network(mention_size + genres, settings)
 
     def embed(self, inputs: MentionInputs) -> Tensor:
-        """[mentions, mention size]"""
+        """Each mention's input vector: [mentions, mention size]."""
         words = torch.cat([inputs.slots + self.tuning(inputs.tuned_rows), inputs.averages], 1)
         return torch.cat([self.dropout(words.flatten(1)), inputs.features], 1)
 
@@ -83,7 +83,7 @@ class Networks(nn.Module):
         )
 
     def links(self, projected: Projected, pairs: Pairs) -> Tensor:
-        """[rows, columns], with -inf where there is no pair."""
+        """Score each pair: [rows, columns], with -inf where there is no pair."""
         rows, columns = pairs.mask.nonzero().T
         hidden = functional.linear(pairs.features, self.pair.first.weight[:, -PAIR_FEATURES:])
         hidden += projected.as_antecedent.index_select(0, pairs.antecedents[columns])
@@ -93,7 +93,7 @@ class Networks(nn.Module):
 
 
 def action_scores(links: Tensor, anaphoricity: Tensor) -> Tensor:
-    """[rows, 1 + columns]: starting a new chain, then each link."""
+    """The scores of starting a new chain, then of each link: [rows, 1 + columns]."""
     return torch.cat([-1 - 0.3 * anaphoricity[:, None], links], 1)
 
 

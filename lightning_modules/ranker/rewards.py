@@ -20,7 +20,9 @@ def reward_costs(
     antecedents: np.ndarray,
     mask: np.ndarray,
 ) -> np.ndarray:
-    """[anaphors, 1 + antecedents]: the F1 that an action loses to the best, x mentions / 10.
+    """The B-cubed F1 that each action loses to the best one, times mentions / 10.
+
+    The result is [anaphors, 1 + antecedents].
 
     `links` and `gold` give each mention's antecedent and gold chain, or -1. Singletons count on
     neither side, so `gold_sizes` holds none. Cells outside `mask` mean nothing.
@@ -38,7 +40,7 @@ def b_cubed_by_action(
     anaphors: np.ndarray,
     antecedents: np.ndarray,
 ) -> np.ndarray:
-    """[anaphors, 1 + antecedents]: F1 after starting a new chain, then after each link."""
+    """The F1 after starting a new chain, then after each link: [anaphors, 1 + antecedents]."""
     # [mentions, gold chains + 1]: what moves with each. The last column is for no gold chain.
     moving = np.zeros((len(links), len(gold_sizes) + 1))
     moving[np.arange(len(links)), gold] = 1

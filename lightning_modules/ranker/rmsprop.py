@@ -10,7 +10,7 @@ _DECAY = 0.9
 
 
 class RMSprop(Optimizer):
-    """Unlike PyTorch's, it adds epsilon under the root, which damps small gradients far more.
+    """RMSprop with epsilon under the root, which damps small gradients far more than PyTorch's.
 
     A group's `l2` acts as `l2 * sum(weight ** 2)` in the loss would.
     """

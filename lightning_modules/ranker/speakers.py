@@ -21,7 +21,7 @@ _REACH = 6  # words between a quotation's end and the verb that reports it
 class Speakers:
     of_word: list[int]
     named_by: dict[int, int]
-    """From a word that names a speaker, as the head of a mention, to that speaker."""
+    """The speaker that each word names, for the words that name one as a mention's head."""
 
 
 def find_speakers(tree: Tree) -> Speakers:
@@ -60,7 +60,7 @@ def find_speakers(tree: Tree) -> Speakers:
 
 
 def quotations(tree: Tree) -> list[range]:
-    """By double marks or by single ones, whichever the text has more of. Marks are included."""
+    """Find the quotations, marks included, by double or single marks, whichever are commoner."""
     styles = [
         (_marks(tree, (*style[0], *style[1], style[2])), style) for style in (_DOUBLE, _SINGLE)
     ]

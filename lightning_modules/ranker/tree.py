@@ -13,6 +13,8 @@ from datamodules.spelling import plain
 
 
 class Tree:
+    """A document's dependency trees, with its words in lower case."""
+
     def __init__(self, document: Document, parse: TaggedParse) -> None:
         self.document, self.parse = on_words(document), parse
         self.words = [plain(word).lower() for word in document.words]
@@ -35,7 +37,7 @@ class Tree:
         return [child for child in self.children[word] if self.relations[child] in relations]
 
     def extent(self, word: int, children: Sequence[int]) -> Span:
-        """What a word covers together with those of its children and all their descendants."""
+        """The span of a word together with the given children and all their descendants."""
         below = list(children)
         for descendant in below:
             below += self.children[descendant]
