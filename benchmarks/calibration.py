@@ -29,7 +29,7 @@ LEVEL = 0.05
 FIGURES = ("false alarms", "power", "covers score", "covers difference")
 GRIDS = {12: 1, 225: 4, 4320: 20}
 """For each grid's number of points, how many times fewer runs it gets."""
-Merit = Callable[[Array], Array]
+Objective = Callable[[Array], Array]
 
 
 def rates(
@@ -53,13 +53,15 @@ def rates(
     return {name: [hits[name, figure] / runs for figure in FIGURES] for name in truths}
 
 
-def called_behind(tallies: Array, merit: Merit) -> Array:
+def called_behind(tallies: Array, objective: Objective) -> Array:
     """Mark each point that a sweep would call behind. `tallies` is [points, units, counts]."""
-    best = tallies[merit(tallies.sum(axis=1).T).argmax()]
-    return (behind_the_best(deficits(best, tallies, merit), SWAPS) <= LEVEL).astype(float)
+    best = tallies[objective(tallies.sum(axis=1).T).argmax()]
+    return (behind_the_best(deficits(best, tallies, objective), SWAPS) <= LEVEL).astype(float)
 
 
-def grid_rates(levels: Sequence[Array], merit: Merit, points: int, runs: int) -> list[float]:
+def grid_rates(
+    levels: Sequence[Array], objective: Objective, points: int, runs: int
+) -> list[float]:
     """The share called behind: of equal points, and of each level in a grid with all of them.
 
     A level is a system's outputs, as in a `Population`, and the best is first.
@@ -68,8 +70,8 @@ def grid_rates(levels: Sequence[Array], merit: Merit, points: int, runs: int) ->
     for _ in range(runs):
         equal = systems(levels[0], points, rng)
         mixed = np.concatenate([systems(level, share, rng) for level in levels])
-        by_level = called_behind(mixed, merit).reshape(len(levels), share).mean(axis=1)
-        found.append([called_behind(equal, merit).mean(), *by_level])
+        by_level = called_behind(mixed, objective).reshape(len(levels), share).mean(axis=1)
+        found.append([called_behind(equal, objective).mean(), *by_level])
     return list(np.mean(found, axis=0))
 
 
@@ -79,7 +81,7 @@ def sweeps(runs: int) -> None:
     poor = chain_population(litbank, errors=(0.115, 0.14), outputs=30)
     answers = gap_population(gap, (2.0, 2.2), outputs=30)
     worst = gap_population(gap, (1.8, 1.6), outputs=30)
-    cases: list[tuple[str, list[Array], Merit, int]] = [
+    cases: list[tuple[str, list[Array], Objective, int]] = [
         (
             "LitBank's dev, CoNLL",
             [x[..., :CONLL_COUNTS] for x in (chains.strong, chains.weak, poor.weak, poor.strong)],
@@ -93,12 +95,12 @@ def sweeps(runs: int) -> None:
             runs // 5,
         ),
     ]
-    for title, levels, merit, most in cases:
-        best, *others = (merit(level.sum(axis=(0, 1))[:, None])[0] for level in levels)
+    for title, levels, objective, most in cases:
+        best, *others = (objective(level.sum(axis=(0, 1))[:, None])[0] for level in levels)
         headings = ["all equal", "mixed: best", *(f"{best - other:.3f} worse" for other in others)]
         print(f"{title:28}" + "".join(f"{heading:>14}" for heading in headings))
         for points, fewer in GRIDS.items():
-            found = grid_rates(levels, merit, points, times := max(most // fewer, 1))
+            found = grid_rates(levels, objective, points, times := max(most // fewer, 1))
             label = f"{points:,} points, {times:,} runs"
             print(f"  {label:26}" + "".join(f"{rate:14.1%}" for rate in found), flush=True)
 

@@ -19,32 +19,32 @@ from lightning_modules.span.resolver import SpanResolver
 from lightning_modules.span.settings import SpanSettings
 
 HEADER = ("", "result", "ratio", "peak memory", "ratio")
-Row = tuple[str, ...]
+Cells = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Way:
+class Variant:
     head: str = "split"
     tf32: bool = True
     half: torch.dtype | None = None
 
 
-WAYS = {
-    "defaults": Way(),
-    "tf32=false": Way(tf32=False),
-    "precision=bf16-mixed": Way(half=torch.bfloat16),
-    "precision=16-mixed": Way(half=torch.float16),
-    "plain head": Way(head="plain"),
+VARIANTS = {
+    "defaults": Variant(),
+    "tf32=false": Variant(tf32=False),
+    "precision=bf16-mixed": Variant(half=torch.bfloat16),
+    "precision=16-mixed": Variant(half=torch.float16),
+    "plain head": Variant(head="plain"),
 }
 
 
 def measure(
-    resolver: SpanResolver, window: Window, way: Way, repeats: int
+    resolver: SpanResolver, window: Window, variant: Variant, repeats: int
 ) -> tuple[float, int] | None:
     """One pass's seconds and peak bytes, or None if it does not fit in memory."""
-    work = partial(one_pass, resolver, way.head, window, half=way.half)
+    work = partial(one_pass, resolver, variant.head, window, half=variant.half)
     try:
-        with using_tf32(way.tf32, resolver.device.type):
+        with using_tf32(variant.tf32, resolver.device.type):
             work()  # the first pass loads kernels, and makes workspaces that stay
             return time_and_memory(work, repeats)
     except torch.OutOfMemoryError:
@@ -52,29 +52,30 @@ def measure(
         return None
 
 
-def rows(options: argparse.Namespace) -> Iterator[Row]:
+def rows(options: argparse.Namespace) -> Iterator[Cells]:
     resolver = random_resolver(SpanSettings(), options.layers, options.width)
     window = whole_window(resolver, random_document(options.words))
     for mode in ("inference", "training"):
         resolver.train(mode == "training")
         found = {
-            name: measure(resolver, window, way, options.repeats) for name, way in WAYS.items()
+            name: measure(resolver, window, variant, options.repeats)
+            for name, variant in VARIANTS.items()
         }
-        usual_seconds, usual_peak = found["defaults"] or (0, 0)
+        default_seconds, default_peak = found["defaults"] or (0, 0)
         for name, figures in found.items():
             if figures is None:
                 yield f"{mode}, {name}", "out of memory"
                 continue
             seconds, peak = figures
-            time = f"{seconds * 1e3:,.1f} ms", _ratio(seconds, usual_seconds)
-            yield f"{mode}, {name}", *time, f"{peak / 1e6:,.0f} MB", _ratio(peak, usual_peak)
+            time = f"{seconds * 1e3:,.1f} ms", _ratio(seconds, default_seconds)
+            yield f"{mode}, {name}", *time, f"{peak / 1e6:,.0f} MB", _ratio(peak, default_peak)
 
 
-def _ratio(value: float, usual: float) -> str:
-    return f"{value / usual:.2f}" if usual > 0 else ""
+def _ratio(value: float, default: float) -> str:
+    return f"{value / default:.2f}" if default > 0 else ""
 
 
-def table(options: argparse.Namespace, body: Sequence[Row]) -> str:
+def table(options: argparse.Namespace, body: Sequence[Cells]) -> str:
     lines = [(*row, *[""] * (len(HEADER) - len(row))) for row in (HEADER, *body)]
     first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
     title = (

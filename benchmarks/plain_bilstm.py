@@ -30,9 +30,10 @@ def _direction(layer: nn.Module, side: int, sentences: list[Tensor]) -> list[Ten
     state, cell = own["initial"][:, side].expand(-1, len(sentences), -1)
     states = []
     for words in pad_sequence(sentences):
-        admit, emit, news = (torch.cat([words, state], 1) @ weight + own["bias"][side]).chunk(3, 1)
-        admit = admit.sigmoid()
-        cell = (1 - admit) * cell + admit * news.tanh()
-        state = emit.sigmoid() * cell.tanh()
+        gates = torch.cat([words, state], 1) @ weight + own["bias"][side]
+        in_gate, out_gate, candidate = gates.chunk(3, 1)
+        in_gate = in_gate.sigmoid()
+        cell = (1 - in_gate) * cell + in_gate * candidate.tanh()
+        state = out_gate.sigmoid() * cell.tanh()
         states.append(state)
     return unpad_sequence(torch.stack(states), torch.tensor([len(s) for s in sentences]))

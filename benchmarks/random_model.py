@@ -34,7 +34,7 @@ def random_document(words: int) -> Document:
     Sentences have about 25 words, a word has 1.11 subtokens, and one word in 7 is a mention.
     """
     draw = random.Random(0)
-    text = [draw.choice(_WORDS) + "s" * (place % 9 == 0) for place in range(words)]
+    text = [draw.choice(_WORDS) + ("s" if place % 9 == 0 else "") for place in range(words)]
     sentences, first = [], 0
     while first < words:
         sentences.append(tuple(text[first : first + 1 + int(draw.gammavariate(1.5, 16))]))

@@ -31,7 +31,7 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / megabyte)
 
 
 @dataclass(frozen=True)
-class Cost:
+class Measurement:
     seconds: float
     megabytes: float
     conll: float
@@ -40,12 +40,12 @@ class Cost:
         return f"{self.seconds:5.1f} s {self.megabytes:5.0f} MB  CoNLL {100 * self.conll:6.2f}"
 
 
-def score(key: Path, response: Path) -> Cost:
+def score(key: Path, response: Path) -> Measurement:
     command = [sys.executable, "-m", "jobs.cli", "score", str(key), str(response), "--json"]
     output = subprocess.check_output([sys.executable, "-c", MEASURE, *command], text=True)
     scores, usage = output.splitlines()
     seconds, megabytes = map(float, usage.split())
-    return Cost(seconds, megabytes, json.loads(scores)["conll"])
+    return Measurement(seconds, megabytes, json.loads(scores)["conll"])
 
 
 def joined(documents: Sequence[Document]) -> Document:
@@ -61,10 +61,10 @@ def joined(documents: Sequence[Document]) -> Document:
 def scrambled(document: Document, share: float) -> Document:
     """Move `share` of the mentions to a chain drawn at random, which ties the chains together."""
     rng, chains = random.Random(0), defaultdict(list)
-    for home, chain in enumerate(document.chains):
+    for number, chain in enumerate(document.chains):
         for mention in chain:
             moves = rng.random() < share
-            chains[rng.randrange(len(document.chains)) if moves else home].append(mention)
+            chains[rng.randrange(len(document.chains)) if moves else number].append(mention)
     return replace(document, chains=in_order(chains.values()))
 
 

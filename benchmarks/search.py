@@ -2,7 +2,7 @@
 
 FOLDER holds one JSON file a task: `higher_is_better`, and `trials`, each with its `settings` and
 its `curve`, which has a dev score for every epoch. Points are drawn from each task again and
-again, and a scheduler sees only the epochs that it has paid for.
+again, and a scheduler sees only the epochs that it has trained.
 
 found    how often its best score is the best of the drawn points' whole curves
 regret   its gap to that score, over the median point's gap
@@ -32,27 +32,27 @@ class Replayed:
     settings: dict[str, Any]
     best: list[float]
     """The best score up to each epoch. Higher is better."""
-    paid: int = 0
+    trained: int = 0
 
-    def merit(self, epoch: int) -> float:
-        if epoch > self.paid:
+    def best_by(self, epoch: int) -> float:
+        if epoch > self.trained:
             raise AssertionError("the scheduler read an epoch that it did not train")
         return self.best[epoch - 1]
 
 
 def halving(trials: Sequence[Replayed]) -> None:
-    candidates = {Candidate(t.settings, len(t.best), t.merit, rates=RATES): t for t in trials}
+    candidates = {Candidate(t.settings, len(t.best), t.best_by, rates=RATES): t for t in trials}
     for goals in halve(list(candidates)):
         for candidate, epoch in goals.items():
-            candidates[candidate].paid = epoch
+            candidates[candidate].trained = epoch
 
 
 def asha(trials: Sequence[Replayed]) -> None:
     scheduler = Asha(1, max(len(trial.best) for trial in trials))
     for number, trial in enumerate(trials):
-        while trial.paid < len(trial.best):
-            trial.paid += 1
-            if scheduler.stops(str(number), trial.paid, trial.merit(trial.paid)):
+        while trial.trained < len(trial.best):
+            trial.trained += 1
+            if scheduler.stops(str(number), trial.trained, trial.best_by(trial.trained)):
                 break
 
 
@@ -70,9 +70,9 @@ def replay(
         trials = [Replayed(*curve) for curve in random.Random(draw).sample(curves, size)]
         scheduler(trials)
         finals = [trial.best[-1] for trial in trials]
-        gap = max(finals) - max(trial.merit(trial.paid) for trial in trials)
+        gap = max(finals) - max(trial.best_by(trial.trained) for trial in trials)
         typical = max(finals) - statistics.median(finals)
-        cost = sum(trial.paid for trial in trials) / sum(len(trial.best) for trial in trials)
+        cost = sum(trial.trained for trial in trials) / sum(len(trial.best) for trial in trials)
         rows.append({"found": gap == 0, "regret": gap and gap / (typical or gap), "cost": cost})
     return _means(rows)
 

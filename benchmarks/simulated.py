@@ -51,11 +51,11 @@ def systems(outputs: Array, count: int, rng: np.random.Generator) -> Array:
 def flawed(document: Document, errors: float, rng: random.Random) -> Document:
     """Drop about `errors` of the mentions, and move as many again to a random chain."""
     chains = defaultdict(list)
-    for home, chain in enumerate(document.chains):
+    for number, chain in enumerate(document.chains):
         for mention in chain:
-            if (luck := rng.random()) > errors:
-                moves = luck < 2 * errors
-                chains[rng.randrange(len(document.chains)) if moves else home].append(mention)
+            if (draw := rng.random()) > errors:
+                moves = draw < 2 * errors
+                chains[rng.randrange(len(document.chains)) if moves else number].append(mention)
     return replace(document, chains=in_order(chains.values()))
 
 

@@ -13,11 +13,11 @@ from datamodules.language.speech import NARRATION, quotations
 
 NARRATOR = "narrator"
 """The title of the name that a narrator's `I` has. Its one word is the speaker, if there is one."""
-_CLEAR = 3  # how many times commoner `he` must be than `she`, or the reverse, to tell a gender
-_DOMINANT = 10  # and a full name than its rivals, to get their short name
-_BY_FAMILY = {"mr", "mrs", "miss"}  # a family has several of each, but only one `Sir` or `Captain`
+_GENDER_RATIO = 3  # how many times commoner `he` must be than `she`, or the reverse
+_NAME_RATIO = 10  # how many times commoner a full name must be than rivals, to get a short name
+_FAMILY_TITLES = {"mr", "mrs", "miss"}  # a family has several of each, but one `Sir` or `Captain`
 _GENDER = GENDER | dict.fromkeys(("it", "its", "itself"), "it")
-_SIDE_BY_SIDE = 0.02  # the share of a name's sentences in which a second name may be the same one's
+_MAX_COOCCURRENCE = 0.02  # the share of a name's sentences that may hold the person's other names
 
 
 @dataclass(eq=False)
@@ -39,7 +39,7 @@ class _Character:
         if stated := {TITLES[title] for title in self.titles} - {""}:
             return stated.pop()
         he, she = self.pronouns["he"], self.pronouns["she"]
-        return "he" if he > _CLEAR * she else "she" if she > _CLEAR * he else ""
+        return "he" if he > _GENDER_RATIO * she else "she" if she > _GENDER_RATIO * he else ""
 
     @property
     def is_person(self) -> bool:
@@ -138,12 +138,12 @@ def _clustered(named: dict[Name, _Character]) -> list[_Character]:
         for fuller, character in with_word[name.words[0]]:
             if _is_short_for(name, fuller) and _agree(own, character):
                 fitting[character] += character.names[fuller]
-        if owner := _owner(name, own, fitting):
-            owner.add(own)
+        if referent := _referent(name, own, fitting):
+            referent.add(own)
         else:
             characters.append(own)
         for word in set(name.words):
-            with_word[word].append((name, owner or own))
+            with_word[word].append((name, referent or own))
     return characters
 
 
@@ -164,23 +164,23 @@ def _agree(one: _Character, other: _Character) -> bool:
     return people and len(genders) < 2 and len(one.titles | other.titles) < 2
 
 
-def _owner(name: Name, own: _Character, fitting: Counter[_Character]) -> _Character | None:
+def _referent(name: Name, own: _Character, fitting: Counter[_Character]) -> _Character | None:
     """Choose the character that a short name refers to, or None if that is unclear.
 
     `fitting` holds the characters whose fuller names fit, each with the count of those names.
     """
-    of_its_rank = [other for other in fitting if name.title in other.titles - _BY_FAMILY]
-    if len(of_its_rank) == 1:
-        return of_its_rank[0]
+    same_title = [other for other in fitting if name.title in other.titles - _FAMILY_TITLES]
+    if len(same_title) == 1:
+        return same_title[0]
     if not fitting:
         return None
     (likeliest, count), *rivals = fitting.most_common(2)
-    if rivals and (name.title or count < _DOMINANT * rivals[0][1]):
+    if rivals and (name.title or count < _NAME_RATIO * rivals[0][1]):
         return None
-    return None if _side_by_side(own, name, likeliest) else likeliest
+    return None if _often_cooccur(own, name, likeliest) else likeliest
 
 
-def _side_by_side(own: _Character, name: Name, character: _Character) -> bool:
+def _often_cooccur(own: _Character, name: Name, character: _Character) -> bool:
     """Whether `name` often shares a sentence and a speaker with another name of `character`.
 
     If so they are two people, such as `Tom` and his father.
@@ -189,7 +189,7 @@ def _side_by_side(own: _Character, name: Name, character: _Character) -> bool:
     others = (places for other, places in character.places.items() if plain.isdisjoint(other.words))
     places, theirs = own.places[name], set(flattened.from_iterable(others))
     chances = min(len(places), len(theirs)) if name.title else len(places)
-    return len(places & theirs) > _SIDE_BY_SIDE * chances
+    return len(places & theirs) > _MAX_COOCCURRENCE * chances
 
 
 def _commonest(values: Iterable[object]) -> object:

@@ -38,7 +38,7 @@ def typed(documents: Sequence[Document], *, heads: bool = True) -> list[Document
 def with_entity_types(documents: Sequence[Document], *, guess: bool = False) -> list[Document]:
     """Fill in missing entity types, as Lu and Ng (2020, section 4.3) do for OntoNotes.
 
-    A name takes the type of its named entity, and lends it to its chain; the rest stay None.
+    A name takes the type of its named entity, and passes it to its chain; the rest stay None.
     With `guess`, spaCy's named entities stand in for a document that has no types at all.
     """
 
@@ -50,7 +50,7 @@ def with_entity_types(documents: Sequence[Document], *, guess: bool = False) -> 
         if guess and not entities and not any(own):
             entities = entities_of(syntax.parse)
         by_word = _by_word(entities)
-        chains = (_lend_types(chain, syntax, by_word) for chain in document.chains)
+        chains = (_propagate_types(chain, syntax, by_word) for chain in document.chains)
         return replace(document, chains=tuple(chains))
 
     return list(map(complete, documents))
@@ -136,7 +136,7 @@ def _by_word(entities: Sequence[Mention]) -> dict[int, Mention]:
     return {word: e for e in widest_last for word in range(e.start, e.end + 1)}
 
 
-def _lend_types(chain: Chain, syntax: _Syntax, entities: dict[int, Mention]) -> Chain:
+def _propagate_types(chain: Chain, syntax: _Syntax, entities: dict[int, Mention]) -> Chain:
     def name_type(mention: Mention) -> str | None:
         if mention.entity_type:
             return mention.entity_type if mention.mention_type == "NAM" else None
@@ -148,8 +148,8 @@ def _lend_types(chain: Chain, syntax: _Syntax, entities: dict[int, Mention]) -> 
 
     names = list(map(name_type, chain))
     votes = Counter(filter(None, names))
-    lent = max(votes, key=votes.__getitem__, default=None)  # the first on a tie
+    chain_type = max(votes, key=votes.__getitem__, default=None)  # the first on a tie
     return tuple(
-        replace(mention, entity_type=mention.entity_type or name or lent)
+        replace(mention, entity_type=mention.entity_type or name or chain_type)
         for mention, name in zip(chain, names, strict=True)
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from datamodules.document import Document, Span
 from datamodules.language.english import is_foreign
 
-# Those that a sentence's start, or a title, makes look like names.
+# Pronouns that a sentence's start, or a title, makes look like names.
 _PRONOUN = re.compile(
     "i|me|my|mine|we|us|ours?|you|yours?|thou|thee|thy|he|him|his|she|hers?|its?|they|them|theirs?"
     "|(my|our|your|him|her|it|them)sel(f|ves)|this|that|these|those|who|here|there|one"

@@ -83,7 +83,7 @@ def segment(
     if language is None and looks_foreign(run[0] for run in runs):
         warn_once(
             "some text does not look like English, but English rules cut it into words;"
-            " for raw text, `predict --language` chooses others"
+            " for raw text, name the language with `predict --language`"
         )
     tokenizer, sentencizer = _pipeline(language or ENGLISH)
     parsed = sentencizer(tokenizer(spaced))

@@ -30,15 +30,15 @@ def perturb(documents: Sequence[Document], kind: str, seed: int = 0) -> Perturbe
 
     Replacements are drawn from these documents, and are the same in all of them.
     """
+    from datamodules.perturbations.definitions import PERTURBATIONS
     from datamodules.perturbations.edits import edited
-    from datamodules.perturbations.recipes import RECIPES
 
     kind = kind_named(kind)
     require_english(documents, f"the perturbation {kind}")
-    recipe, documents = RECIPES[kind], list(map(on_words, documents))
-    plans = recipe.plan(documents, seed)
+    perturbation, documents = PERTURBATIONS[kind], list(map(on_words, documents))
+    plans = perturbation.plan(documents, seed)
     changed = sum(len(edit.place) for edits in plans for edit in edits)
     if not changed:
-        raise InputError(f"{kind} would change no word: it needs {recipe.needs}")
+        raise InputError(f"{kind} would change no word: it needs {perturbation.needs}")
     words = sum(len(document.words) for document in documents)
     return Perturbed(list(map(edited, documents, plans)), changed, words)

@@ -66,7 +66,7 @@ def vocabulary(slots: Sequence[Sequence[Slot]], random: Random) -> dict[str, Ter
     return dict(terms)
 
 
-class Matching:
+class ReplacementChooser:
     """Chooses each term's replacement, from terms of the same entity type or of another."""
 
     def __init__(self, terms: Sequence[Term], random: Random, *, same_type: bool, numbered: bool):
@@ -75,24 +75,24 @@ class Matching:
         self.terms = sorted((term for term in terms if term.entity_type), key=lambda t: t.rank)
         self.types = frozenset(term.entity_type for term in self.terms)
         typical = Counter((t.entity_type, self._plural(t)) for t in self.terms if t.typical)
-        self.donors = dict.fromkeys(
+        self.eligible = dict.fromkeys(
             t for t in self.terms if t.typical or typical[t.entity_type, self._plural(t)] < 2
         )
         """The terms that may replace another: typical ones, and others where those are too few."""
-        self.images: dict[Term, Term] = {}
+        self.replacements: dict[Term, Term] = {}
         self.uses: Counter[Term] = Counter()
-        self.wearers: dict[Term, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+        self.holders: dict[Term, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
         """For each replacement, the chains that will hold it, by document."""
-        self.decks: dict[object, deque[Term]] = {}
+        self.pools: dict[object, deque[Term]] = {}
 
     def solve(self) -> dict[Term, Term]:
         for term in self._linked_order():
-            if image := self._by_partners(term) or self._by_chance(term):
-                self.images[term] = image
-                self.uses[image] += 1
+            if replacement := self._by_partners(term) or self._at_random(term):
+                self.replacements[term] = replacement
+                self.uses[replacement] += 1
                 for document, chains in term.chains.items():
-                    self.wearers[image][document] |= chains
-        return self.images
+                    self.holders[replacement][document] |= chains
+        return self.replacements
 
     def _linked_order(self) -> Iterator[Term]:
         """Yield each term soon after one of its partners, and those with many partners first."""
@@ -115,24 +115,24 @@ class Matching:
         """
         taken: Counter[Term] = Counter()
         for partner, chains in term.partners.items():
-            if partner in self.images:
-                taken[self.images[partner]] += chains
+            if partner in self.replacements:
+                taken[self.replacements[partner]] += chains
         support = taken.copy()
-        for image, chains in taken.items():
-            for candidate in image.partners:
+        for replacement, chains in taken.items():
+            for candidate in replacement.partners:
                 support[candidate] += chains
         types, plural = self._types_for(term), self._plural(term)
         fitting = [
             candidate
             for candidate in support
-            if candidate in self.donors
+            if candidate in self.eligible
             and candidate.entity_type in types
             and self._plural(candidate) == plural
         ]
         fitting.sort(key=lambda c: (-support[c], c in taken, self.uses[c], c.rank))
         return next((c for c in fitting if c is not term and not self._merges(term, c)), None)
 
-    def _by_chance(self, term: Term) -> Term | None:
+    def _at_random(self, term: Term) -> Term | None:
         """Draw a replacement at random.
 
         It has as many partners if possible, so that the term's own partners find replacements.
@@ -141,28 +141,28 @@ class Matching:
         wanted = len(term.partners)
         sizes = [size for size in (64, 32, 16, 8, 4, 3, 2, 1, 0) if size <= wanted]
         for size, number in [*((size, plural) for size in sizes), (0, None)]:
-            deck, drawn = self._deck(types, size, number), []
-            for _ in range(len(deck)):
-                deck.rotate(-1)
-                if (candidate := deck[-1]) is not term and not self._merges(term, candidate):
+            pool, drawn = self._pool(types, size, number), []
+            for _ in range(len(pool)):
+                pool.rotate(-1)
+                if (candidate := pool[-1]) is not term and not self._merges(term, candidate):
                     drawn.append(candidate)
                     if len(drawn) == _DRAWS or not self.uses[candidate]:
                         break
             if drawn:
                 return min(drawn, key=self.uses.__getitem__)
-        return min((c for c in deck if c is not term), key=self.uses.__getitem__, default=None)
+        return min((c for c in pool if c is not term), key=self.uses.__getitem__, default=None)
 
-    def _deck(self, types: frozenset[str | None], size: int, plural: bool | None) -> deque[Term]:
-        if (types, size, plural) not in self.decks:
-            cards = [
+    def _pool(self, types: frozenset[str | None], size: int, plural: bool | None) -> deque[Term]:
+        if (types, size, plural) not in self.pools:
+            fitting = [
                 term
-                for term in self.donors
+                for term in self.eligible
                 if term.entity_type in types
                 and len(term.partners) >= size
                 and plural in (None, self._plural(term))
             ]
-            self.decks[types, size, plural] = deque(self.random.sample(cards, len(cards)))
-        return self.decks[types, size, plural]
+            self.pools[types, size, plural] = deque(self.random.sample(fitting, len(fitting)))
+        return self.pools[types, size, plural]
 
     def _types_for(self, term: Term) -> frozenset[str | None]:
         if self.same_type:
@@ -172,8 +172,8 @@ class Matching:
     def _plural(self, term: Term) -> bool:
         return self.numbered and term.phrase.tags[term.phrase.head] in PLURALS
 
-    def _merges(self, term: Term, image: Term) -> bool:
+    def _merges(self, term: Term, replacement: Term) -> bool:
         """Whether two entities of a document would then share a string that they did not."""
-        wearers = self.wearers[image]
-        shared = wearers.keys() & term.chains.keys()
-        return any(len(wearers[document] | term.chains[document]) > 1 for document in shared)
+        holders = self.holders[replacement]
+        shared = holders.keys() & term.chains.keys()
+        return any(len(holders[document] | term.chains[document]) > 1 for document in shared)

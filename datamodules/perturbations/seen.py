@@ -8,23 +8,25 @@ from random import Random
 from datamodules.document import Document
 from datamodules.language.mention_types import typed, with_entity_types
 from datamodules.perturbations.edits import Edit, Phrase
-from datamodules.perturbations.matching import Matching, Term, commonest, vocabulary
+from datamodules.perturbations.matching import ReplacementChooser, Term, commonest, vocabulary
 from datamodules.perturbations.slots import Slot, name_slots, nominal_slots
 from datamodules.perturbations.words import Words, in_case_of, tagged
 
 
 def names(documents: Sequence[Document], seed: int) -> list[list[Edit]]:
-    def spell(slot: Slot, term: Term, image: Term) -> tuple[str, ...]:
+    def spell(slot: Slot, term: Term, replacement: Term) -> tuple[str, ...]:
         """Spell a replacement. Capitals carry over from a heading, but not from an acronym."""
-        shouted = " ".join(slot.phrase.words).isupper() and slot.phrase.words != term.phrase.words
-        return tuple(word.upper() if shouted else word for word in image.phrase.words)
+        in_capitals = (
+            " ".join(slot.phrase.words).isupper() and slot.phrase.words != term.phrase.words
+        )
+        return tuple(word.upper() if in_capitals else word for word in replacement.phrase.words)
 
     return _mentions(documents, seed, name_slots, spell, same_type=False, numbered=False)
 
 
 def nominals(documents: Sequence[Document], seed: int, *, same_type: bool) -> list[list[Edit]]:
-    def spell(slot: Slot, _: Term, image: Term) -> tuple[str, ...]:
-        return (in_case_of(slot.phrase.words[0], image.phrase.words[0]),)
+    def spell(slot: Slot, _: Term, replacement: Term) -> tuple[str, ...]:
+        return (in_case_of(slot.phrase.words[0], replacement.phrase.words[0]),)
 
     return _mentions(documents, seed, nominal_slots, spell, same_type=same_type, numbered=True)
 
@@ -41,12 +43,12 @@ def context(documents: Sequence[Document], seed: int, classes: frozenset[str]) -
             tags[words[at].lower()][words.tags[at]] += 1
     if len(tags) < 2:
         return [[] for _ in documents]
-    ring = _random(seed).sample(sorted(tags), len(tags))
-    images = {ring[at - 1]: (word, commonest(tags[word])) for at, word in enumerate(ring)}
+    cycle = _random(seed).sample(sorted(tags), len(tags))
+    replacements = {cycle[at - 1]: (word, commonest(tags[word])) for at, word in enumerate(cycle)}
 
     def edit(at: int, word: str) -> Edit:
-        image, tag = images[word.lower()]
-        return Edit(range(at, at + 1), Phrase((in_case_of(word, image),), (tag,)))
+        replacement, tag = replacements[word.lower()]
+        return Edit(range(at, at + 1), Phrase((in_case_of(word, replacement),), (tag,)))
 
     return [[edit(at, words[at]) for at in places] for words, places in texts]
 
@@ -63,16 +65,17 @@ def _mentions(
     slots = [list(find(words)) for words in tagged(with_entity_types(typed(documents), guess=True))]
     random = _random(seed)
     terms = vocabulary(slots, random)
-    images = Matching(list(terms.values()), random, same_type=same_type, numbered=numbered).solve()
+    chooser = ReplacementChooser([*terms.values()], random, same_type=same_type, numbered=numbered)
+    replacements = chooser.solve()
 
     def plan(found: list[Slot]) -> list[Edit]:
         edits: dict[int, Edit] = {}
         for slot in found:
             term, start = terms[slot.key], slot.place.start
-            if image := images.get(term):
-                phrase = replace(image.phrase, words=spell(slot, term, image))
+            if replacement := replacements.get(term):
+                phrase = replace(replacement.phrase, words=spell(slot, term, replacement))
                 chains = (*edits[start].chains, slot.chain) if start in edits else (slot.chain,)
-                new_type = None if same_type else image.entity_type
+                new_type = None if same_type else replacement.entity_type
                 edits[start] = Edit(slot.place, phrase, entity_type=new_type, chains=chains)
         return [edits[start] for start in sorted(edits)]
 

@@ -47,7 +47,7 @@ def name_slots(words: Words) -> Iterator[Slot]:
                 continue
             head = max(proper)
         place = found.get(head) or range(
-            _reach(words, head, -1, found), _reach(words, head, 1, found) + 1
+            _name_edge(words, head, -1, found), _name_edge(words, head, 1, found) + 1
         )
         found.update(dict.fromkeys(place, place))
         part = slice(place.start, place.stop)
@@ -109,7 +109,7 @@ def _noun(words: Words, mention: Mention, head: int) -> int | None:
     return head if head in usable and not is_verb else None
 
 
-def _reach(words: Words, head: int, step: int, taken: dict[int, range]) -> int:
+def _name_edge(words: Words, head: int, step: int, taken: dict[int, range]) -> int:
     """The last word of the name on one side of its head."""
     last = at = head
     while max(at, at + step) not in words.edges and at + step not in taken:

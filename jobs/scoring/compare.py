@@ -16,9 +16,9 @@ from jobs.scoring.gap import read_pair
 from jobs.scoring.heads import headed_pairs
 from lightning_modules.metrics.significance import (
     MAX_BOOTSTRAP,
-    Estimate,
     Metrics,
     Randomisation,
+    ScoreEstimate,
     bootstrap,
     randomise,
 )
@@ -148,7 +148,7 @@ def p_text(p: float) -> str:
     return "<.0001" if p < 0.00005 else f"{p:.4f}".removeprefix("0")
 
 
-def _cell(name: str, estimate: Estimate, sign: str = "") -> str:
+def _cell(name: str, estimate: ScoreEstimate, sign: str = "") -> str:
     if estimate.value is None:
         return "-"
     scale, digits = (1, 3) if name in _NOT_PERCENT else (100, 1)

@@ -38,11 +38,12 @@ class ElmoLayer(nn.Module):
         outputs = []
         for given in torch.baddbmm(self.bias, inputs, for_input).split(steps, 1):
             count = given.shape[1]
-            admit, news, forget, emit = given.baddbmm(state[:, :count], for_state).chunk(4, 2)
+            gates = given.baddbmm(state[:, :count], for_state)
+            in_gate, candidate, forget, out_gate = gates.chunk(4, 2)
             # TensorFlow adds 1 to the forget gate, and does not store it.
-            cell = (forget + 1).sigmoid() * cell[:, :count] + admit.sigmoid() * news.tanh()
+            cell = (forget + 1).sigmoid() * cell[:, :count] + in_gate.sigmoid() * candidate.tanh()
             cell = cell.clamp(-options.cell_clip, options.cell_clip)
-            state = (emit.sigmoid() * cell.tanh()) @ self.output
+            state = (out_gate.sigmoid() * cell.tanh()) @ self.output
             state = state.clamp(-options.state_clip, options.state_clip)
             outputs.append(state)
         return torch.cat(outputs, 1), (state[:, :1], cell[:, :1])
@@ -74,18 +75,20 @@ class Elmo(nn.Module):
         Every sentence starts from `states`, or from zeros. The bidirectional language model's own
         code passes on those of the sentence before.
         """
-        room = self.options.max_characters - 2
+        max_bytes = self.options.max_characters - 2
         spelt = [
             word
             for sentence in sentences
             for word in (
                 (_SENTENCE_START,),
-                *(tuple(word.encode()[:room]) for word in sentence),
+                *(tuple(word.encode()[:max_bytes]) for word in sentence),
                 (_SENTENCE_END,),
             )
         ]
         rows = {word: row for row, word in enumerate(dict.fromkeys(spelt))}
-        characters = [[_WORD_START, *w, _WORD_END, *[_PADDING] * (room - len(w))] for w in rows]
+        characters = [
+            [_WORD_START, *w, _WORD_END, *[_PADDING] * (max_bytes - len(w))] for w in rows
+        ]
         tokens = self._embed(characters)[[rows[word] for word in spelt]]  # [words, size]
 
         packing = Packing([len(sentence) + 2 for sentence in sentences], tokens.device)

@@ -25,7 +25,7 @@ from rich.progress import Progress
 from torch import Tensor, nn
 
 from datamodules.files.cache import ArrayCache
-from lightning_modules.encoders.frozen_inputs import MarkedTokens, Passage, mark
+from lightning_modules.encoders.frozen_inputs import EncoderInput, MarkedTokens, mark
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.precision import using_tf32
 
@@ -40,10 +40,11 @@ class FrozenEncoder:
 
     def __init__(self, source: EncoderSource, bf16: bool = False) -> None:
         self.source, self.bf16 = source, bf16
-        self.cache = ArrayCache("vectors", source.revision, "unk-markers", *["bf16"] * bf16)
+        precision = ["bf16"] if bf16 else []
+        self.cache = ArrayCache("vectors", source.revision, "unk-markers", *precision)
 
     def read(
-        self, passages: Sequence[Passage], parts: Sequence[str], device: torch.device
+        self, passages: Sequence[EncoderInput], parts: Sequence[str], device: torch.device
     ) -> Iterator[dict[str, np.ndarray]]:
         """Each passage's parts, memory-mapped. The encoder is loaded only if one is missing."""
         missing = [passage for passage in passages if not self._has(passage.key, parts)]
@@ -56,7 +57,9 @@ class FrozenEncoder:
     def _has(self, key: str, parts: Sequence[str]) -> bool:
         return all(self.cache.has(key, part) for part in parts)
 
-    def _fill(self, passages: list[Passage], parts: Sequence[str], device: torch.device) -> None:
+    def _fill(
+        self, passages: list[EncoderInput], parts: Sequence[str], device: torch.device
+    ) -> None:
         tokenizer = self.source.tokenizer()
         limit = self.source.max_length()
         # A batch holds passages of one length: nothing is spent on padding.

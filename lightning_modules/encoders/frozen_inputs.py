@@ -18,7 +18,7 @@ class Masking:
 
 
 @dataclass(frozen=True)
-class Passage:
+class EncoderInput:
     """A text and its mentions, with how they are to be marked and masked."""
 
     text: str
@@ -46,7 +46,7 @@ class MarkedTokens:
     mentions: list[list[int]]
 
 
-def mark(passage: Passage, tokenizer: Any, limit: int) -> MarkedTokens:
+def mark(passage: EncoderInput, tokenizer: Any, limit: int) -> MarkedTokens:
     """Tokenise a passage, and insert its markers.
 
     Of more than `limit` tokens, those around the mentions are kept.
@@ -64,13 +64,13 @@ def mark(passage: Passage, tokenizer: Any, limit: int) -> MarkedTokens:
         for start, end in passage.spans
     ]
     if not all(covered):
-        raise InputError(f"{passage.name}: the encoder makes no token of one of the mentions")
+        raise InputError(f"{passage.name}: one of the mentions is empty after tokenisation")
     in_mention = {place for places in covered for place in places}
     words = _masked(pieces["input_ids"], in_mention, passage, tokenizer)
 
     ids, characters, markers, moved = [tokenizer.cls_token_id], [(0, 0)], {}, {}
-    room = limit - 2 - len(covered) * passage.marked
-    for place in _window(len(words), in_mention, room, passage.name):
+    budget = limit - 2 - (len(covered) if passage.marked else 0)
+    for place in _window(len(words), in_mention, budget, passage.name):
         for mention in (number for number, places in enumerate(covered) if places[0] == place):
             markers[mention] = len(ids)
             if passage.marked:
@@ -87,7 +87,7 @@ def mark(passage: Passage, tokenizer: Any, limit: int) -> MarkedTokens:
     )
 
 
-def _masked(ids: list[int], kept: set[int], passage: Passage, tokenizer: Any) -> list[int]:
+def _masked(ids: list[int], kept: set[int], passage: EncoderInput, tokenizer: Any) -> list[int]:
     if passage.masking is None:
         return ids
     draw = random.Random(passage.key)
@@ -98,11 +98,12 @@ def _masked(ids: list[int], kept: set[int], passage: Passage, tokenizer: Any) ->
     ]
 
 
-def _window(length: int, needed: set[int], room: int, name: str) -> range:
-    spare = room - (max(needed) - min(needed) + 1)
+def _window(length: int, needed: set[int], budget: int, name: str) -> range:
+    spare = budget - (max(needed) - min(needed) + 1)
     if spare < 0:
         raise InputError(
-            f"{name}: the mentions span {room - spare} tokens, and the encoder reads {room} at once"
+            f"{name}: the mentions span {budget - spare} tokens,"
+            f" and the encoder reads {budget} at once"
         )
-    start = max(0, min(min(needed) - spare // 2, length - room))
-    return range(start, min(start + room, length))
+    start = max(0, min(min(needed) - spare // 2, length - budget))
+    return range(start, min(start + budget, length))

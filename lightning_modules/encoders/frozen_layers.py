@@ -16,8 +16,8 @@ class FrozenLayers:
     Once `free_bytes` are used up, other batches run through all layers.
     """
 
-    def __init__(self, network: Any, layers: int, room: int) -> None:
-        self.network, self.layers, self.room = network, layers, room
+    def __init__(self, network: Any, layers: int, free_bytes: int) -> None:
+        self.network, self.layers, self.free_bytes = network, layers, free_bytes
         self.kept: dict[tuple[bytes, bytes, int], Tensor] = {}
 
     def states(self, token_ids: Tensor, attention_mask: Tensor) -> Tensor:
@@ -28,8 +28,8 @@ class FrozenLayers:
             with torch.no_grad():
                 states = self.network.embeddings(input_ids=token_ids)
                 states = self._through(stack[: self.layers], states, attention_mask)
-            if states.nbytes <= self.room:
-                self.kept[key], self.room = states, self.room - states.nbytes
+            if states.nbytes <= self.free_bytes:
+                self.kept[key], self.free_bytes = states, self.free_bytes - states.nbytes
         return self._through(stack[self.layers :], states, attention_mask)
 
     def _through(self, layers: list[Any], states: Tensor, attention_mask: Tensor) -> Tensor:

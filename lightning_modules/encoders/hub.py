@@ -8,7 +8,7 @@ from typing import Any
 import huggingface_hub as hub
 from huggingface_hub import constants
 
-# Without the second, a model with only .bin weights has an outside service asked to convert it.
+# Without the second, transformers asks an outside service to convert a model's .bin weights.
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", DISABLE_SAFETENSORS_CONVERSION="1")
 constants.HF_HUB_DISABLE_TELEMETRY = True  # it was read when the library was imported
 
@@ -23,7 +23,7 @@ _ANSWER_SECONDS = 10
 def commit_of(name: str) -> str:
     """A model's commit: the Hub's latest when first asked or, without an answer, the cached one."""
     if name not in COMMITS:
-        ask = hub.hf_hub_download if _answers(name) else hub.try_to_load_from_cache
+        ask = hub.hf_hub_download if _hub_responds(name) else hub.try_to_load_from_cache
         if not isinstance(config := ask(name, _CONFIG), str):
             raise OSError("it is not in the cache, and the Hub is offline or does not answer")
         COMMITS.setdefault(name, Path(config).parent.name)
@@ -41,7 +41,7 @@ def pinned(name: str, commit: str | None = None) -> dict[str, Any]:
     files = (file + suffix for file in _WEIGHTS for suffix in ("", ".index.json"))
     found = (hub.try_to_load_from_cache(name, file, revision=commit) for file in files)
     cached = any(isinstance(path, str) for path in found)
-    return {"revision": commit, "local_files_only": cached and not _answers(name)}
+    return {"revision": commit, "local_files_only": cached and not _hub_responds(name)}
 
 
 def snapshot(name: str, patterns: list[str]) -> Path:
@@ -50,12 +50,14 @@ def snapshot(name: str, patterns: list[str]) -> Path:
     If the Hub does not answer, the cached folder is returned.
     """
     return Path(
-        hub.snapshot_download(name, allow_patterns=patterns, local_files_only=not _answers(name))
+        hub.snapshot_download(
+            name, allow_patterns=patterns, local_files_only=not _hub_responds(name)
+        )
     )
 
 
 @cache
-def _answers(name: str) -> bool:
+def _hub_responds(name: str) -> bool:
     from huggingface_hub.errors import HfHubHTTPError
 
     try:

@@ -45,7 +45,9 @@ class OnnxEncoder(TransformerEncoder):
 
     def quantize(self) -> None:
         if not self.quantized:
-            raise InputError("this model is exported: export its source again, with --int8")
+            raise InputError(
+                "an ONNX model cannot be quantised: export the original model again, with --int8"
+            )
 
 
 class _Weightless(nn.Module):
@@ -67,9 +69,9 @@ def exported(encoder: TransformerEncoder, folder: Path, length: int, int8: bool)
     """Export an encoder to `folder`, for segments of up to `length`. It may change `encoder`."""
     config, graph = encoder.model.config, folder / GRAPH
     states = _States(encoder.network).eval()
-    trials = [_random_batch(config.vocab_size, *shape) for shape in ((1, 3), (2, length))]
+    samples = [_random_batch(config.vocab_size, *shape) for shape in ((1, 3), (2, length))]
     with torch.no_grad():
-        expected = [states(*batch) for batch in trials]
+        expected = [states(*batch) for batch in samples]
     if int8:
         rescale(states.network, encoder.tokenizer, length)
     with TemporaryDirectory(prefix="corefgrid-") as scratch, _quietly():
@@ -88,7 +90,7 @@ def exported(encoder: TransformerEncoder, folder: Path, length: int, int8: bool)
             program.save(exact)
             # A trace can take a branch that holds only for the example's shape.
             session = _session(exact)
-            for batch, vectors in zip(trials, expected, strict=True):
+            for batch, vectors in zip(samples, expected, strict=True):
                 error = (_run(session, *batch) - vectors)[batch[1].bool()].norm() / vectors.norm()
                 if not error < _TOLERANCE:
                     raise ValueError(f"its vectors would be off by {error:.2%}")

@@ -18,7 +18,7 @@ class Recurrence(Function):
     @staticmethod
     def forward(
         ctx: Any,
-        inputs: Tensor,  # [2, words, 3 * size]: the words' share of input gate, output gate, news
+        inputs: Tensor,  # [2, words, 3 * size]: projected words, for both gates and the candidate
         weight: Tensor,  # [2, size, 3 * size]
         initial: Tensor,  # [2 (state, cell), 2, 1, size]
         mask: Tensor,  # [2, sentences, size]: dropout on the state, the same at every step
@@ -32,11 +32,11 @@ class Recurrence(Function):
                 state, cell, mask = state[:, :count], cell[:, :count], mask[:, :count]
             masked, old_cell = state * mask, cell
             gates = torch.baddbmm(given, masked, weight)
-            admit, emit = gates[..., : 2 * size].sigmoid_().chunk(2, 2)
-            cell = old_cell.lerp(gates[..., 2 * size :].tanh_(), admit)
-            squashed = cell.tanh()
-            state = emit * squashed
-            steps.append((state, masked, old_cell, gates, squashed, mask))
+            in_gate, out_gate = gates[..., : 2 * size].sigmoid_().chunk(2, 2)
+            cell = old_cell.lerp(gates[..., 2 * size :].tanh_(), in_gate)
+            cell_tanh = cell.tanh()
+            state = out_gate * cell_tanh
+            steps.append((state, masked, old_cell, gates, cell_tanh, mask))
         outputs, *history = zip(*steps, strict=True)
         if any(ctx.needs_input_grad):
             *states, ctx.masks = history
@@ -47,16 +47,16 @@ class Recurrence(Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, to_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        weight, masked, old_cells, gates, squashed = ctx.saved_tensors
-        admit, emit, news = gates.chunk(3, 2)
-        keep = 1 - admit
-        state_by_cell = emit * (1 - squashed.square())
+        weight, masked, old_cells, gates, cell_tanh = ctx.saved_tensors
+        in_gate, out_gate, candidate = gates.chunk(3, 2)
+        keep = 1 - in_gate
+        state_by_cell = out_gate * (1 - cell_tanh.square())
         # Each gate's local derivative, which the loop scales by the gradient that reaches it.
         to_gates = torch.cat(
             [
-                (news - old_cells) * admit * keep,
-                squashed * emit * (1 - emit),
-                admit * (1 - news.square()),
+                (candidate - old_cells) * in_gate * keep,
+                cell_tanh * out_gate * (1 - out_gate),
+                in_gate * (1 - candidate.square()),
             ],
             dim=2,
         )

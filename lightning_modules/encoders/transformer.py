@@ -91,12 +91,12 @@ class TransformerEncoder(nn.Module):
         for weight in takewhile(lambda w: w is not lowest_trained, self.network.parameters()):
             weight.requires_grad_(False)
 
-    def cache_frozen(self, layers: int, room: int) -> None:
+    def cache_frozen(self, layers: int, max_bytes: int) -> None:
         """Cache the output of that many frozen layers in up to `max_bytes`, where that is exact."""
         config = self.model.config
         plain = config.model_type in FAMILIES and not config.is_decoder
         if plain and self.model.device.type == "cpu":
-            self.frozen_cache = FrozenLayers(self.network, layers, room)
+            self.frozen_cache = FrozenLayers(self.network, layers, max_bytes)
 
     def quantize(self) -> None:
         """Multiply in 8-bit integers from now on. It can then be neither trained nor saved."""
@@ -123,8 +123,8 @@ class TransformerEncoder(nn.Module):
         """Encode the words: [words, size]."""
         sums = torch.zeros(tokens.word_count, self.size, device=tokens.token_ids.device)
         # Integers are scaled to a whole batch, so a segment's neighbours would change its vectors.
-        room = 0 if self.quantized else _GPU_TOKENS if sums.is_cuda else _CPU_TOKENS
-        for rows, length in _batches(tokens.attention_mask, room):
+        max_tokens = 0 if self.quantized else _GPU_TOKENS if sums.is_cuda else _CPU_TOKENS
+        for rows, length in _batches(tokens.attention_mask, max_tokens):
             inputs = tokens.token_ids[rows, :length], tokens.attention_mask[rows, :length]
             states = self.states(*inputs)
             words = tokens.token_words[rows, :length]
@@ -132,12 +132,12 @@ class TransformerEncoder(nn.Module):
         return sums / tokens.token_words[tokens.token_words != NO_WORD].bincount()[:, None]
 
 
-def _batches(attention_mask: Tensor, room: int) -> Iterator[tuple[Tensor, int]]:
+def _batches(attention_mask: Tensor, max_tokens: int) -> Iterator[tuple[Tensor, int]]:
     """Yield batches of segments of like length, each with its longest, to save on padding."""
     ordered = attention_mask.sum(1).sort(descending=True, stable=True)
     lengths, first = ordered.values.tolist(), 0
     while first < len(lengths):
-        count = max(room // lengths[first], 1)
+        count = max(max_tokens // lengths[first], 1)
         yield ordered.indices[first : first + count], lengths[first]
         first += count
 

@@ -34,7 +34,7 @@ class AttentionProbe(WholeBatchSystem):
         self.links = _Standardiser(LINKS * source.layers * source.heads)
         self.vectors, self.products = _Standardiser(source.width), _Standardiser(source.width)
         self.candidate = nn.Parameter(torch.zeros(len(self.links.mean) + 2 * source.width))
-        others = OTHER_LINKS * source.layers * source.heads * settings.other_names
+        others = OTHER_LINKS * source.layers * source.heads if settings.other_names else 0
         self.others = _Standardiser(others) if others else None
         self.neither = nn.Parameter(torch.zeros(source.width + others))
         self.neither_bias = nn.Parameter(torch.zeros(()))

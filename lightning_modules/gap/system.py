@@ -20,7 +20,7 @@ from datamodules.files.text import read_text
 from datamodules.gap_example import GapAnswer, GapExample
 from datamodules.language.syntax import model_version
 from lightning_modules.encoders.frozen import FrozenEncoder
-from lightning_modules.encoders.frozen_inputs import Masking, Passage, mark
+from lightning_modules.encoders.frozen_inputs import EncoderInput, Masking, mark
 from lightning_modules.encoders.frozen_source import EncoderSource
 from lightning_modules.gap.inputs import tag_entries
 from lightning_modules.gap.settings import NO_ENCODER
@@ -57,9 +57,9 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
 
     def _passages(
         self, examples: Sequence[GapExample], masking: Masking | None = None
-    ) -> list[Passage]:
+    ) -> list[EncoderInput]:
         marked = getattr(self.settings, "encode_markers", True)
-        return [Passage(each.text, each.spans, masking, each.id, marked) for each in examples]
+        return [EncoderInput(each.text, each.spans, masking, each.id, marked) for each in examples]
 
     @abstractmethod
     def features(self, examples: Sequence[GapExample]) -> list[Features]:

@@ -13,15 +13,15 @@ from lightning_modules.metrics.significance import TIE, swap_batches
 from lightning_modules.metrics.tallies import Array
 
 
-def deficits(best: Array, others: Array, merit: Callable[[Array], Array]) -> Array:
+def deficits(best: Array, others: Array, objective: Callable[[Array], Array]) -> Array:
     """Each unit's part in each system's gap to the best: half of what swapping it would close.
 
-    From tallies, [units, counts] and [systems, units, counts], to [systems, units]. `merit` turns
-    totals, [counts, resamples], into a score of which more is better.
+    From tallies, [units, counts] and [systems, units, counts], to [systems, units]. `objective`
+    turns totals, [counts, resamples], into a score of which more is better.
     """
     moved = np.pad(others - best, ((0, 0), (1, 0), (0, 0)))  # the first swaps nothing
     ahead, behind = (
-        merit(np.maximum(totals, 0).reshape(-1, best.shape[1]).T).reshape(len(others), -1)
+        objective(np.maximum(totals, 0).reshape(-1, best.shape[1]).T).reshape(len(others), -1)
         for totals in (best.sum(axis=0) + moved, others.sum(axis=1, keepdims=True) - moved)
     )
     gaps = ahead - behind

@@ -13,7 +13,7 @@ _RELATION_WEIGHT = 10
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Placed:
+class _NodeMention:
     mention: Mention
     nodes: tuple[Node, ...]
     head: Node
@@ -23,7 +23,7 @@ class _Placed:
 
 def pair_mentions(key: Document, response: Document, match: Match) -> dict[Mention, Mention]:
     """Map the response's mentions to the key's, one to one. Neither side may repeat a mention."""
-    keys, responses = _placed(key, response), _placed(response, key)
+    keys, responses = _node_mentions(key, response), _node_mentions(response, key)
     steps = [_zeros, _equal_with_heads if match == "head" else _equal]
     steps += {"exact": [], "head": [_same_head], "partial": [_partial]}[match]
     paired: dict[Mention, Mention] = {}
@@ -35,38 +35,38 @@ def pair_mentions(key: Document, response: Document, match: Match) -> dict[Menti
     return paired
 
 
-def _placed(document: Document, other: Document) -> list[_Placed]:
+def _node_mentions(document: Document, other: Document) -> list[_NodeMention]:
     """A document's mentions with their nodes, in the order that settles ties.
 
     A format with no empty nodes takes the other side's.
     """
     empty_nodes = other.empty_nodes if document.empty_nodes is None else document.empty_nodes
     nodes, parents = Nodes(empty_nodes), {e.node: e.parents for e in empty_nodes or ()}
-    placed = []
+    found = []
     for chain in document.chains:
         for mention in chain:
             own = tuple(nodes.of(mention))
             head = head_of(mention) or (own or [(mention.start, 0)])[0]
-            placed.append(_Placed(mention, own, head, frozenset(parents.get(head, ()))))
-    return sorted(placed, key=lambda one: (one.nodes[:1], one.nodes[-1:], len(one.nodes)))
+            found.append(_NodeMention(mention, own, head, frozenset(parents.get(head, ()))))
+    return sorted(found, key=lambda one: (one.nodes[:1], one.nodes[-1:], len(one.nodes)))
 
 
-def _without(mentions: list[_Placed], taken: set[int]) -> list[_Placed]:
+def _without(mentions: list[_NodeMention], taken: set[int]) -> list[_NodeMention]:
     return [mention for at, mention in enumerate(mentions) if at not in taken]
 
 
-Side = Sequence[_Placed]
+Side = Sequence[_NodeMention]
 Pairs = list[tuple[int, int]]
-Marks = Callable[[_Placed], Iterable[Hashable]]
+Marks = Callable[[_NodeMention], Iterable[Hashable]]
 
 
 def _zeros(keys: Side, responses: Side) -> Pairs:
     """Pair zeros by their parents, as a system may put an empty node anywhere in its sentence."""
 
-    def parents(zero: _Placed) -> frozenset[Node]:
+    def parents(zero: _NodeMention) -> frozenset[Node]:
         return frozenset(parent for parent, _ in zero.parents)
 
-    def weight(key: _Placed, response: _Placed) -> float:
+    def weight(key: _NodeMention, response: _NodeMention) -> float:
         relations = _f1(key.parents, response.parents)
         return _RELATION_WEIGHT * relations + _f1(parents(key), parents(response))
 
@@ -91,17 +91,17 @@ def _same_head(keys: Side, responses: Side) -> Pairs:
 def _partial(keys: Side, responses: Side) -> Pairs:
     """Pair mentions where the response holds the key's head, and lies within the key."""
 
-    def weight(key: _Placed, response: _Placed) -> float:
-        return _share(key, response) * set(key.nodes).issuperset(response.nodes)
+    def weight(key: _NodeMention, response: _NodeMention) -> float:
+        return _share(key, response) if set(key.nodes).issuperset(response.nodes) else 0.0
 
     return _best(keys, responses, _head, lambda response: response.nodes, weight)
 
 
-def _head(mention: _Placed) -> list[Node]:
+def _head(mention: _NodeMention) -> list[Node]:
     return [mention.head]
 
 
-def _share(key: _Placed, response: _Placed) -> float:
+def _share(key: _NodeMention, response: _NodeMention) -> float:
     return len(set(key.nodes).intersection(response.nodes)) / max(len(key.nodes), 1)
 
 
@@ -117,7 +117,7 @@ def _best(
     responses: Side,
     key_marks: Marks,
     response_marks: Marks,
-    weight: Callable[[_Placed, _Placed], float],
+    weight: Callable[[_NodeMention, _NodeMention], float],
 ) -> Pairs:
     """The pairing of the greatest weight. Only mentions that share a mark can pair."""
     marked = defaultdict(list)

@@ -42,7 +42,7 @@ class Randomisation:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ScoreEstimate:
     """A score and its confidence interval. Either is None where it is undefined."""
 
     value: float | None
@@ -81,7 +81,7 @@ def randomise(
 
 def bootstrap(
     first: Array, second: Array, metrics: Metrics, resamples: int, confidence: float, seed: int = 0
-) -> dict[str, tuple[Estimate, ...]]:
+) -> dict[str, tuple[ScoreEstimate, ...]]:
     """Estimate each score of the first system, of the second, and of the second less the first."""
     units, rng = len(first), np.random.default_rng([seed, 0])
     names = list(metrics(_total(first)))
@@ -140,14 +140,14 @@ def _tail(confidence: float, units: int) -> float:
     return float(ndtr(stdtrit(units - 1, (1 - confidence) / 2) * np.sqrt(units / (units - 1))))
 
 
-def _estimate(value: float, resampled: Array, tail: float | None) -> Estimate:
+def _estimate(value: float, resampled: Array, tail: float | None) -> ScoreEstimate:
     if np.isnan(value):
-        return Estimate(None, None)
+        return ScoreEstimate(None, None)
     defined = resampled[~np.isnan(resampled)]
     if tail is None or len(defined) < (1 - tail) * len(resampled):
-        return Estimate(float(value), None)  # the undefined ones could fill a whole tail
+        return ScoreEstimate(float(value), None)  # the undefined ones could fill a whole tail
     low, high = np.quantile(defined, [tail, 1 - tail]).tolist()
-    return Estimate(float(value), (low, high))
+    return ScoreEstimate(float(value), (low, high))
 
 
 def _batches(resamples: int, units: int) -> Iterator[range]:

@@ -112,6 +112,5 @@ class RankerDataModule(CorpusDataModule[Document]):
     @cached_property
     def _means(self) -> tuple[float, float]:
         counts = np.concatenate([mentions.pair_counts() for mentions in self.mentions("train")])
-        return max(len(counts), 1) / len(self._blocks), max(int(counts.sum()), 1) / len(
-            self._blocks
-        )
+        steps = len(self._blocks)
+        return max(len(counts), 1) / steps, max(int(counts.sum()), 1) / steps

@@ -67,7 +67,8 @@ def _phrases(tree: Tree) -> Iterator[tuple[Span, int]]:
     for word, relation in enumerate(tree.relations):
         pronoun = tree.is_pronoun(word)
         nominal = tree.is_noun(word) or tree.tags[word] == "DT"
-        if not (pronoun or (nominal and relation not in _MODIFIERS)) or _absorbed(tree, word):
+        heads_phrase = pronoun or (nominal and relation not in _MODIFIERS)
+        if not heads_phrase or _is_part_of_pronoun(tree, word):
             continue
         children = [child for child in tree.children[word] if tree.relations[child] not in _LOOSE]
         links = [child for child in tree.dependents(word, *_LINKS) if child > word]
@@ -75,7 +76,7 @@ def _phrases(tree: Tree) -> Iterator[tuple[Span, int]]:
         if tree.dependents(word, "conj") and not _continues_list(tree, word):
             yield tree.extent(word, children), word
         if pronoun:
-            yield (word, word + any(_absorbed(tree, child) for child in children)), word
+            yield (word, word + any(_is_part_of_pronoun(tree, child) for child in children)), word
             continue
         own = [child for child in children if not links or child < links[0]]
         yield tree.extent(word, own), word
@@ -84,7 +85,7 @@ def _phrases(tree: Tree) -> Iterator[tuple[Span, int]]:
             yield tree.extent(word, [child for child in own if child < commas[0]]), word
 
 
-def _absorbed(tree: Tree, word: int) -> bool:
+def _is_part_of_pronoun(tree: Tree, word: int) -> bool:
     """Whether a word belongs to the pronoun before it, as the `all` of `they all` does."""
     follows = tree.heads[word] == word - 1
     return follows and tree.words[word] in ("all", "both") and tree.is_pronoun(word - 1)

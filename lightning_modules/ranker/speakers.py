@@ -14,7 +14,7 @@ _REPORTING = word_set("""
     replies replied cried called shouted exclaimed whispered murmured muttered remarked observed
     continued repeated returned rejoined responded retorted inquired enquired demanded declared
     explained insisted suggested protested interrupted began announced wrote thought""")
-_REACH = 6  # words between a quotation's end and the verb that reports it
+_MAX_VERB_DISTANCE = 6  # words between a quotation's end and the verb that reports it
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def find_speakers(tree: Tree) -> Speakers:
             continue
         after = bisect(starts, verb)
         reported = []
-        if after and verb - quotes[after - 1].stop <= _REACH:
+        if after and verb - quotes[after - 1].stop <= _MAX_VERB_DISTANCE:
             reported.append(after - 1)
         if after < len(quotes) and starts[after] in tree.sentence_of(verb):
             reported.append(after)

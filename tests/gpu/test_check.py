@@ -70,7 +70,7 @@ def test_one_table_holds_the_tests_and_each_way(checked, monkeypatch):
     assert [cells for _, cells in tests] == [["2 passed"], ["1 skipped"]]
     assert tests[1][0].endswith("test_made_up (needs two)")
     assert list(ways) == [
-        f"{mode}, {way}" for mode in ("inference", "training") for way in gpu.WAYS
+        f"{mode}, {name}" for mode in ("inference", "training") for name in gpu.VARIANTS
     ]
     assert ways["training, defaults"][1] == "1.00"
     assert ways["training, plain head"] == ["out of memory"]

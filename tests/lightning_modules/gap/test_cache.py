@@ -13,11 +13,11 @@ from datamodules.files.cache import ArrayCache
 from datamodules.language import syntax
 from lightning_modules.encoders.elmo_layers import ElmoLayers
 from lightning_modules.encoders.frozen import FrozenEncoder
-from lightning_modules.encoders.frozen_inputs import Masking, Passage, mark
+from lightning_modules.encoders.frozen_inputs import EncoderInput, Masking, mark
 from lightning_modules.encoders.frozen_source import EncoderSource
 from tests.lightning_modules.lstm.tiny import write_elmo
 
-PASSAGE = Passage("Anns met Eva and she won", ((0, 4), (9, 12), (17, 20)), name="x-1")
+PASSAGE = EncoderInput("Anns met Eva and she won", ((0, 4), (9, 12), (17, 20)), name="x-1")
 PARTS = ["markers", "mentions", "attention", "layer-2"]
 
 
@@ -116,7 +116,9 @@ def test_masking_spares_the_mentions(tokenizer):
 @pytest.mark.parametrize(("before", "after"), [(0, 90), (90, 0), (90, 90)])
 def test_a_long_text_is_cut_around_its_mentions(before, after, tokenizer):
     spans = tuple((start + 4 * before, end + 4 * before) for start, end in PASSAGE.spans)
-    tokens = mark(Passage("met " * before + PASSAGE.text + " met" * after, spans), tokenizer, 40)
+    tokens = mark(
+        EncoderInput("met " * before + PASSAGE.text + " met" * after, spans), tokenizer, 40
+    )
     assert len(tokens.ids) == 40
     mentions = [tokenizer.decode([tokens.ids[p] for p in places]) for places in tokens.mentions]
     assert mentions == ["anns", "eva", "she"]

@@ -76,7 +76,7 @@ def test_cached_frozen_layers_give_the_same_vectors_and_run_once(tiny_encoder, t
     first, second = tokens_of(encoder), tokens_of(encoder, slice(1, 3))
     expected = encoder(first), encoder(second)
     encoder.model.encoder.layer[1].register_forward_pre_hook(lambda *_: calls.append(1))
-    encoder.cache_frozen(2, room=first.token_ids.numel() * 32 * 4)  # for the first batch alone
+    encoder.cache_frozen(2, max_bytes=first.token_ids.numel() * 32 * 4)  # for one batch alone
     for _ in range(3):
         assert all(map(torch.equal, (encoder(first), encoder(second)), expected))
     assert len(calls) == 1 + 3
