@@ -28,7 +28,7 @@ from lightning_modules.metrics.tallies import (
 LEVEL = 0.05
 FIGURES = ("false alarms", "power", "covers score", "covers difference")
 GRIDS = {12: 1, 225: 4, 4320: 20}
-"""For each grid's number of points, how many times fewer runs it gets."""
+"""Each grid's number of points, and how many times fewer runs it gets."""
 Objective = Callable[[Array], Array]
 
 

@@ -16,7 +16,7 @@ Kind = Literal[
     "adj-adv-seen",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-"""In the order of the paper's Table 7."""
+"""All kinds, in the order of the paper's Table 7."""
 RANDOM_KINDS: tuple[Kind, ...] = tuple(kind for kind in KINDS if not kind.endswith("-unseen"))
 
 

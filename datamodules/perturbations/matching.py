@@ -67,10 +67,12 @@ def vocabulary(slots: Sequence[Sequence[Slot]], random: Random) -> dict[str, Ter
 
 
 class ReplacementChooser:
-    """Chooses each term's replacement, from terms of the same entity type or of another."""
+    """Chooses each term's replacement, from terms of the same entity type or of another.
+
+    With `numbered`, a singular stays a singular and a plural a plural where they can.
+    """
 
     def __init__(self, terms: Sequence[Term], random: Random, *, same_type: bool, numbered: bool):
-        """With `numbered`, keep a singular a singular and a plural a plural where possible."""
         self.random, self.same_type, self.numbered = random, same_type, numbered
         self.terms = sorted((term for term in terms if term.entity_type), key=lambda t: t.rank)
         self.types = frozenset(term.entity_type for term in self.terms)
@@ -82,7 +84,7 @@ class ReplacementChooser:
         self.replacements: dict[Term, Term] = {}
         self.uses: Counter[Term] = Counter()
         self.holders: dict[Term, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
-        """For each replacement, the chains that will hold it, by document."""
+        """The chains that will hold each replacement, by document."""
         self.pools: dict[object, deque[Term]] = {}
 
     def solve(self) -> dict[Term, Term]:

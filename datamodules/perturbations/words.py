@@ -109,7 +109,7 @@ def tagged(documents: Sequence[Document]) -> list[Words]:
 
 
 def in_case_of(original: str, word: str) -> str:
-    """`word` in capitals, with one capital or with none, as `original` is."""
+    """Spell `word` in capitals, with one capital or with none, as `original` is."""
     letters = list(filter(str.isalpha, original))
     if len(letters) > 1 and original.isupper():
         return word.upper()
