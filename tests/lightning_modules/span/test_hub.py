@@ -25,7 +25,7 @@ from lightning_modules.encoders.transformer import TransformerEncoder
 def after(event, new_process=False):
     urlopen(f"{os.environ['HF_ENDPOINT']}/{event}").close()
     if new_process:
-        hub.COMMITS.clear(), hub._answers.cache_clear(), loading._tokenizer.cache_clear()
+        hub.COMMITS.clear(), hub._hub_responds.cache_clear(), loading._tokenizer.cache_clear()
     models = TransformerEncoder.pretrained("a/b").model, EncoderSource.find("a/b").model()
     return [model.embeddings.LayerNorm.bias[0].item() for model in models]
 
