@@ -17,8 +17,7 @@ from datamodules.errors import InputError
 from datamodules.files import text as decoding
 from datamodules.formats import read_documents, write_documents
 from tests import ldc_trees
-from tests.datamodules.test_conllu import table
-from tests.datamodules.test_jsonl import SUBTOKENS, WORDS
+from tests.datamodules.samples import SUBTOKENS, WORDS, table
 from tests.documents import chain_texts, document
 from tests.ldc_trees import fill, put
 

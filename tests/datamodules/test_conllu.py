@@ -4,16 +4,8 @@ import pytest
 from datamodules.document import Document, Mention
 from datamodules.errors import InputError
 from datamodules.formats import write_documents
+from tests.datamodules.samples import table
 from tests.documents import chain_texts
-
-
-def table(*rows, fields="eid-etype-head-other"):
-    """A row is `ID FORM MISC`, or a comment."""
-    lines = [
-        row if row[:1] in "#" else "{}\t{}\t_\t_\t_\t_\t_\t_\t_\t{}".format(*row.split())
-        for row in rows
-    ]
-    return "\n".join(["# newdoc id = d1", f"# global.Entity = {fields}", *lines, "", ""])
 
 
 def test_types_heads_speakers_and_multiword_tokens(read):

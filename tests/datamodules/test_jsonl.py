@@ -4,22 +4,8 @@ import pytest
 
 from datamodules.errors import InputError
 from datamodules.formats import write_documents
+from tests.datamodules.samples import SUBTOKENS, WORDS
 from tests.documents import chain_texts
-
-WORDS = {
-    "doc_key": "nw/demo_3",
-    "sentences": [["Ann", "left"], ["She", "ran"]],
-    "speakers": [["Bo", "Bo"], ["-", "-"]],
-    "clusters": [[[0, 0], [2, 2]]],
-}
-SUBTOKENS = {
-    "doc_key": "nw/demo_0",
-    "sentences": [["[CLS]", "An", "##n", "fell", "[SEP]"], ["[CLS]", "She", "we", "##pt", "[SEP]"]],
-    "speakers": [["[SPL]", "Bo", "Bo", "Bo", "[SPL]"], ["[SPL]", "Al", "Al", "Al", "[SPL]"]],
-    "subtoken_map": [0, 0, 0, 1, 1, 1, 2, 3, 3, 3],
-    "sentence_map": [0, 0, 0, 0, 1, 1, 1, 1, 1, 2],
-    "clusters": [[[1, 2], [6, 6]]],
-}
 
 
 @pytest.fixture

@@ -2,8 +2,7 @@
 
 import math
 
-from tests.jobs.importers.samples import DATA, expected, predicted
-from tests.jobs.importers.test_init import started
+from tests.jobs.importers.samples import DATA, expected, predicted, started
 from tests.jobs.trials.resuming import losses, trained
 
 

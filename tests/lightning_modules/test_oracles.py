@@ -17,7 +17,7 @@ from tests.jobs.predict.samples import STORED
 from tests.lightning_modules.gap.conftest import spacy_model  # noqa: F401
 from tests.lightning_modules.lstm import tiny as lstm
 from tests.lightning_modules.ranker import tiny as ranker
-from tests.lightning_modules.span.test_head import random_case
+from tests.lightning_modules.span.random_heads import random_case
 from tests.lightning_modules.span.training import corpus_of, predict, train
 from tests.tiny import STORIES, document, save_untrained
 

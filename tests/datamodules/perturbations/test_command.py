@@ -11,7 +11,7 @@ from datamodules.perturbations.kinds import RANDOM_KINDS
 from jobs.cli import app
 from tests import commands
 from tests.datamodules.perturbations.marked import marked, text_of
-from tests.jobs.cli.test_corpus_tools import GAP
+from tests.datamodules.samples import GAP
 from tests.ldc_trees import CAST
 
 EVERY_KIND = """

@@ -11,15 +11,12 @@ from typer.testing import CliRunner
 from datamodules.errors import InputError
 from datamodules.formats import read_documents, write_documents
 from jobs.cli import app
+from tests.datamodules.samples import GAP
 from tests.documents import document
 from tests.ldc_trees import put, write_ace
 
 A, B, C, D = ((at, at) for at in range(4))
 TEXT = "Ann said she left"
-GAP = (
-    "ID\tText\tPronoun\tPronoun-offset\tA\tA-offset\tA-coref\tB\tB-offset\tB-coref\tURL\n"
-    "x-1\tAnn met Eva. She waved.\tShe\t13\tAnn\t0\tTRUE\tEva\t8\tFALSE\turl\n"
-)
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,9 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from jobs.cli import app
+from jobs.presets import find_preset
+from jobs.runners.starting_model import starting_from
+from jobs.runners.train import prepared
 
 DATA = Path(__file__).parent / "data"
 HOI = DATA / "coref-hoi" / "model_tiny.bin"
@@ -33,3 +36,9 @@ def predicted(model, source, folder, *flags):
 
 def expected(name):
     return [as_sets(row["clusters"]) for row in rows_of(DATA / name / "expected.jsonl")]
+
+
+def started(init, corpus, preset=None, **changes):
+    named = preset and find_preset(preset)
+    with starting_from(str(init), named, changes, str(corpus)) as start:
+        return prepared(start.updated(changes, str(corpus)), 1, test=False)[0]

@@ -18,10 +18,8 @@ from jobs.presets import find_preset
 from jobs.runners.evaluate import evaluate
 from jobs.runners.find_model import find_model
 from jobs.runners.identity import identity
-from jobs.runners.starting_model import starting_from
-from jobs.runners.train import prepared
 from jobs.sweep import main
-from tests.jobs.importers.samples import DATA, command
+from tests.jobs.importers.samples import DATA, command, started
 from tests.jobs.trials.resuming import trained
 from tests.stored.conftest import stored_inputs  # noqa: F401
 from tests.stored.release import RELEASE, stored_model
@@ -36,12 +34,6 @@ RATES = {
     "stanford": ["all_pairs_lr", "top_pairs_lr", "ranking_lr"],
     "lingmess": ["encoder_lr", "task_lr"],
 }
-
-
-def started(init, corpus, preset=None, **changes):
-    named = preset and find_preset(preset)
-    with starting_from(str(init), named, changes, str(corpus)) as start:
-        return prepared(start.updated(changes, str(corpus)), 1, test=False)[0]
 
 
 @pytest.mark.parametrize("name", RATES)

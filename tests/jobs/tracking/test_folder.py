@@ -18,7 +18,7 @@ from jobs.runners.find_model import find_model
 from jobs.tracking.run import Run, existing_store_uri
 from tests.commands import ROOT, runs, store
 from tests.jobs.sweep.test_sweep import started, wait_for
-from tests.jobs.trials.test_driver import leading, make_sweep, train
+from tests.jobs.trials.made_up import leading, make_sweep, train
 
 STORED = ROOT / "tests" / "stored"
 MODEL = STORED / "span-format-1"

@@ -11,7 +11,7 @@ from jobs.cluster.storage import Storage
 from jobs.tracking.retry_queue import RetryQueue
 from jobs.tracking.run import Run
 from tests.commands import runs, store
-from tests.jobs.trials.test_driver import leading, make_sweep, train
+from tests.jobs.trials.made_up import leading, make_sweep, train
 
 
 def delivered(progress):

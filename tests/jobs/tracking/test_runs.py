@@ -10,7 +10,7 @@ from jobs.presets import find_preset
 from jobs.tracking.run import Run
 from jobs.trials.uploads import Stored
 from tests.commands import runs, store
-from tests.jobs.trials.test_driver import leading, make_sweep, train
+from tests.jobs.trials.made_up import leading, make_sweep, train
 
 
 def points(out, run, name):

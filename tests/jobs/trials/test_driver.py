@@ -6,9 +6,7 @@ import shutil
 import time
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import create_autospec
 
 import pytest
@@ -21,7 +19,6 @@ from datamodules.corpus import SPLITS, Corpus
 from datamodules.document import Mention
 from datamodules.errors import InputError
 from jobs.cluster.capacity import TrialResources
-from jobs.cluster.storage import Storage
 from jobs.presets import find_preset
 from jobs.runners.dev_counts import packed_counts, unpacked_counts
 from jobs.runners.evaluate import log_evaluation
@@ -33,62 +30,18 @@ from jobs.sweep.study import Sweep
 from jobs.tasks.chains import ChainTask
 from jobs.tracking.run import Run
 from jobs.trials import launch as launch
-from jobs.trials.mlflow_sync import MlflowSync
-from jobs.trials.state import StudyState
-from jobs.trials.trial_states import MAX_ATTEMPTS, TrialStates
+from jobs.trials.trial_states import MAX_ATTEMPTS
 from jobs.trials.uploads import Stored
 from tests.commands import ROOT, runs, store
+from tests.jobs.trials.made_up import RATES, leading, make_sweep, train
 from tests.tiny import SETTINGS, STORIES, write_corpus
-
-RATES = {"task_lr": [0.1, 0.2, 0.3, 0.4]}
-
-
-def make_sweep(axes=RATES, corpus=None, workers=1, fixed=None, **design):
-    grid = Grid.build(find_preset("small-sample"), axes, corpus=corpus, fixed=fixed)
-    return Sweep(Design(grid, **design), workers)
-
-
-@cache
-def empty_store(root):
-    """Making MLflow's tables takes seconds, so each test gets a copy of them."""
-    (folder := root / "empty-store").mkdir()
-    store(folder).search_experiments()
-    return folder / "mlflow.db"
 
 
 @pytest.fixture
-def out(tmp_path_factory, tmp_path, monkeypatch):
+def out(empty_store, tmp_path, monkeypatch):
     monkeypatch.setattr("jobs.tracking.retry_queue._PAUSE", 0.01)
-    shutil.copy(empty_store(tmp_path_factory.getbasetemp()), tmp_path)
+    shutil.copy(empty_store, tmp_path)
     return tmp_path
-
-
-@contextmanager
-def leading(sweep, out, storage=None):
-    with (
-        StudyState.open(Storage.at(storage or out) / sweep.name) as state,
-        MlflowSync.following(sweep, state, out) as sync,
-    ):
-        progress = TrialStates(sweep, state, sync)
-        progress.resume()
-        yield progress
-        progress.halt()
-
-
-def train(progress, trial, *scores, last=True):
-    """Each score is an epoch's, and higher than the one before."""
-    progress.began(trial)
-    for place, score in enumerate(scores, start=1):
-        number, ends = trial.epochs + 1, last and place == len(scores)
-        folder = Path(progress.state.files(trial).uri)
-        for name in (f"best-{number}/model", f"checkpoint-{number}"):
-            (folder / name).mkdir(parents=True)
-            (folder / name / "file").write_text(name)
-        metrics = {"dev/conll": score, "dev/best_conll": score, "dev/best_epoch": number}
-        names = {"files": f"best-{number}", "checkpoint": "" if ends else f"checkpoint-{number}"}
-        progress.advanced(trial, Stored(number, metrics, True, ends, device="cpu", **names))
-        if trial.ended:
-            return
 
 
 def files(folder, pattern):
@@ -363,30 +316,6 @@ def test_a_failed_analysis_costs_a_run_nothing_else(out, stored_grid, monkeypatc
         assert logged.info.status != "FAILED"
         assert store(out).list_artifacts(run.id, "predictions")
         assert not store(out).list_artifacts(run.id, "report")
-
-
-def test_a_model_is_measured_again_only_when_the_test_splits_labels_change(out, monkeypatch):
-    calls = []
-
-    def measure(files, corpus, name):
-        calls.append(corpus.split("test")[0].chains[0][0].entity_type)
-        return len(calls)  # stands for Ray's handle
-
-    monkeypatch.setattr("ray.remote", lambda **_: lambda work: SimpleNamespace(remote=work))
-    monkeypatch.setattr("ray.wait", lambda handles, timeout: (handles[:1], handles[1:]))
-    monkeypatch.setattr("ray.get", lambda handle: {"call": handle})
-    sweep, found = make_sweep(), []
-    trial, plain = sweep.trials[0], sweep.corpus(sweep.trials[0])
-    with leading(sweep, out) as progress:
-        train(progress, trial, 0.5)
-        for kind in ("PER", "PER", "ORG"):
-            test = [replace(STORIES[0], chains=((Mention(0, 0, kind),),))]
-            corpus = replace(plain, splits={**plain.splits, "test": test})
-            monkeypatch.setattr(sweep, "corpus", lambda _, corpus=corpus: corpus)
-            found += launch.Launch(progress, TrialResources(1, 1, 0, 1)).measure(
-                measure, [(trial, "a")]
-            )
-    assert (calls, found) == (["PER", "ORG"], [{"call": 1}, {"call": 1}, {"call": 2}])
 
 
 def test_a_users_text_stays_text_in_the_report(out):

@@ -19,7 +19,7 @@ from lightning_modules.inference import Inference
 from lightning_modules.windowing import Windowing
 from tests.jobs.trials.resuming import check_resuming
 from tests.lightning_modules.lstm import tiny
-from tests.lightning_modules.span.test_training import HARD, corpus_of, predict, train
+from tests.lightning_modules.span.training import HARD, corpus_of, predict, train
 from tests.tiny import STORIES, document, needs_gpu, save_untrained, write_corpus
 
 NO_DROPOUT = {"dropout": 0, "lexical_dropout": 0, "lstm_dropout": 0}

@@ -13,7 +13,7 @@ from jobs.models import Model
 from jobs.presets import find_preset
 from lightning_modules.ranker.resolver import MentionRanker
 from tests.jobs.trials.resuming import check_resuming
-from tests.lightning_modules.span.test_training import HARD, corpus_of, predict, train
+from tests.lightning_modules.span.training import HARD, corpus_of, predict, train
 from tests.tiny import STORIES, document, save_untrained, write_corpus
 
 LOSSES = ["slack-rescaled", "reward-rescaled"]

@@ -1,61 +1,15 @@
-import random
-
 import pytest
 import torch
 
 from benchmarks.plain_head import plain_head
-from datamodules.batching.coref import Layout
 from lightning_modules.span import antecedents
 from lightning_modules.span.decoding import decode
 from lightning_modules.span.head import Scores, SpanHead
 from lightning_modules.span.layers import distance_buckets
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
-from lightning_modules.span.lstm_settings import GloveSettings
 from lightning_modules.span.pruning import prune
-from lightning_modules.span.settings import SpanSettings
+from tests.lightning_modules.span.random_heads import NEVER, random_case, scores_and_gradients
 from tests.tiny import needs_gpu
-
-NEVER = -torch.inf
-
-
-def random_case(seed, device="cpu"):
-    draw = random.Random(seed)
-    torch.manual_seed(seed)
-    kind, value_size = (SpanSettings, 0) if seed < 24 else (GloveSettings, 5)
-    settings = kind(
-        max_span_width=draw.choice([1, 4, 30]),
-        max_top_antecedents=draw.choice([3, 50]),
-        top_span_ratio=draw.choice([0.4, 1.0]),
-        coref_depth=1 + seed % 3,
-        ffnn_depth=1 + seed % 2,
-        word_match=seed % 4 == 1,
-        link_mention_scores=draw.choice(["logit", "log-probability"]),
-        ffnn_size=16,
-        feature_size=4,
-        dropout=0,
-    )
-    head = SpanHead(8, 2, settings, value_size)
-    for weight in head.parameters():
-        torch.nn.init.normal_(weight, std=0.3)  # large enough for every part to matter
-    lengths = [draw.randint(1, 25) for _ in range(1 + seed % 7)] if seed else [1]
-    room = torch.tensor([left for length in lengths for left in range(length, 0, -1)])
-    positions = torch.arange(len(room))
-    fields = room, positions // 20, positions // 7 % 3, positions % 5, torch.tensor(seed % 3)
-    fields += ((positions // 6 + 1) * (positions % 6 > 1),)  # quotations
-    mentions = [(w, w + draw.randrange(min(r, 2)), draw.randint(1, 3)) for w, r in enumerate(room)]
-    return (
-        head.to(device),
-        torch.randn(len(room), 8 + value_size).to(device).requires_grad_(),
-        Layout(*(field.to(device) for field in fields)),
-        torch.tensor(mentions, device=device),
-    )
-
-
-def scores_and_gradients(forward, head, words, layout, mentions):
-    scores = forward(head, words, layout)
-    chains = gold_chains(scores, mentions)
-    loss = coreference_loss(scores, chains) + mention_loss(scores, chains)
-    return scores, torch.autograd.grad(loss, [words, *head.parameters()])
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])

@@ -10,7 +10,7 @@ from lightning_modules.span.head import Scores
 from lightning_modules.span.pruning import prune
 from lightning_modules.span.settings import SpanSettings
 from lightning_modules.span.start_to_end import StartToEndHead
-from tests.lightning_modules.span.test_head import NEVER, random_case, scores_and_gradients
+from tests.lightning_modules.span.random_heads import NEVER, random_case, scores_and_gradients
 from tests.tiny import needs_gpu
 
 

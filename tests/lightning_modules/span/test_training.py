@@ -14,7 +14,7 @@ from jobs.models import Model
 from lightning_modules.encoders.frozen_layers import FrozenLayers
 from lightning_modules.encoders.loading import load_tokenizer
 from lightning_modules.span.resolver import SpanResolver
-from tests.lightning_modules.span.training import corpus_of, predict, train
+from tests.lightning_modules.span.training import HARD, corpus_of, predict, train
 from tests.tiny import STORIES, document, needs_gpu
 
 
@@ -51,17 +51,6 @@ def test_every_weight_gets_a_gradient_and_checkpointing_changes_none(either_head
     assert [name for name, gradient in plain.items() if not gradient.any()] == []
     torch.testing.assert_close(plain, checkpointed)
     assert (calls, calls_with_recomputing) == (1, 2)
-
-
-HARD = {
-    "no mention": document("d", "left . | saw ."),
-    "a window with no mention": document("d", "Ann ." + " | left ." * 60, [[(0, 0)]]),
-    "one word": document("d", "Ann", [[(0, 0)]]),
-    "words that become nothing": document("d", " Ann \u200b She", [[(1, 1), (3, 3)]]),
-    "a sentence longer than the window": document("d", "a " * 70 + "Ann", [[(70, 70)]]),
-    "a word longer than the window": document("d", "Ann " + "x" * 90 + " She", [[(0, 0), (1, 1)]]),
-    "a mention wider than the limit": document("d", "the cook Ann met .", [[(0, 3)]]),
-}
 
 
 @pytest.mark.parametrize("hard", HARD.values(), ids=HARD)

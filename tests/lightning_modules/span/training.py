@@ -4,6 +4,7 @@ from datamodules.corpus import Corpus
 from jobs.events import Epoch
 from jobs.models import Model
 from jobs.runners.loops import fit, resolve
+from tests.tiny import document
 
 
 def corpus_of(train, dev=None, singletons=True):
@@ -18,3 +19,14 @@ def train(recipe, corpus, folder, **changes):
 
 def predict(folder, corpus):
     return resolve(Model.open(folder), corpus, "dev", lambda event: None)
+
+
+HARD = {
+    "no mention": document("d", "left . | saw ."),
+    "a window with no mention": document("d", "Ann ." + " | left ." * 60, [[(0, 0)]]),
+    "one word": document("d", "Ann", [[(0, 0)]]),
+    "words that become nothing": document("d", " Ann \u200b She", [[(1, 1), (3, 3)]]),
+    "a sentence longer than the window": document("d", "a " * 70 + "Ann", [[(70, 70)]]),
+    "a word longer than the window": document("d", "Ann " + "x" * 90 + " She", [[(0, 0), (1, 1)]]),
+    "a mention wider than the limit": document("d", "the cook Ann met .", [[(0, 3)]]),
+}
