@@ -2,9 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 SERVERS := iproute2 openssh-client openssh-server postgresql procps rsync
 
-.PHONY: install demo docs test gpu-test cluster-test lint
+.PHONY: install demo docs test test-all gpu-test cluster-test lint
 
 install: .venv/.installed
 
@@ -16,7 +17,10 @@ docs: .venv/.installed
 	$(BIN)/python docs/generate.py
 
 test: .venv/.spacy-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
+
+test-all: .venv/.spacy-installed
+	$(PYTEST) --durations 40
 
 # The GPU's tests and benchmarks. Once .venv is set up it needs no network.
 gpu-test: .venv/.dev-installed

@@ -1,11 +1,57 @@
-"""Runs the product as a user does, and reads back what it logged."""
+"""Runs the product as a user does, and reads back what it logged.
+
+`call` and `call_sweep` run a command in this process. `run`, `corefgrid` and `sweep` start another,
+which takes ten seconds to import torch: use them only where the process is the subject.
+"""
 
 import json
+import logging
+import os
+import runpy
+import signal
+import socket
 import subprocess
 import sys
+import time
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
+from unittest.mock import patch
 
 ROOT = Path(__file__).parent.parent
+
+
+def call(*arguments, **options):
+    return _in_this_process(ROOT / "jobs" / "cli" / "__main__.py", arguments, **options)
+
+
+def call_sweep(script, *arguments, **options):
+    """Unless it stops before its trials, the test should ask for `shared_ray`."""
+    return _in_this_process(ROOT / "tune" / f"{script}.py", arguments, **options)
+
+
+def _in_this_process(script, arguments, status=0, cwd="."):
+    """Runs a script, and then undoes what a command sets for its whole process."""
+    words, code = list(map(str, [script, *arguments])), 0
+    logger, on_termination = logging.getLogger("corefgrid"), signal.getsignal(signal.SIGTERM)
+    with (
+        chdir(cwd),
+        patch.multiple(sys, argv=words, excepthook=sys.excepthook),
+        patch.multiple(logger, handlers=[], propagate=logger.propagate),
+        redirect_stdout(StringIO()) as output,
+        redirect_stderr(StringIO()) as errors,
+    ):
+        try:
+            runpy.run_path(str(script), run_name="__main__")
+        except SystemExit as end:
+            code = end.code or 0
+        finally:
+            signal.signal(signal.SIGTERM, on_termination)
+    if code == 130:  # the command caught the Ctrl-C that was meant for pytest
+        raise KeyboardInterrupt
+    assert code == status, errors.getvalue()
+    assert "Traceback" not in errors.getvalue()
+    return subprocess.CompletedProcess(words, code, output.getvalue(), errors.getvalue())
 
 
 def run(*arguments, status=0, **options):
@@ -22,6 +68,35 @@ def corefgrid(*arguments, **options):
 
 def sweep(script, *arguments, **options):
     return run(ROOT / "tune" / f"{script}.py", *arguments, **options)
+
+
+@contextmanager
+def started(*arguments):
+    command = [sys.executable, *map(str, arguments)]
+    process = subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGTERM)  # the group that this test made
+        process.communicate(timeout=120)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def printed(done):

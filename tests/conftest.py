@@ -1,28 +1,82 @@
+import gc
 import os
 import shutil
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+from jobs.tracking.local_store import make as make_store
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # read as the library is imported
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("COREFGRID_DATA") or ROOT.parent / "shared" / "data")
-# Each takes minutes. Left to the end, one would run while the other worker had nothing to do.
-SLOW_FILES = {
-    "test_sweep.py",
-    "test_train.py",
-    "test_installed.py",
-    "test_lu_ng_tables.py",
-    "test_ldc_sweeps.py",
-    "test_private_ray.py",
-    "test_on_ray.py",
-    "test_tutorial.py",
-}
+# The files that use one of these costly fixtures run first, and in one process.
+SHARED = ("shared_ray", "swept")
+_GROUP = pytest.StashKey[str]()
+_ray = ExitStack()
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` and xdist read the marks
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name not in SLOW_FILES)
+    shared = {item.path: name for item in items for name in SHARED if name in item.fixturenames}
+    for item in items:
+        item.stash[_GROUP] = shared.get(item.path, f"{item.path.parent.name}.{item.path.stem}")
+        item.add_marker(pytest.mark.xdist_group(item.stash[_GROUP]))
+        if "browser" in item.fixturenames:
+            item.add_marker("slow")
+    items.sort(key=lambda item: (item.path not in shared, shared.get(item.path, "")))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would scan all that torch and the others have imported
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(nextitem):
+    """Ends the shared Ray after its last file, so that no other test joins it by accident."""
+    if nextitem is None or nextitem.stash[_GROUP] != "shared_ray":
+        _ray.close()
+
+
+@pytest.fixture(scope="module")
+def shared_ray():
+    """One private Ray of two cores, which every command in this process joins.
+
+    Its workers keep the environment and the working folder that it started with.
+    """
+    from jobs.cluster.connection import connected, environment
+
+    with environment({"RAY_OVERRIDE_RESOURCES": '{"CPU": 2}'}):
+        _ray.enter_context(connected())
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """The file of an MLflow store with no runs. Making its tables takes seconds."""
+    return _empty_store(tmp_path_factory.getbasetemp())
+
+
+@cache
+def _empty_store(folder):
+    make_store(folder / "empty-mlflow.db")
+    return folder / "empty-mlflow.db"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def copied_stores(tmp_path_factory):
+    """A job's new store starts as a copy of the empty one. Override this to test the making."""
+
+    def make(database):
+        if not database.exists():
+            shutil.copy(_empty_store(tmp_path_factory.getbasetemp()), database)
+        make_store(database)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("jobs.tracking.local_store.make", make)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -137,10 +137,6 @@ def too_long(request, tmp_path, monkeypatch):
 
 
 def test_22_a_long_temporary_folder_is_named(too_long):
-    import ray
-
-    if ray.is_initialized():
-        pytest.skip("another test's Ray is running in this process")
     with pytest.raises(InputError, match=f"^{too_long}"), connected():
         pass
 

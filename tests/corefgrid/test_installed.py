@@ -11,6 +11,8 @@ import pytest
 from tests.commands import ROOT, run
 from tests.tiny import flags, write_corpus
 
+pytestmark = pytest.mark.slow
+
 _SOURCE = ("corefgrid", "datamodules", "jobs", "lightning_modules", "tune", "examples")
 SWEEP = 'from jobs.sweep import main\n\nmain("focal-sample", {"focus": [1, 2]})\n'
 NOTED = """
@@ -69,7 +71,7 @@ def test_the_wheel_holds_every_file_of_the_packages(site):
     assert files(ROOT) - files(site) == set()
 
 
-def test_a_plugin_runs_in_a_two_worker_sweep_and_its_model_predicts(
+def test_a_plugin_runs_in_a_halving_sweep_of_two_workers_and_its_model_predicts(
     site, project, tiny_encoder, tmp_path
 ):
     (tmp_path / "scripts").mkdir()
@@ -77,8 +79,15 @@ def test_a_plugin_runs_in_a_two_worker_sweep_and_its_model_predicts(
     (tmp_path / "noted.py").write_text(NOTED.format(folder=tmp_path))
     project["env"]["COREFGRID_PLUGINS"] = "noted"
     write_corpus(tmp_path / "stories")
-    options = "--corpus=stories", "--workers=2", "--set=focus=1", *flags(tiny_encoder, epochs=8)
-    model = json.loads(run("scripts/focal.py", *options, "--json", **project).stdout)["model"]
+    options = (
+        "--corpus=stories",
+        "--workers=2",
+        "--grid=focus=1,1.5",
+        *flags(tiny_encoder, epochs=8),
+    )
+    done = run("scripts/focal.py", *options, "--scheduler=halving", "--json", **project)
+    model = json.loads(done.stdout)["model"]
+    assert (done.stderr.count("  epoch 2 "), done.stderr.count("  epoch 3 ")) == (2, 1)
 
     seen = [path.read_text().split() for path in tmp_path.glob("*.seen")]
     assert {ours for ours, _ in seen} == {str(site / "jobs" / "__init__.py")}

@@ -1,41 +1,33 @@
 """The tutorial's own commands, with a tiny encoder under MiniLM's name."""
 
 import os
-import socket
 from pathlib import Path
 
 from huggingface_hub import constants
-from typer.testing import CliRunner
 
-from jobs.cli import app
 from jobs.presets import find_preset
-from tests.commands import ROOT, run, runs
+from tests.commands import ROOT, call, call_sweep, free_port, runs
 from tests.docs.pages import command_lines, examples
 from tests.hub import FIRST, publish  # noqa: F401
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def execute(words):
     program, *arguments = (str(next(Path().glob(word))) if "*" in word else word for word in words)
     if program == "python":
-        return run(ROOT / arguments[0], *arguments[1:]).stdout
+        return call_sweep(Path(arguments[0]).relative_to("tune").stem, *arguments[1:]).stdout
     assert program == "corefgrid"
     if arguments[0] == "ui":
         arguments += ["--port", str(free_port())]
-    done = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done.stdout
+    return call(*arguments).stdout
 
 
 def test_it_ends_with_a_compared_sweep(publish, tiny_encoder, tmp_path, monkeypatch):  # noqa: F811
     publish(tiny_encoder, FIRST, find_preset("small-sample").settings.encoder)
     monkeypatch.setenv("HF_HUB_CACHE", constants.HF_HUB_CACHE)
+    # Its workers need that cache, so the sweep starts its own Ray. One worker is enough.
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1}')
     monkeypatch.chdir(tmp_path)
-    # The sweep's tests open the UI in a browser. Here it is enough to know which store it serves.
+    # Other tests open the UI in a browser. Here it is enough to know which store it serves.
     served = {}
     monkeypatch.setattr(os, "execve", lambda program, words, variables: served.update(variables))
 

@@ -4,7 +4,7 @@ from datamodules.errors import InputError
 from jobs.cluster.capacity import TrialResources, divide
 from jobs.presets import find_preset
 from jobs.sweep.grid import Grid
-from tests.commands import corefgrid, printed, run, sweep
+from tests.commands import call, call_sweep, printed, run
 from tune.spanbert_kbp import GRID
 
 # Lu and Ng (2020), Table 2 and section 2.
@@ -39,25 +39,27 @@ RANGES = (
 @pytest.mark.parametrize("name", TABLE_2)
 def test_presets_equal_table_2(name):
     _, size, corpus = name.split("-")
-    settings = printed(corefgrid("presets", name, "--json"))
+    settings = printed(call("presets", name, "--json"))
     assert tuple(settings[key] for key in KEYS) == TABLE_2[name]
     assert settings["corpus"] == corpus
     assert settings["encoder"] == f"SpanBERT/spanbert-{size}-cased"
 
-    point = printed(sweep(f"spanbert_{corpus}", "--size", size, "--table2", "--dry-run", "--json"))
+    point = printed(
+        call_sweep(f"spanbert_{corpus}", "--size", size, "--table2", "--dry-run", "--json")
+    )
     assert point["trials"] == 1
     assert tuple(value for key in KEYS for value in point["grid"][key]) == TABLE_2[name]
 
 
 @pytest.mark.parametrize("corpus", ["ace", "ontonotes", "kbp"])
 def test_each_script_has_the_papers_grid(corpus):
-    shown = printed(sweep(f"spanbert_{corpus}", "--dry-run", "--json"))
+    shown = printed(call_sweep(f"spanbert_{corpus}", "--dry-run", "--json"))
     assert shown == {"trials": 4320, "grid": dict(zip(KEYS, RANGES, strict=True))}
 
 
 def test_set_fixes_an_axis_and_grid_replaces_or_adds_one():
     changes = ["--set", "task_lr=5e-4", "--grid", "encoder_lr=3e-5, 0.00003", "--grid", "seed=1,2"]
-    shown = printed(sweep("spanbert_kbp", *changes, "--dry-run", "--json"))
+    shown = printed(call_sweep("spanbert_kbp", *changes, "--dry-run", "--json"))
     assert shown["trials"] == 4320 // 3 // 2 * 2
     assert [shown["grid"][key] for key in ("task_lr", "encoder_lr", "seed")] == [
         [5e-4],
@@ -110,7 +112,7 @@ def test_a_bad_setting_is_refused(key, value, message):
 )
 def test_a_bad_sweep_is_refused_before_anything_starts(arguments, message, tmp_path, monkeypatch):
     monkeypatch.setenv("COREFGRID_DATA", str(tmp_path))
-    done = sweep("spanbert_kbp", *arguments, status=2, cwd=tmp_path)
+    done = call_sweep("spanbert_kbp", *arguments, status=2, cwd=tmp_path)
     assert message in done.stderr
     assert list(tmp_path.iterdir()) == []
 

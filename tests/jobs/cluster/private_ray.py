@@ -2,17 +2,16 @@
 
 import json
 import os
+import shutil
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import psutil
-import ray
+import ray  # noqa: F401
 
 from datamodules.errors import InputError
-from jobs.cluster import connection, workers
-from jobs.cluster.capacity import share as share_of
-from tests.commands import ROOT
+from jobs.cluster import capacity, connection, workers
+from tests.commands import ROOT, call, call_sweep
 
 
 def look_around(driver, report):
@@ -32,44 +31,35 @@ def look_around(driver, report):
     return seen
 
 
-def uses_of_a_gpu(folder):
-    """Each kind of worker that holds one."""
-    from jobs.cluster.storage import Storage
-    from jobs.models import Model
-    from jobs.runners.evaluate import pointed_at
-    from jobs.runners.parts import Job
-    from jobs.runners.predict_workers import spread
-    from jobs.trials.attempt import Attempt, _train
+def refusals_of_a_gpu(folder):
+    """The message that comes from each kind of worker that holds one."""
     from jobs.trials.launch import Launch
-    from jobs.trials.study import Trial
-    from lightning_modules.windowing import Windowing
+    from tests.jobs.trials.made_up import leading, make_sweep, train
 
-    model = Model.open(ROOT / "tests" / "stored" / "span-format-1")
-    model, corpus = pointed_at(model, "sample", {})
-    share, storage = share_of(1), Storage.at(folder)
-    (storage / "study.json").write({})
-    (storage / "best" / "model").upload(model.folder)
-    trial = Trial(1, {}, files="best")
-    study, state = (
-        SimpleNamespace(corpus=lambda _: corpus),
-        SimpleNamespace(files=lambda _: storage),
-    )
-    launch = Launch(SimpleNamespace(study=study, state=state, save=id), share)
-    recipe = model.recipe.updated({"epochs": 1})
-    attempt = Attempt(recipe, corpus.fingerprint, storage / "study.json", storage, "", share)
-    batches = iter([[]])
-    return {
-        "trial": partial(_train, attempt, ray.put(corpus), id),
-        "workers": partial(workers.run, id, 2, id),
-        "test": partial(launch.test, trial, folder / "best"),
-        "measure": partial(launch.measure, lambda *_: {}, [(trial, "anything")]),
-        "predict": partial(list, spread(Job(model, Windowing()), batches, 1)),
+    stored = ROOT / "tests" / "stored"
+    model, encoder = stored / "span-format-1", stored / "sweep-format-1" / "encoder"
+    (folder / "text.txt").write_text("Ann left.")
+    commands = {
+        "trial": partial(call_sweep, "demo", "--table2", f"--set=encoder={encoder}"),
+        "workers": partial(call, "evaluate", model, "sample", "--workers=2"),
+        "predict": partial(call, "predict", model, "text.txt", "-o", "out.jsonl", "--workers=2"),
     }
+    found = {
+        name: command(status=2).stderr.partition("error: ")[2] for name, command in commands.items()
+    }
+    sweep = make_sweep()
+    with leading(sweep, folder) as progress:
+        train(progress, trial := sweep.trials[0], 0.5)
+        launch = Launch(progress, capacity.share(1))
+        shutil.copytree(model, folder / "best" / "model")
+        found["test"] = refusal(launch.test, trial, folder / "best")
+        found["measure"] = refusal(launch.measure, lambda *_: {}, [(trial, "anything")])
+    return found
 
 
-def refusal(use):
+def refusal(use, *arguments):
     try:
-        use()
+        use(*arguments)
     except InputError as error:
         return str(error)
     return ""
@@ -84,7 +74,7 @@ def main():
     os.environ["CUDA_VISIBLE_DEVICES"] = "98,99"
     with connection.connected():
         nodes.append(connection.this_node())
-        refusals = {name: refusal(use) for name, use in uses_of_a_gpu(Path.cwd()).items()}
+        refusals = refusals_of_a_gpu(Path.cwd())
     print(json.dumps(seen | {"nodes": nodes, "refusals": refusals}))
 
 

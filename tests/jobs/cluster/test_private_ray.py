@@ -7,6 +7,8 @@ import pytest
 
 from tests.commands import ROOT, printed, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):

@@ -1,15 +1,13 @@
-"""With a real Ray, which all these tests share."""
+"""Cancelling, kept workers and killed ones, on a real Ray."""
 
 import os
 import signal
 import threading
 import time
-from pathlib import Path
 
 import pytest
 import ray
 
-from jobs.cluster import connection
 from jobs.cluster.capacity import TrialResources
 from jobs.cluster.job_files import JobFiles
 from jobs.cluster.workers import KeptWorkers, run_distributed
@@ -24,19 +22,9 @@ from jobs.sweep.study import Sweep
 from jobs.trials import tuning
 from jobs.trials.launch import LaunchOptions, launched
 from jobs.trials.uploads import Stored
+from tests.commands import call_sweep, printed, wait_for
 
-
-@pytest.fixture(scope="module", autouse=True)
-def one_ray():
-    with connection.connected():
-        yield
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+pytestmark = pytest.mark.usefixtures("shared_ray")
 
 
 def test_a_cancelled_sweep_ends_at_its_next_checkpoint_and_resumes(cli, tmp_path, monkeypatch):
@@ -97,8 +85,6 @@ def test_workers_are_kept_for_the_next_job_and_let_go_when_idle(monkeypatch):
         return pids
 
     kept, share, epochs = KeptWorkers(), TrialResources(2, 1, 0, 1), []
-    if ray.cluster_resources()["CPU"] < 2:
-        pytest.skip("needs two cores")
     first = kept.run(work, share, epochs.append, JobFiles())
     monkeypatch.setattr("jobs.cluster.workers._IDLE_SECONDS", 0.1)
     assert kept.run(work, share, epochs.append, JobFiles()) == first
@@ -123,15 +109,13 @@ def test_a_job_that_fails_on_the_driver_leaves_no_thread_that_uses_ray():
     wait_for(lambda: not supervisors())  # the worker would never end by itself
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_an_estimate_reports_a_point_whose_worker_is_killed(workers, monkeypatch):
-    if ray.cluster_resources()["CPU"] < workers:
-        pytest.skip("needs two cores")
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_an_estimate_reports_a_point_whose_worker_is_killed(workers, tmp_path, monkeypatch):
     monkeypatch.setattr(estimate, "_on_worker", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
-    design = Design(Grid.build(find_preset("small-sample"), {}))
-    found = estimate.estimate(design, LaunchOptions(Path("unused")), workers)
-    assert (len(found.problems), found.costs) == (1, {})
-    assert "its worker died" in found.problems[0]
+    options = "--table2", "--estimate", "--json", f"--workers={workers}"
+    found = printed(call_sweep("demo", *options, status=1, cwd=tmp_path))
+    assert (len(found["problems"]), found["fits"], "grid" in found) == (1, False, False)
+    assert "its worker died" in found["problems"][0]
 
 
 def supervisors():

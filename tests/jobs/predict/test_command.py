@@ -16,7 +16,6 @@ from jobs.cli import app
 from jobs.runners import predictor
 from jobs.runners.parts import Parts
 from jobs.scoring.chains import score_files
-from tests.commands import corefgrid
 from tests.jobs.predict.samples import OFFSETS, STORED, TEXTS, offsets, write_texts
 from tests.tiny import STORIES, document, write_corpus
 
@@ -220,16 +219,6 @@ def test_two_predictions_never_share_an_output(interrupted, predict, tmp_path):
         pytest.raises(InputError, match="another prediction"),
     ):
         predict(tmp_path / "in.jsonl")
-
-
-def test_workers_write_what_one_process_writes(tmp_path, monkeypatch):
-    monkeypatch.setenv("COREFGRID_CACHE", str(tmp_path / "cache"))
-    padded = [text + " " * predictor.BATCH_CHARACTERS for text in TEXTS]
-    source, target = write_texts(tmp_path / "in.jsonl", ["", *padded]), tmp_path / "out.jsonl"
-    corefgrid("predict", STORED, source, "-o", target, "--workers", 2)
-    found = map(json.loads, target.read_text().splitlines())
-    assert list(map(offsets, found)) == [[], *OFFSETS]
-    assert len(list((tmp_path / "cache" / "parcels").glob("*/*/model.json"))) == 1
 
 
 def test_evaluating_in_windows(tmp_path):

@@ -1,80 +1,98 @@
-"""Workers that die, on a stand-in for Ray. `test_command` has real ones that do not."""
+"""Prediction on Ray's workers, some of which are killed."""
 
-import sys
-from types import SimpleNamespace
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+import ray
 
 from datamodules.document import Document
 from datamodules.errors import InputError
 from datamodules.language.passage import Passage
+from jobs.runners import predictor
 from jobs.runners.predict_workers import _dealt
+from tests.commands import call
+from tests.jobs.predict.samples import OFFSETS, STORED, TEXTS, offsets, write_texts
+
+pytestmark = pytest.mark.usefixtures("shared_ray")
 
 
-class RayError(Exception):
-    pass
+def test_workers_write_what_one_process_writes(tmp_path):
+    model = shutil.copytree(STORED, tmp_path / "sent-to-workers")
+    padded = [text + " " * predictor.BATCH_CHARACTERS for text in TEXTS]
+    source, target = write_texts(tmp_path / "in.jsonl", ["", *padded]), tmp_path / "out.jsonl"
+    call("predict", model, source, "-o", target, "--workers", 2)
+    found = map(json.loads, target.read_text().splitlines())
+    assert list(map(offsets, found)) == [[], *OFFSETS]
+    copies = Path(os.environ["COREFGRID_CACHE"]).glob("parcels/*/sent-to-workers/model.json")
+    assert len(list(copies)) == 1
 
 
-class RayTaskError(RayError):
-    def __init__(self, cause):
-        self.cause = cause
+@pytest.fixture
+def distribute():
+    """Sends the texts a to d to actors that put them in capitals.
 
+    An actor first calls `fate` with its texts. Only the first `places` actors ever get a node.
+    """
+    actors, kill = [], ray.kill
 
-class Cluster:
-    """Only the first `places` workers ever get a node. `fate` gives a task's error, if any."""
+    @ray.remote(num_cpus=0)
+    class Worker:
+        def __init__(self, fate):
+            self.fate = fate
 
-    exceptions = SimpleNamespace(RayError=RayError, RayTaskError=RayTaskError)
+        def resolve(self, batch):
+            self.fate(texts := [passage.text for passage in batch])
+            return [text.upper() for text in texts]
 
-    def __init__(self, places, fate):
-        self.places, self.fate, self.started, self.killed = places, fate, 0, []
+    def run(fate, workers, places=100):
+        def start():
+            needs = {} if len(actors) < places else {"a-node-that-never-comes": 1}
+            actors.append(Worker.options(resources=needs).remote(fate))
+            return actors[-1]
 
-    def start(self):
-        number, self.started = self.started, self.started + 1
+        batches = ([Passage(text, Document(text, ()))] for text in "abcd")
+        return sorted((b[0].text, *results) for b, results in _dealt(batches, start, workers))
 
-        def remote(batch):
-            return number, tuple(passage.text for passage in batch)
-
-        return SimpleNamespace(number=number, resolve=SimpleNamespace(remote=remote))
-
-    def wait(self, tasks):
-        running = [task for task in tasks if task[0] < self.places]
-        assert running, "it would wait for ever"
-        return running[:1], []
-
-    def get(self, task):
-        if error := self.fate(*task):
-            raise error
-        return [text.upper() for text in task[1]]
-
-    def kill(self, actor):
-        self.killed.append(actor.number)
-
-
-def run(cluster, workers, monkeypatch):
-    monkeypatch.setitem(sys.modules, "ray", cluster)
-    batches = ([Passage(text, Document(text, ()))] for text in "abcd")
-    return sorted((b[0].text, *results) for b, results in _dealt(batches, cluster.start, workers))
+    yield run
+    for actor in actors:
+        kill(actor)
 
 
 @pytest.mark.parametrize("last_words", ["a", "b", "d"])
-def test_the_batch_of_a_node_that_never_returns_goes_to_another(last_words, monkeypatch):
-    def fate(worker, texts):
-        return RayError() if texts == (last_words,) and not cluster.killed else None
+def test_a_killed_workers_batch_goes_to_another_though_its_node_never_returns(
+    last_words, distribute, tmp_path, monkeypatch
+):
+    def fate(texts):
+        if texts == [last_words] and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
 
-    cluster = Cluster(2, fate)
-    assert run(cluster, 3, monkeypatch) == list(zip("abcd", "ABCD", strict=True))
-    assert len(cluster.killed) == 1
+    monkeypatch.setattr(ray, "kill", Mock(wraps=ray.kill))
+    assert distribute(fate, workers=3, places=2) == list(zip("abcd", "ABCD", strict=True))
+    assert (tmp_path / "died").exists()
+    assert ray.kill.call_count == 1  # it might only have been unreachable
 
 
 @pytest.mark.parametrize(
-    ("deadly", "error", "message"),
-    [
-        (("c",), RayError("no memory"), "4 workers died while resolving .*'c_0'.*no memory"),
-        ((), RayError(), "4 workers died while loading the model"),
-        ((), RayTaskError(InputError("the model is damaged")), "^the model is damaged"),
-    ],
+    ("deadly", "work"), [(["c"], "resolving .*'c_0'"), ([], "loading the model")]
 )
-def test_work_that_always_fails_ends_in_a_message(deadly, error, message, monkeypatch):
-    cluster = Cluster(100, lambda worker, texts: error if texts == deadly else None)
-    with pytest.raises(InputError, match=message):
-        run(cluster, 2, monkeypatch)
+def test_work_that_kills_every_worker_ends_in_a_message(deadly, work, distribute):
+    def fate(texts):
+        if texts == deadly:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    with pytest.raises(InputError, match=f"4 workers died while {work}.*Ray says: The actor died"):
+        distribute(fate, workers=1)
+
+
+def test_a_workers_bad_input_is_its_own_message(distribute):
+    def fate(texts):
+        raise InputError("the model is damaged")
+
+    with pytest.raises(InputError, match=r"^the model is damaged"):
+        distribute(fate, workers=1)

@@ -1,7 +1,5 @@
 import csv
 import io
-import json
-import os
 import statistics
 from pathlib import Path
 
@@ -20,8 +18,7 @@ from jobs.sheet import Sheet
 from jobs.trials.launch import LaunchOptions
 from jobs.trials.study import Trial
 from tests import ldc_trees
-from tests.commands import run, runs, store
-from tests.jobs.sweep.test_ldc_sweeps import IN_TURN
+from tests.commands import call, printed, runs, store
 from tests.lightning_modules.lstm import tiny as lstm
 from tests.lightning_modules.ranker import tiny as ranker
 
@@ -175,21 +172,22 @@ def test_every_variant_that_lacks_a_score_is_named_with_its_cause():
 
 
 @pytest.fixture(scope="module")
-def tables(tmp_path_factory):
-    """Every table that trains, in turn on one Ray: the output folder, the process, the JSON."""
+def tables(shared_ray, tmp_path_factory):
+    """Every table that trains, in turn: the output folder, the finished commands, their JSON."""
     out = tmp_path_factory.mktemp("tables")
     for file in ldc_trees.write_ace(out / "ace").rglob("DEMO_20030001*"):
         file.write_text(file.read_text().replace(" well", " fast"))  # a second adverb, to swap
     flags = [*lstm.flags("glove", out), "--set=epochs=1", "--max-concurrent=1", f"--out={out}"]
-    glove = ["jobs.cli", "reproduce", *flags, "--only=glove-ace"]
+    glove = ["reproduce", *flags, "--only=glove-ace"]
     several = [*glove, *ranker.flags(out), "--set=epochs=1", "--only=stanford-ace"]
     lacking = [*several, "--only=glove", "--only=elmo-ace"]
     glove += ["--set=dropout=0", "--set=ffnn_size=16"]  # as the ranker's flags do
     commands = {9: lacking, 4: several, 5: several, 7: [*glove, "--seeds=1"]}
-    commands = [[*lacking, "table3"], *([*c, f"table{n}", "--json"] for n, c in commands.items())]
-    done = run("-c", IN_TURN, json.dumps(commands), env=os.environ | {"COREFGRID_DATA": str(out)})
-    printed = map(json.loads, done.stdout.splitlines()[-4:])
-    return out, done, dict(zip((9, 4, 5, 7), printed, strict=True))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COREFGRID_DATA", str(out))
+        done = {3: call(*lacking, "table3")}
+        done |= {n: call(*command, f"table{n}", "--json") for n, command in commands.items()}
+    return out, done, {n: printed(done[n]) for n in commands}
 
 
 def test_cells_run_where_they_can_and_no_table_trains_one_again(tables):
@@ -198,7 +196,7 @@ def test_cells_run_where_they_can_and_no_table_trains_one_again(tables):
     assert "_options.json" in cells["elmo", "ace"]["problem"]
     assert "Linguistic Data Consortium" in cells["glove", "kbp"]["problem"]
     trainings = 2 + 2 + 9  # plain, on gold mentions, perturbed
-    assert done.stderr.count("  epoch ") == trainings
+    assert sum(each.stderr.count("  epoch ") for each in done.values()) == trainings
     logged, parent = runs(out), results[9]["run"]
     assert [each.info.status for each in logged.values()] == ["FINISHED"] * (trainings + 1)
     for system in ("stanford", "glove"):
@@ -210,7 +208,7 @@ def test_cells_run_where_they_can_and_no_table_trains_one_again(tables):
         assert tags["stand_in"].endswith("split=drawn")
         assert (tags["device"], "en_core_web_sm" in tags) == ("cpu", system == "stanford")
         row = ["ace", f"{system}*", "ours", f"{100 * conll:.1f}"]
-        starts = [line.split()[:4] for line in done.stdout.splitlines()]
+        starts = [line.split()[:4] for line in done[3].stdout.splitlines()]
         assert starts[starts.index(row) + 1] == ["ace", system, "paper", TABLE_3[system][:4]]
     folders = store(out).list_artifacts(parent)
     kept = {
@@ -218,10 +216,6 @@ def test_cells_run_where_they_can_and_no_table_trains_one_again(tables):
     }
     suffixes = ("md", "csv", "tex", "json")
     assert kept == {f"table{n}.{suffix}" for n in (3, 4, 5, 7, 9) for suffix in suffixes}
-
-
-def own_command(*arguments):
-    return json.loads(CliRunner().invoke(app, [*map(str, arguments), "--json"]).stdout)
 
 
 def test_table_4_has_what_evaluate_gives_with_each_oracle(tables):
@@ -234,8 +228,8 @@ def test_table_4_has_what_evaluate_gives_with_each_oracle(tables):
         )
         assert cell["test"]["gold-mentions/mentions_f1"]["mean"] == 1
         for oracle in ("anaphoricity", "entity-types"):
-            flags = f"--oracle={oracle}", f"--out={out}"
-            conll = own_command("evaluate", plain.info.run_id, out / "ace", *flags)["conll"]
+            flags = f"--oracle={oracle}", f"--out={out}", "--json"
+            conll = printed(call("evaluate", plain.info.run_id, out / "ace", *flags))["conll"]
             assert cell["test"][f"{oracle}/conll"]["mean"] == pytest.approx(conll)
             assert plain.data.metrics[f"test/{oracle}/conll"] == pytest.approx(conll)
         assert cell["test"]["anaphoricity/conll"] != cell["test"]["conll"]

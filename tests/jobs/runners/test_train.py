@@ -14,12 +14,12 @@ from jobs.runners.evaluate import evaluate, pointed_at
 from jobs.runners.find_model import find_model
 from jobs.runners.predict import predict
 from jobs.runners.train import train
-from tests.commands import ROOT, corefgrid, printed, runs, store
+from tests.commands import ROOT, call, printed, runs, store
 from tests.tiny import STORIES, document, flags, write_corpus
 
 
 @pytest.fixture(scope="module")
-def trained(tiny_encoder, tmp_path_factory):
+def trained(shared_ray, tiny_encoder, tmp_path_factory):
     """Two gloo workers, on documents among which some have no mention or no pair of spans."""
     folder = tmp_path_factory.mktemp("train")
     hard = [document("none", "left . | saw ."), document("one", "left")]
@@ -28,7 +28,7 @@ def trained(tiny_encoder, tmp_path_factory):
     (folder / "out" / "predictions").mkdir(parents=True)
     (folder / "out" / "predictions" / "test.conll").write_text("an earlier model's")
     arguments = ["small-sample", "--corpus", "corpus", "--workers", 2, "--out", "out", "--json"]
-    done = corefgrid("train", *arguments, *flags("encoder", epochs=8), cwd=folder)
+    done = call("train", *arguments, *flags("encoder", epochs=8), cwd=folder)
     return folder, printed(done)
 
 
@@ -56,17 +56,16 @@ def test_a_run_neither_deletes_nor_logs_the_files_that_it_did_not_write(trained)
     assert [artifact.path for artifact in logged] == ["predictions/dev.conll"]
 
 
-def test_one_and_two_workers_score_alike_on_an_odd_number_of_documents(trained):
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_evaluate_scores_as_two_workers_did_on_an_odd_number_of_documents(trained, workers):
     folder, result = trained
     command = ["evaluate", "out/model", "corpus", "--split", "dev", "--json"]
-    two = printed(corefgrid(*command, "--workers", 2, cwd=folder))
-    one = printed(corefgrid(*command, cwd=folder))
+    scores = printed(call(*command, "--workers", workers, cwd=folder))
     assert len(STORIES) % 2 == 1
-    assert one == two
-    assert 0 < one["conll"] == pytest.approx(result["metrics"]["dev/conll"], abs=1e-12)
+    assert 0 < scores["conll"] == pytest.approx(result["metrics"]["dev/conll"], abs=1e-12)
 
     files = folder / "corpus" / "dev.jsonl", folder / "out" / "predictions" / "dev.conll"
-    assert printed(corefgrid("score", *files, "--json")) == one
+    assert printed(call("score", *files, "--json")) == scores
 
 
 def test_a_runs_id_names_its_model(trained):
@@ -82,7 +81,7 @@ def test_a_runs_id_names_its_model(trained):
 
 
 def test_training_never_replaces_a_model(trained):
-    done = corefgrid("train", "small-sample", "--out", trained[0] / "out", status=2)
+    done = call("train", "small-sample", "--out", trained[0] / "out", status=2)
     assert "a model is already here" in done.stderr
 
 
@@ -94,11 +93,12 @@ def test_predict_writes_what_training_predicted(trained, tmp_path):
     assert [d.spans for d in read_documents(tmp_path / "out.jsonl")] == [d.spans for d in kept]
 
 
-def test_a_workers_bad_input_is_one_message_and_a_failed_run(tiny_encoder, tmp_path):
+@pytest.mark.slow
+def test_a_workers_bad_input_is_one_message_and_a_failed_run(shared_ray, tiny_encoder, tmp_path):
     encoder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
     save_file({"unrelated": torch.zeros(1)}, encoder / "model.safetensors")
     arguments = ["small-sample", *flags(encoder), "--workers", 2, "--out", tmp_path]
-    assert "weights, such as embeddings." in corefgrid("train", *arguments, status=2).stderr
+    assert "weights, such as embeddings." in call("train", *arguments, status=2).stderr
     (run,) = runs(tmp_path).values()
     assert run.info.status == "FAILED"
     assert "cannot load the encoder" in run.data.tags["failure"]
@@ -130,7 +130,7 @@ def test_predictions_never_replace_an_input(tmp_path):
     corpus = write_corpus(tmp_path / "corpus")
     with pytest.raises(InputError, match="also the input"):
         predict(Model.open(STORED), corpus, corpus / "test.jsonl")
-    done = corefgrid("evaluate", STORED, corpus, "--predictions", corpus / "test.jsonl", status=2)
+    done = call("evaluate", STORED, corpus, "--predictions", corpus / "test.jsonl", status=2)
     assert "also the input" in done.stderr
 
 

@@ -7,7 +7,7 @@ from jobs.models import Model
 from jobs.presets import find_preset
 from jobs.runners.evaluate import refuse_training_texts
 from jobs.runners.loops import fit
-from tests.commands import corefgrid
+from tests.commands import call
 from tests.tiny import SETTINGS, STORIES, document, save_untrained, write_corpus
 
 LONG = document("long", " | ".join(["Ann met Bob . | She left ."] * 4), [[(0, 0), (4, 4)]])
@@ -40,11 +40,10 @@ def test_a_training_text_is_refused_under_any_name_unless_it_is_short(model, tmp
 
 
 def test_another_fold_of_litbank_is_refused(public_data, tiny_encoder, tmp_path, monkeypatch):
-
     monkeypatch.setenv("COREFGRID_DATA", str(public_data("litbank").parent))
     recipe = find_preset("small-litbank").updated(SETTINGS | {"encoder": tiny_encoder})
     corpus = recipe.load_corpus()
     resolver = recipe.system.resolver_class.create(recipe.settings, corpus)
     save_untrained(resolver, recipe, corpus, tmp_path / "model")
-    done = corefgrid("evaluate", tmp_path / "model", "litbank", "--set", "fold=1", status=2)
+    done = call("evaluate", tmp_path / "model", "litbank", "--set", "fold=1", status=2)
     assert "was trained on 10 text(s) of this test split" in done.stderr

@@ -1,31 +1,19 @@
 """The papers' scripts, on invented corpora in the LDC's layouts. ALL_SWEEPS=1 runs all twelve."""
 
-import json
 import os
 
 from tests import ldc_trees, tiny
-from tests.commands import run, runs
+from tests.commands import call_sweep, runs
 from tests.lightning_modules.lstm import tiny as lstm
 from tests.lightning_modules.ranker import tiny as ranker
 
 CORPORA = ("ace", "ontonotes", "kbp")
 SOME = ("stanford_ace", "glove_ontonotes", "elmo_kbp", "spanbert_kbp")
 
-# In one process and on one Ray, as starting those takes longer than the trials.
-IN_TURN = """
-import json, runpy, sys
-from jobs.cluster.connection import connected
 
-with connected():
-    for sys.argv in json.loads(sys.argv[1]):
-        try:
-            runpy.run_module(sys.argv[0], run_name="__main__")
-        except SystemExit as end:
-            assert not end.code, sys.argv
-"""
-
-
-def test_each_script_runs_on_its_corpus_as_the_ldc_ships_it(tiny_encoder, tmp_path, monkeypatch):
+def test_each_script_runs_on_its_corpus_as_the_ldc_ships_it(
+    shared_ray, tiny_encoder, tmp_path, monkeypatch
+):
     for corpus in CORPORA:
         getattr(ldc_trees, f"write_{corpus}")(tmp_path / corpus)
     monkeypatch.setenv("COREFGRID_DATA", str(tmp_path))
@@ -38,9 +26,9 @@ def test_each_script_runs_on_its_corpus_as_the_ldc_ships_it(tiny_encoder, tmp_pa
     every = [f"{system}_{corpus}" for system in flags for corpus in CORPORA]
     scripts = every if os.environ.get("ALL_SWEEPS") else SOME
     common = ["--table2", f"--out={tmp_path / 'out'}"]
-    commands = [[f"tune.{name}", *common, *flags[name.partition("_")[0]]] for name in scripts]
-    done = run("-c", IN_TURN, json.dumps(commands))
-    assert f"ui --out {tmp_path / 'out'}" in done.stdout.splitlines()[-1]
+    for name in scripts:
+        done = call_sweep(name, *common, *flags[name.partition("_")[0]])
+        assert f"ui --out {tmp_path / 'out'}" in done.stdout.splitlines()[-1]
 
     logged = runs(tmp_path / "out").values()
     presets = [name.replace("spanbert", "spanbert-base").replace("_", "-") for name in scripts]

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import sqlite3
 from contextlib import closing
 
@@ -17,11 +16,15 @@ from jobs.presets import find_preset
 from jobs.runners.find_model import find_model
 from jobs.tracking.run import Run, existing_store_uri
 from tests.commands import ROOT, runs, store
-from tests.jobs.sweep.test_sweep import started, wait_for
 from tests.jobs.trials.made_up import leading, make_sweep, train
 
 STORED = ROOT / "tests" / "stored"
 MODEL = STORED / "span-format-1"
+
+
+@pytest.fixture(scope="module")
+def copied_stores():
+    """Here every store is really made."""
 
 
 def contents(folder):
@@ -155,19 +158,3 @@ def test_another_programs_store_is_not_changed(out, tmp_path):
     before = contents(moved)
     assert store(moved).get_run(run.info.run_id).info.artifact_uri == run.info.artifact_uri
     assert contents(moved) == before
-
-
-def test_the_uis_bare_address_opens_on_the_runs_of_a_moved_folder(out, tmp_path, browser):
-    Run.start(out, "the-only-run").write("note.txt", "a kept text")
-    moved = out.rename(tmp_path / "moved")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with started("-m", "jobs.cli", "ui", "--out", moved, "--port", port):
-        wait_for(f"http://127.0.0.1:{port}/health")
-        tab = browser.new_page(viewport={"width": 1280, "height": 800})
-        tab.set_default_timeout(90_000)
-        tab.goto(f"http://127.0.0.1:{port}")
-        tab.locator(".ag-row a", has_text="the-only-run").click()
-        tab.get_by_role("tab", name="Artifacts").click()
-        tab.get_by_text("note.txt").first.click()
-        tab.get_by_text("a kept text").wait_for()

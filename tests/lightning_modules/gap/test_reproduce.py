@@ -8,10 +8,8 @@ from pathlib import Path
 
 import pytest
 from safetensors.torch import load_file, save_file
-from typer.testing import CliRunner
 
 from datamodules.errors import InputError
-from jobs.cli import app
 from jobs.presets import PRESETS
 from jobs.reproduce import find_table
 from jobs.reproduce.rows import Rows, plan
@@ -21,21 +19,25 @@ from jobs.sweep.grid import Grid
 from jobs.tracking.run import client, store_uri
 from jobs.trials.launch import LaunchOptions
 from lightning_modules.metrics.gap import score_gap
+from tests.commands import call
 from tests.hub import FIRST, NAME, SECOND, publish  # noqa: F401
 
 SCRIPTS = sorted((Path(__file__).parents[3] / "tune").glob("gap_*.py"))
 
 
-def test_a_table_runs_is_logged_and_resumes(gap_folder, tiny_bert, spacy_model, tmp_path):
+def test_a_table_runs_is_logged_and_resumes(
+    shared_ray, gap_folder, tiny_bert, spacy_model, tmp_path
+):
     def reproduce(*more):
         arguments = [
             "reproduce",
             "gap-table3",
             "--only=gap-parallelism",
             "--only=gap-weighted-bert",
+            "--max-concurrent=1",
         ]
         arguments += [f"--corpus={gap_folder}", f"--out={tmp_path}", f"--set=encoder={tiny_bert}"]
-        return CliRunner().invoke(app, [*arguments, *more], catch_exceptions=False).stdout
+        return call(*arguments, *more).stdout
 
     first = json.loads(reproduce("--set=epochs=1", "--seeds=2", "--json"))
     assert len(first["rows"]["gap-parallelism"]["runs"]) == 1
