@@ -172,6 +172,11 @@ def _own_folder(source: str) -> Path:
     folder = expanded(source)
     if source and folder.exists():
         return folder
+    if source.lower() == GAP:
+        raise InputError(
+            "gap holds no chains: it asks which of two names a pronoun refers to, and only GAP's"
+            " own systems take it. `corefgrid presets` lists them"
+        )
     if folder.name == source and not folder.suffix:
         raise unknown_name("corpus", source, CORPORA)
     raise InputError("no such file or folder", folder)

@@ -25,10 +25,6 @@ class Halves(NamedTuple):
     anti: list[int]
 
 
-def is_winobias(key: Document) -> bool:
-    return _parts(key) is not None
-
-
 def _parts(key: Document) -> re.Match[str] | None:
     has_its_chain = len(key.chains) == 1 and len(key.chains[0]) > 1
     return _KEY.fullmatch(key.key.lower()) if has_its_chain else None

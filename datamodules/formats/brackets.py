@@ -1,7 +1,8 @@
 """Mentions as brackets that open and close at words, as CoNLL-2012 and CorefUD both write them."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -54,6 +55,7 @@ def bracket_cells(
         for mention in _nested(chain, document, losses)
     ]
     mentions.sort(key=lambda entry: (entry[0].start, -entry[0].end))
+    _check_depth([mention for mention, _ in mentions], document)
     cells: dict[int, list[str]] = defaultdict(list)
     for mention, label in reversed(mentions):
         if mention.end > mention.start:
@@ -62,6 +64,17 @@ def bracket_cells(
         closer = ")" if mention.end == mention.start else ""
         cells[mention.start].append(f"({label}{fields(mention)}{closer}")
     return cells
+
+
+def _check_depth(mentions: Sequence[Mention], document: Document) -> None:
+    """Refuse to write what no reader would take. `mentions` are in order of their starts."""
+    ends = sorted(mention.end for mention in mentions)
+    for opened, mention in enumerate(mentions, 1):
+        if opened - bisect_left(ends, mention.start) > MAX_OPEN_MENTIONS:
+            raise InputError(
+                f"more than {MAX_OPEN_MENTIONS:,} mentions of {quoted(document.key)} are open at"
+                f" word {mention.start}, which is the limit for brackets: write .jsonl"
+            )
 
 
 def _nested(chain: Chain, document: Document, losses: Losses) -> list[Mention]:

@@ -101,7 +101,20 @@ def _read_file(path: Path, reading: Reading) -> list[Document]:
     documents = list(form.read(path, reading))
     if not documents:
         raise InputError(NO_DOCUMENT, path)
+    for document in documents:
+        note_if_masked(document, reading)
     return documents
+
+
+def note_if_masked(document: Document, reading: Reading) -> None:
+    """Warn of mentions in a text with no letter or digit, as GUM releases its Reddit documents."""
+    signs = (sign for sentence in document.sentences for word in sentence for sign in word)
+    if document.chains and not reading.by_position and not any(map(str.isalnum, signs)):
+        cause = (
+            "document(s) have mentions but no letter or digit, so their text is masked; restore it"
+            " or leave them out"
+        )
+        reading.losses.add(cause, document.key)
 
 
 def one_error(faults: list[InputError], root: Path) -> InputError:

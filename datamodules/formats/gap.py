@@ -17,6 +17,7 @@ from datamodules.gap_example import FEMININE, MASCULINE, GapAnswer, GapExample, 
 Value = TypeVar("Value")
 EXAMPLES, DECISIONS, PROBABILITIES = "GAP examples", "GAP system output", "GAP probabilities"
 _COLUMNS = ("id", "text", "pronoun", "pronoun-offset", "a", "a-offset", "b", "b-offset")
+_OFFSET_COLUMNS = ("a-offset", "b-offset")  # they tell examples that lack another column
 _KAGGLE_COLUMNS = ("id", "a", "b", "neither")
 _ANSWER_COLUMNS = ("id", "a-coref", "b-coref")
 _DECISIONS = {"true": True, "false": False}
@@ -37,13 +38,15 @@ def gap_file_kind(path: Path) -> str | None:
     if table.find_header(opening, _KAGGLE_COLUMNS):
         return PROBABILITIES
     decides = _TWO_DECISIONS.search(opening) or table.find_header(opening, _ANSWER_COLUMNS)
-    return DECISIONS if decides else None
+    if decides:
+        return DECISIONS
+    return EXAMPLES if table.find_header(opening, _OFFSET_COLUMNS) else None
 
 
 def read_examples(path: Path, *, labelled: bool = True) -> list[GapExample]:
     """Every offset is checked against its text. Labels are read only if they are asked for."""
     text = read_text(path)
-    header = table.find_header(text, _COLUMNS[:3])
+    header = table.find_header(text, _COLUMNS[:3]) or table.find_header(text, _OFFSET_COLUMNS)
     if header is None:
         found = gap_file_kind(path) or "no header with the columns ID, Text and Pronoun"
         raise InputError(f"expected {EXAMPLES}, found {found}", path)

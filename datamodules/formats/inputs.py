@@ -10,14 +10,15 @@ from datamodules.errors import InputError, listed
 from datamodules.files.text import read_text
 from datamodules.formats import ere, jsonl, litbank
 from datamodules.formats.base import Losses, Reading
-from datamodules.formats.files import NO_DOCUMENT, Collection, Keys, one_error
+from datamodules.formats.files import NO_DOCUMENT, Collection, Keys, note_if_masked, one_error
 from datamodules.formats.folders import MARKDOWN
-from datamodules.formats.table import by_content, by_suffix, format_of, refuse_gap
+from datamodules.formats.table import by_content, by_suffix, format_of, refuse_archive, refuse_gap
 from datamodules.language.english import language_code
 from datamodules.language.passage import Passage
 
 log = logging.getLogger("corefgrid")
 TEXT_SUFFIXES = (".txt", ".text", MARKDOWN, "")
+_TABLES = (".parquet", ".csv", ".tsv", ".arrow", ".feather", ".xlsx", ".xls")
 
 
 class Inputs:
@@ -34,6 +35,7 @@ class Inputs:
             try:
                 for passage in self._read(file, self.reading):
                     self.keys.reserve(passage.document, file)
+                    note_if_masked(passage.document, self.reading)
                     self.size += 1
                 if self.size == before:
                     raise InputError(NO_DOCUMENT, file)
@@ -70,6 +72,10 @@ def _survey(root: Path) -> tuple[list[Path], bool, Reading]:
         if root.suffix.lower() != MARKDOWN and (by_content(root) or by_suffix(root)):
             return [root], False, Reading()
         refuse_gap(root)
+        refuse_archive(root)
+        if root.suffix.lower() in _TABLES:
+            advice = "write it as JSON Lines, with each row's text in the field 'text'"
+            raise InputError(f"tables are not read: {advice}", root)
         if not _is_text(root):
             raise InputError("this is in no known format; if it is plain text, name it .txt", root)
         return [root], True, Reading()

@@ -12,20 +12,23 @@ from datamodules.chains import in_order
 from datamodules.document import Document, Mention, MentionType, Span, cut
 from datamodules.errors import InputError, quoted
 from datamodules.formats.base import ONTONOTES_GENRES, Format, Losses, Reading, genre_of, made_name
+from datamodules.formats.corrections import CHECKSUM, checksum, corrected
 from datamodules.formats.json_dialects import standard
 from datamodules.formats.offsets import Extent, tokenise
 from datamodules.formats.records import Record, read_records, stream_records
 from datamodules.formats.subtokens import is_segment, to_words
 from datamodules.language.passage import Passage
 
-GOLD = ("clusters", "clusters_token_offsets")
-PREDICTED = ("predicted_clusters",)
-_CORPUS_FIELDS = ("sentences", "tokens", *GOLD, *PREDICTED)
+_PREDICTED, _MAVERICK = "predicted_clusters", "clusters_token_offsets"
+_IN_KEY, _IN_RESPONSE = ("clusters", _MAVERICK, _PREDICTED), (_PREDICTED, _MAVERICK, "clusters")
+"""The fields that may hold a record's chains. The first that it has is read."""
+_CORPUS_FIELDS = ("sentences", "tokens", *_IN_KEY)
 # What `predict` writes anew, and what would contradict that.
 _OWN_FIELDS = {
     *_CORPUS_FIELDS,
     *("doc_key", "text", "speakers", "genre", "mention_labels", "chains", "mention_clusters"),
     *("subtoken_map", "sentence_map", "clusters_strings", "clusters_char_offsets"),
+    CHECKSUM,
 }
 _LIKE_CHAINS = re.compile("cluster|coref")
 _KEY = re.compile(r"(.*)_(0|[1-9][0-9]{0,8})", re.DOTALL)
@@ -33,11 +36,18 @@ _KEY = re.compile(r"(.*)_(0|[1-9][0-9]{0,8})", re.DOTALL)
 
 def read(path: Path, reading: Reading) -> Iterator[Document]:
     records = list(chain.from_iterable(map(standard, read_records(path))))
-    predicts = reading.role == "response" and any(PREDICTED[0] in r.fields for r in records)
+    answered = _field_of_answers(records) if reading.role == "response" else None
     for earlier, record in enumerate(records):
-        if predicts and PREDICTED[0] not in record:  # its 'clusters' would be the key's
-            raise record.error(f"this file has '{PREDICTED[0]}', but none here; write [] for none")
-        yield _named(_document(record, reading), record, earlier)
+        if answered and answered not in record:  # its 'clusters' would be the key's
+            raise record.error(f"this file has '{answered}', but none here; write [] for none")
+        yield _named(_document(corrected(record), reading), record, earlier)
+
+
+def _field_of_answers(records: Sequence[Record]) -> str | None:
+    """Return the field in which a response keeps its own chains apart from the key's, if any."""
+    if any(_PREDICTED in record.fields for record in records):
+        return _PREDICTED
+    return _MAVERICK if any(_MAVERICK in r.fields and "clusters" in r for r in records) else None
 
 
 def read_passages(path: Path, reading: Reading) -> Iterator[Passage]:
@@ -103,6 +113,10 @@ def _from_words(record: Record, reading: Reading) -> Document | None:
     else:
         return None
     size = sum(map(len, sentences))
+    by_maverick = _field_of_chains(record, reading) == _MAVERICK and "tokens" in record
+    if by_maverick and len(record.items("tokens", str)) != size:  # it cut the text in its own way
+        own = {name: record.fields[name] for name in ("tokens", _MAVERICK)}
+        return _from_words(replace(record, fields=own), reading)
     labelled = _labelled_mentions(record, size)
     return Document(
         name="",
@@ -151,10 +165,13 @@ def _cut_words_short(text: str, clusters: list[list[Span]]) -> bool:
     return sum(bool(re.fullmatch("[A-Za-z]{2}", pair)) for pair in around) > len(around) / 2
 
 
+def _field_of_chains(record: Record, reading: Reading) -> str | None:
+    names = _IN_RESPONSE if reading.role == "response" else _IN_KEY
+    return next((name for name in names if name in record), None)
+
+
 def _clusters(record: Record, reading: Reading, limit: int, unit: str) -> list[list[Span]]:
-    names = PREDICTED + GOLD if reading.role == "response" else GOLD + PREDICTED
-    name = next((name for name in names if name in record), None)
-    if name is None:
+    if (name := _field_of_chains(record, reading)) is None:
         if reading.role:
             raise record.error(
                 f"a document needs 'clusters', but has {quoted(list(record.fields))}"
@@ -221,8 +238,9 @@ def write(documents: Iterable[Document], losses: Losses) -> Iterator[str]:
 def write_passages(passages: Iterable[Passage]) -> Iterator[str]:
     """Beside the usual fields: the text, the chains as slices of it, and the input's others."""
     for passage in passages:
-        fields = {**_fields(passage.document), **passage.as_json(), **passage.fields}
-        yield json.dumps(fields, ensure_ascii=False)
+        written = checksum([(m.start, m.end, m.text) for m in one] for one in passage.chains)
+        fields = {**_fields(passage.document), **passage.as_json(), CHECKSUM: written}
+        yield json.dumps({**fields, **passage.fields}, ensure_ascii=False)
 
 
 def _fields(document: Document) -> dict[str, Any]:

@@ -14,16 +14,21 @@ from datamodules.formats.base import Format, Reading, source_beside
 
 MENTION_TYPES: dict[str, MentionType] = {"PROP": "NAM", "NOM": "NOM", "PRON": "PRO"}
 _ROWS = "MENTION (id, 4 offsets, text, entity type, mention type), COREF (id, chain), COP or APPOS"
+_BRAT = re.compile(r"T[0-9]+\s+\S+\s+[0-9]+\s+[0-9]+")
 
 
 def read(path: Path, reading: Reading) -> Iterator[Document]:
+    rows = read_rows(path)
+    if brat := next((at for at, row in enumerate(rows, 1) if _BRAT.match(row)), None):
+        cause = "this is brat's standoff format, which is not read: .ann means LitBank's own layout"
+        raise InputError(f"{cause}. Convert it to CoNLL-2012 or JSON Lines", path, brat)
     source = source_beside(path, path.stem, ".txt")
     sentences = [tuple(words) for line in read_lines(source) if (words := _cells(line))]
     words = [word for sentence in sentences for word in sentence]
     starts = [0, *accumulate(map(len, sentences))]
     mentions: dict[str, Mention] = {}
     labels: dict[tuple[str, str], int] = {}
-    for number, line in enumerate(read_rows(path), 1):
+    for number, line in enumerate(rows, 1):
         cells = _cells(line)
         kind = cells[0].upper() if cells else None
         try:

@@ -43,7 +43,7 @@ def tokenise(
     breaks = sorted({*breaks, *(match.end() for match in PARAGRAPH_BREAK.finditer(text))})
     edges = {at for extent in extents for at in (extent.start, extent.end, *(extent.head or ()))}
     tokens, sentence_offsets = segment(text, language=reading.language)
-    tokens = list(_split(tokens, sorted(edges.union(breaks))))
+    tokens = list(split_tokens(tokens, sorted(edges.union(breaks))))
     starts, ends = [start for start, _ in tokens], [end for _, end in tokens]
 
     def covered(start: int, end: int) -> range:
@@ -71,7 +71,8 @@ def tokenise(
     )
 
 
-def _split(tokens: list[tuple[int, int]], edges: list[int]) -> Iterator[tuple[int, int]]:
+def split_tokens(tokens: list[tuple[int, int]], edges: list[int]) -> Iterator[tuple[int, int]]:
+    """Yield the tokens' offsets, cut at each of the sorted `edges`."""
     for start, end in tokens:
         yield from pairwise(
             [start, *edges[bisect_right(edges, start) : bisect_left(edges, end)], end]

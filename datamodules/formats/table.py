@@ -18,6 +18,7 @@ _OWN = (
     conll.FORMAT,
     conllu.FORMAT,
 )
+_ARCHIVES = (".gz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".tgz", ".7z")
 
 
 def _by_title(forms: Iterable[Format]) -> dict[str, Format]:
@@ -47,10 +48,16 @@ def format_of(path: Path) -> Format:
     refuse_gap(path)
     if form := by_suffix(path):
         return form
+    refuse_archive(path)
     text = read_text(path).lstrip()
     found = f"it starts with {quoted(text[:200].splitlines()[0])}" if text else "it is empty"
     titles = ", ".join(form.title for form in formats())
     raise InputError(f"this is in none of the formats that hold chains ({titles}): {found}", path)
+
+
+def refuse_archive(path: Path) -> None:
+    if path.is_file() and path.suffix.lower() in _ARCHIVES:
+        raise InputError("compressed files and archives are not read: unpack it", path)
 
 
 def refuse_gap(path: Path) -> None:

@@ -34,7 +34,7 @@ class Passage:
 
         If no text spells its words, one is made with a sentence a line and spaces between words.
         """
-        if text is None or _word_offsets(text, document.words) is None:
+        if text is None or word_offsets(text, document.words) is None:
             text = "\n".join(map(" ".join, document.sentences))
         return cls(text, document)
 
@@ -57,7 +57,7 @@ class Passage:
 
     @cached_property
     def chains(self) -> list[list[TextMention]]:
-        offsets = _word_offsets(self.text, self.document.words)
+        offsets = word_offsets(self.text, self.document.words)
         if offsets is None:
             raise ValueError("the document's words are not those of the text")
 
@@ -71,7 +71,7 @@ class Passage:
         return {"text": self.text, "chains": [list(map(asdict, chain)) for chain in self.chains]}
 
 
-def _word_offsets(text: str, words: Sequence[str]) -> list[tuple[int, int]] | None:
+def word_offsets(text: str, words: Sequence[str]) -> list[tuple[int, int]] | None:
     """Each word's characters, or None unless only white space lies between them in the text."""
     offsets, end = [], 0
     for word in words:

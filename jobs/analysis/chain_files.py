@@ -15,7 +15,7 @@ def read_sides(
     key: Path, response: Path, mention_spans: MentionSpans, match: Match = "exact"
 ) -> tuple[list[Document], list[Document], list[Document]]:
     """The keys and the responses over the same words, and the keys in their own words."""
-    keys, responses = read_both(key, response, mention_spans)
+    keys, responses = read_both(key, response, mention_spans, match=match)
     pairs = headed_pairs(pair_documents(keys, responses, response), match, response)
     restored = [
         key if paired is key else _restored(key, paired)

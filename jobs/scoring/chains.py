@@ -15,7 +15,7 @@ from datamodules.document import Document, Match, Scoring
 from datamodules.formats import read_documents
 from datamodules.formats.files import MentionSpans
 from datamodules.pairing import pair_documents
-from jobs.scoring.heads import headed_pairs
+from jobs.scoring.heads import headed_pairs, with_undeclared_heads
 from jobs.scoring.winobias import WinoBiasScores, contrast_halves, contrast_table
 from lightning_modules.metrics.chains import MEASURES, ChainScores, score_documents
 from lightning_modules.metrics.mixes import MixScores, as_answer, score_mix
@@ -56,35 +56,43 @@ class SingletonRule:
         return list(responses if self.in_response else map(without_singletons, responses))
 
 
-def read_key(path: Path, mention_spans: MentionSpans) -> list[Document]:
+def read_key(path: Path, mention_spans: MentionSpans, match: Match = "exact") -> list[Document]:
     keys = read_documents(path, role="key", mention_spans=mention_spans)
     if not any(key.chains for key in keys):
         log.warning("%s: the key has no mention, so every score is 0", path)
-    return drop_repeats(keys, "the key")
+    return drop_repeats(with_undeclared_heads(keys, match), "the key")
 
 
 def read_response(
-    path: Path, by_position: bool = False, title: str = "the response"
+    path: Path, by_position: bool = False, title: str = "the response", match: Match = "exact"
 ) -> list[Document]:
     responses = read_documents(path, role="response", by_position=by_position)
     if not any(response.chains for response in responses):
         log.warning("%s: the response has no mention, so every score is 0", path)
-    return drop_repeats(responses, title)
+    return drop_repeats(with_undeclared_heads(responses, match), title)
 
 
 def read_both(
-    key: Path, response: Path, mention_spans: MentionSpans, by_position: bool = False
+    key: Path,
+    response: Path,
+    mention_spans: MentionSpans,
+    by_position: bool = False,
+    match: Match = "exact",
 ) -> tuple[list[Document], list[Document]]:
     """The key's documents and the response's, not yet paired, with each span once."""
-    keys = read_key(key, mention_spans)
-    return keys, read_response(response, by_position)
+    keys = read_key(key, mention_spans, match)
+    return keys, read_response(response, by_position, match=match)
 
 
 def read_pairs(
-    key: Path, response: Path, mention_spans: MentionSpans = "extents", by_position: bool = False
+    key: Path,
+    response: Path,
+    mention_spans: MentionSpans = "extents",
+    by_position: bool = False,
+    match: Match = "exact",
 ) -> list[tuple[Document, Document]]:
     """Each key document with its response. `mention_spans` applies to the key."""
-    keys, responses = read_both(key, response, mention_spans, by_position)
+    keys, responses = read_both(key, response, mention_spans, by_position, match)
     return pair_documents(keys, responses, response, by_position)
 
 
@@ -98,7 +106,7 @@ def score_files(
     match: Match = "exact",
 ) -> ChainScores:
     """`tell` is given what `auto` chose."""
-    pairs = read_pairs(key, response, mention_spans, by_position)
+    pairs = read_pairs(key, response, mention_spans, by_position, match)
     keys, responses = zip(*headed_pairs(pairs, match, response), strict=True)
     rule = SingletonRule.choose(singletons, keys)
     if rule.note:

@@ -67,11 +67,11 @@ def read_chains(
     match: Match = "exact",
 ) -> Tallies:
     """As `read_pairs` for each response, but the key is read, and warned about, once."""
-    keys = read_key(key, mention_spans)
+    keys = read_key(key, mention_spans, match)
     rule = SingletonRule.choose(singletons, keys)
 
     def tally(path: Path) -> Array:
-        documents = read_response(path, title=f"the response {path}")
+        documents = read_response(path, title=f"the response {path}", match=match)
         pairs = headed_pairs(pair_documents(keys, documents, path), match, path)
         golds, answers = zip(*pairs, strict=True)
         return chain_tally(golds, rule.answers(answers), rule.in_key, match)
