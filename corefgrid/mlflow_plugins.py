@@ -1,12 +1,9 @@
-"""MLflow's entry points. It loads them in any project, even one that hides our other packages."""
+"""The app that `corefgrid ui` serves, which MLflow finds by its entry point."""
 
 import json
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-from corefgrid.shadowing import refuse_shadowing
 
 # A server never sees what follows `#`, so it cannot redirect. MLflow keeps its switch between
 # "GenAI" and "Model training" in the browser.
@@ -17,7 +14,7 @@ localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
 
 
 def create_app() -> Any:
-    """For `mlflow server --app-name corefgrid`: MLflow's UI, opening on the runs."""
+    """Return MLflow's UI, made to open on the runs."""
     from flask import request
     from mlflow.server import app
     from mlflow.server.fastapi_app import app as server
@@ -27,17 +24,3 @@ def create_app() -> Any:
     page = page.replace("</head>", _SCRIPT % json.dumps(start) + "</head>")
     app.before_request(lambda: page if request.path == "/" else None)
     return server
-
-
-def open_store(store_uri: str, artifact_uri: str | None) -> Any:
-    """MLflow's own SQLite store, with the paths corrected if it is in a moved output folder."""
-    from mlflow.tracking._tracking_service.utils import _get_sqlalchemy_store
-
-    with suppress(ImportError):
-        refuse_shadowing()
-        from datamodules.errors import InputError
-        from jobs.tracking.local_store import relocate
-
-        with suppress(InputError):  # MLflow has its own message for a damaged file
-            relocate(store_uri)
-    return _get_sqlalchemy_store(store_uri, artifact_uri)

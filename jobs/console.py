@@ -20,6 +20,7 @@ from datamodules.errors import InputError, printable
 from datamodules.files.full_disk import no_room
 from datamodules.files.storage import cache_folder, expanded
 from jobs.events import Event, Progress, Report
+from jobs.mlflow_environment import set_for_command
 from jobs.redaction import redacted
 
 
@@ -53,6 +54,7 @@ def run_command(command: Callable[[], None]) -> None:
     handler.setFormatter(_WarningFormatter())
     logger = logging.getLogger("corefgrid")
     logger.handlers, logger.propagate = [handler], False
+    set_for_command()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that runs are ended either way
     try:
         try:

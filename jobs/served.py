@@ -1,6 +1,7 @@
 """A saved model as an MLflow model, for `mlflow.pyfunc.load_model` and `mlflow models serve`."""
 
 import re
+import shutil
 from importlib.metadata import requires, version
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from jobs.models import Model
 
 
 def save_served(model: Path, target: Path) -> None:
-    """It holds the model's folder and names this module, so there is no pickle."""
+    """Write an MLflow model that holds the model's files and names this module, with no pickle."""
     import mlflow.pyfunc
 
     # Not corefgrid itself: a package index may know another project by that name.
@@ -26,6 +27,8 @@ def save_served(model: Path, target: Path) -> None:
         data_path=str(model),
         pip_requirements=[f"{package}=={version(package).split('+')[0]}" for package in needed],
     )
+    for hidden in sorted(target.rglob(".*"), reverse=True):
+        shutil.rmtree(hidden) if hidden.is_dir() else hidden.unlink()
 
 
 class _Chains:
@@ -36,12 +39,14 @@ class _Chains:
         self.predictor = Predictor(model, Windowing())
 
     def predict(self, texts: Any, params: Any = None) -> list[dict[str, Any]]:
-        """Takes a text, a list of them, or a table with a column `text`."""
+        """Resolve a text, a list of them, or a table with a column `text`."""
         if hasattr(texts, "columns") or isinstance(texts, dict):
             columns = list(texts)
             if "text" not in columns and len(columns) != 1:
                 raise InputError("the table needs a column named text")
             texts = texts["text" if "text" in columns else columns[0]]
+        if hasattr(texts, "tolist"):  # MLflow's server makes an array even of one string
+            texts = texts.tolist()
         passages = self.predictor.resolve([texts] if isinstance(texts, str) else texts)
         return [passage.as_json() for passage in passages]
 
@@ -51,7 +56,7 @@ class _Gap:
         self.model = model
 
     def predict(self, table: Any, params: Any = None) -> list[dict[str, Any]]:
-        """Takes a table with GAP's columns, which is checked as a file of them would be."""
+        """Answer a table with GAP's columns, which is checked as a file of them would be."""
         import pandas
 
         from jobs.runners.loops import resolve
@@ -69,6 +74,6 @@ class _Gap:
 
 
 def _load_pyfunc(folder: str) -> _Chains | _Gap:
-    """MLflow calls this, and logged models name it: it must keep its name and its module."""
+    """Load a model for MLflow. Logged models name this function, so it must not move."""
     model = Model.open(Path(folder))
     return _Chains(model) if model.recipe.system.task.finds_chains else _Gap(model)

@@ -4,19 +4,22 @@ from functools import partial
 from pathlib import Path
 
 from datamodules.files.cache import digest
-from jobs.cluster.storage import scratch
+from jobs.cluster.shared_file import content_digest
+from jobs.models import WEIGHTS
 from jobs.redaction import redacted
 from jobs.scoring.repeats import as_metrics
 from jobs.served import save_served
 from jobs.sweep.report import ANALYSIS, LEADERBOARD, PAGE
 from jobs.sweep.results import Outcome
 from jobs.sweep.study import Sweep
+from jobs.tracking.logged_models import has_model_artifact, log_model
 from jobs.tracking.retry_queue import each
 from jobs.tracking.run import Run, client
 from jobs.trials.mlflow_sync import MlflowSync
 from jobs.trials.study import Trial
 
 _NOTE, _NOTE_DIGEST = "mlflow.note.content", "corefgrid.note"
+_MODEL = "winner_model"
 
 
 def announce(sync: MlflowSync, sweep: Sweep, outcome: Outcome, winner: Trial, folder: Path) -> None:
@@ -40,20 +43,24 @@ def _log_scores(sweep: Sweep, outcome: Outcome) -> None:
 
 
 def _hand_over(sync: MlflowSync, winner: Trial, folder: Path) -> None:
+    """Give the parent the winner's files and model. An earlier winner's model stays as it is."""
     parent, run = sync.parent, sync.run_of(winner)
     keep = partial(parent.keep_subfolders, folder, "predictions", "report")
-    if _tags(parent).get("winner_run") == run.id:
+    serve = partial(_serve, parent, run, winner, folder / "model")
+    tags = _tags(parent)
+    if tags.get("winner_run") != run.id:
+        each(partial(parent.discard, "predictions", "report"), keep, serve)
+    elif _MODEL not in tags and has_model_artifact(parent):
         keep()
     else:
-        clear = partial(parent.discard, "model", "predictions", "report")
-        each(clear, keep, partial(_serve, parent, run, folder / "model"))
+        each(keep, serve)
 
 
-def _serve(parent: Run, run: Run, model: Path) -> None:
-    with scratch() as own:
-        save_served(model, own / "model")
-        parent.keep(own)
-    parent.log(tags={"winner_run": run.id})
+def _serve(parent: Run, run: Run, winner: Trial, model: Path) -> None:
+    identity = digest(winner.key, content_digest(model / WEIGHTS))
+    tags = {"trial": str(winner.number), "trial_run": run.id}
+    address = log_model(parent, identity, partial(save_served, model), tags)
+    parent.log(tags={"winner_run": run.id, _MODEL: address})
 
 
 def _mark(sync: MlflowSync, winner: Trial, folder: Path) -> None:
@@ -86,7 +93,6 @@ def _description(sweep: Sweep, outcome: Outcome, winner: Trial, folder: Path) ->
         PAGE: "what won, and why",
         ANALYSIS: f"the winner's errors on {split}",
         LEADERBOARD: "every finished point",
-        "model": "the winner, as an MLflow model",
         "predictions": "the winner's",
     }
     address = f"#/experiments/{parent.experiment}/runs/{parent.id}/artifacts"
@@ -101,6 +107,7 @@ def _description(sweep: Sweep, outcome: Outcome, winner: Trial, folder: Path) ->
             for name, content in artifacts.items()
             if (folder / name).exists()
         ),
+        f"- the tag `{_MODEL}`: the address of the winner, as an MLflow model",
     ]
     return redacted("\n".join(lines))
 

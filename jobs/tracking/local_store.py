@@ -4,7 +4,7 @@ import logging
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -17,6 +17,11 @@ DATABASE, ARTIFACTS = "mlflow.db", "artifacts"
 LOCK = ".lock"
 """Every output folder has this file."""
 _SQLITE = "sqlite:///"
+_MODEL_PATHS = (
+    ("logged_models", "artifact_location"),
+    ("model_versions", "storage_location"),
+    ("model_versions", "source"),
+)
 
 
 def uri_of(database: Path) -> str:
@@ -39,6 +44,16 @@ def is_made(database: Path) -> bool:
             connection.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone()
             for table in tables & {"experiments", "runs"}
         )
+
+
+def has_run(database: Path, run_id: str) -> bool:
+    """Whether a store has that run. It is far quicker than opening the store with MLflow."""
+    with suppress(InputError, OSError):
+        if is_made(database):
+            with _connected(database) as connection:
+                query = "SELECT 1 FROM runs WHERE run_uuid = ?"
+                return bool(connection.execute(query, (run_id,)).fetchone())
+    return False
 
 
 def make(database: Path) -> None:
@@ -73,20 +88,30 @@ def relocate(uri: str) -> None:
             " WHERE artifact_location != ? AND artifact_location GLOB ?",
             (here, f"file:///*{ARTIFACTS}"),
         ).fetchall()
-        moved = [(here, id) for id, old in others if _came_along(connection, id, old, database)]
+        moved = [
+            {"here": here, "id": id, "old": old}
+            for id, old in others
+            if _came_along(connection, id, old, database)
+        ]
         if moved and not os.access(database, os.W_OK):
             logging.getLogger("corefgrid").warning(
                 "%s has moved: make it writable, so that its runs find their artifacts", database
             )
         elif moved:
             connection.executemany(
-                "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", moved
+                "UPDATE experiments SET artifact_location = :here WHERE experiment_id = :id", moved
             )
             connection.executemany(
-                "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts'"
-                " WHERE experiment_id = ?",
+                "UPDATE runs SET artifact_uri = :here || '/' || run_uuid || '/artifacts'"
+                " WHERE experiment_id = :id",
                 moved,
             )
+            for table, column in _MODEL_PATHS:
+                connection.executemany(
+                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:old) + 1)"
+                    f" WHERE instr({column}, :old || '/') = 1",
+                    moved,
+                )
 
 
 def _came_along(connection: sqlite3.Connection, experiment: int, old: str, database: Path) -> bool:

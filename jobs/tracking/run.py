@@ -16,7 +16,9 @@ from filelock import FileLock
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
+from datamodules.files.cache import digest
 from datamodules.files.storage import cache_folder, staged
+from jobs.mlflow_environment import mlflow_environment
 from jobs.redaction import redacted
 from jobs.systems import Recipe
 from jobs.tracking import local_store
@@ -31,12 +33,6 @@ DEFAULT_OUT = Path("runs")
 _PACKAGES = ("corefgrid", "torch", "pytorch-lightning", "transformers", "ray", "mlflow")
 _LONGEST_NAME, _LONGEST_VALUE = 250, 5000  # that MLflow's columns hold
 _MOMENT = 0.002  # seconds; MLflow's times are whole milliseconds
-
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # a RetryQueue handles longer outages
-os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 
 
 @cache
@@ -61,7 +57,7 @@ def is_server(uri: str) -> bool:
 def last_out() -> Path:
     """The output folder that was used last, if it is still there."""
     note = cache_folder() / "last-out"
-    last = Path(note.read_text()) if note.is_file() else DEFAULT_OUT
+    last = Path(os.fsdecode(note.read_bytes())) if note.is_file() else DEFAULT_OUT
     return last if (last / DATABASE).is_file() else DEFAULT_OUT
 
 
@@ -91,13 +87,14 @@ def open_experiment(out: Path) -> tuple[str, str]:
 
 @contextmanager
 def using_store() -> Iterator[None]:
-    """For the calls without which a command cannot begin."""
-    from mlflow.exceptions import MlflowException
+    """Turn MLflow's errors into bad input, for the calls without which a command cannot begin."""
+    with mlflow_environment():
+        from mlflow.exceptions import MlflowException
 
-    try:
-        yield
-    except MlflowException as error:
-        raise InputError(f"cannot use the MLflow store: {error.message}") from None
+        try:
+            yield
+        except MlflowException as error:
+            raise InputError(f"cannot use the MLflow store: {error.message}") from None
 
 
 def create_run(uri: str, experiment: str, name: str, tags: Mapping[str, str] | None = None) -> Any:
@@ -105,25 +102,34 @@ def create_run(uri: str, experiment: str, name: str, tags: Mapping[str, str] | N
     return client(uri).create_run(experiment, run_name=_name(name), tags=dict(tags or {}))
 
 
+@mlflow_environment()
 def download_model(run_id: str, out: Path | None, folder: Path) -> Path:
-    """A run's model, or a sweep's winner. Without `out`, from the last store used or `runs`."""
+    """Download a run's model, or a sweep's winner. Without `out`, from any store used so far."""
     from mlflow.exceptions import MlflowException
 
     try:
-        uri = existing_store_uri(out)
-        found = _find(uri, run_id)
-        if not (found or out) and local_store.is_made(DEFAULT_OUT / DATABASE):
-            found = _find(uri := store_uri(DEFAULT_OUT), run_id)
-        if not found:
-            raise InputError(f"no MLflow run {run_id} in the store", redacted(uri))
+        uri = existing_store_uri(out or _out_with(run_id))
+        if not (found := _find(uri, run_id)):
+            cause = f"no MLflow run {run_id} in the store"
+            advice = "name the model's folder, or set MLFLOW_TRACKING_URI to the run's store"
+            raise InputError(f"{cause}: {advice}", redacted(uri))
         run = Run(uri, found.info.experiment_id, found.data.tags.get("winner_run", run_id))
         return Path(run.artifacts().download_artifacts("model", str(folder)))
     except (MlflowException, OSError) as error:
         raise InputError(f"no model in the MLflow run {run_id}: {error}") from error
 
 
+def _out_with(run_id: str) -> Path | None:
+    """Return the output folder that has the run: the last one used, `runs`, or an earlier one."""
+    notes = sorted((cache_folder() / "outs").glob("[!.]*"), key=lambda note: -note.stat().st_mtime)
+    outs = [last_out(), DEFAULT_OUT, *(Path(os.fsdecode(note.read_bytes())) for note in notes)]
+    return next((out for out in outs if local_store.has_run(out / DATABASE, run_id)), None)
+
+
 @dataclass(frozen=True)
 class Run:
+    """One MLflow run, and the writes to it."""
+
     uri: str
     experiment: str
     id: str
@@ -207,8 +213,17 @@ class Run:
         self.queue.send(lambda: self.artifacts().log_artifact(str(path), folder_name))
 
     def keep(self, folder: Path, name: str | None = None) -> None:
-        """Log a folder's files as artifacts, under `name`."""
-        self.queue.send(lambda: self.artifacts().log_artifacts(str(folder), name))
+        """Log a folder's files as artifacts, under `name`. Hidden ones are left out."""
+
+        def upload() -> None:
+            artifacts = self.artifacts()
+            for file in sorted(filter(Path.is_file, folder.rglob("*"))):
+                parts = file.relative_to(folder).parts
+                if not any(part.startswith(".") for part in parts):
+                    place = "/".join(filter(None, (name, *parts[:-1])))
+                    artifacts.log_artifact(str(file), place or None)
+
+        self.queue.send(upload)
 
     def keep_subfolders(self, folder: Path, *names: str) -> None:
         """Log those of them that exist, each under its own name."""
@@ -239,9 +254,10 @@ class Run:
         self.queue.send(delete)
 
     def artifacts(self) -> "ArtifactRepository":
-        """Looked up each time: MLflow's client remembers them by the run's id, which a copy shares.
+        """Return the run's artifact repository, looked up anew.
 
-        A store may also be open under two paths at once, as inside and outside a container.
+        MLflow's client remembers it by the run's id, which a copy of the store shares. A store may
+        also be open under two paths at once, as inside and outside a container.
         """
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
@@ -257,7 +273,8 @@ class Run:
     @contextmanager
     def running(self) -> Iterator[Self]:
         """End the run with the block, however that ends."""
-        with self.queue.running("The run there is incomplete; the files on disk are whole."):
+        advice = "The run there is incomplete; the files on disk are whole."
+        with mlflow_environment(), self.queue.running(advice):
             try:
                 yield self
             except Exception as error:
@@ -290,8 +307,9 @@ def _name(name: str) -> str:
 
 
 def _note_last(out: Path) -> None:
-    with suppress(OSError), staged(cache_folder() / "last-out") as draft:
-        draft.write_text(str(out.resolve()))
+    for note in ("last-out", f"outs/{digest(str(out.resolve()))}"):
+        with suppress(OSError), staged(cache_folder() / note) as draft:
+            draft.write_bytes(os.fsencode(out.resolve()))
 
 
 def _find(uri: str, run_id: str) -> Any:

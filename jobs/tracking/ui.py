@@ -34,6 +34,7 @@ def serve(out: Path | None, host: str, port: int) -> None:
     # In the environment, since a database's address may hold a password.
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": uri,
+        "MLFLOW_DISABLE_TELEMETRY": "true",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "COREFGRID_UI_START": start,
     }

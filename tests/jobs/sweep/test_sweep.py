@@ -79,7 +79,9 @@ def test_the_parent_serves_the_winner(swept):
     import pandas
 
     folder, result, _ = swept
-    path = store(folder / "out").download_artifacts(result["run"], "model", str(folder))
+    path = mlflow.artifacts.download_artifacts(
+        f"runs:/{result['run']}/model", tracking_uri=store(folder / "out").tracking_uri
+    )
     served, text = mlflow.pyfunc.load_model(path), "Ann met Bob. She left."
     expected = load(result["model"]).resolve(text).as_json()
     assert expected["chains"]

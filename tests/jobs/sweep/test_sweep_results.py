@@ -192,9 +192,15 @@ def test_a_later_winner_replaces_one_whose_run_was_deleted(launch, tmp_path):
     logged, winner = client.get_run(parent).data, third.ranking[0].run.id
     assert logged.tags["winner_run"] == winner
     assert client.get_run(winner).data.tags["winner"] == "true"
-    assert [path.name for path in artifacts(tmp_path, third.run).rglob("trial-*")] == [
-        "trial-3"
-    ] * 2
+    assert [path.name for path in artifacts(tmp_path, third.run).rglob("trial-*")] == ["trial-3"]
+    models = client.search_logged_models([third.run.experiment])
+    folders = [Path(model.artifact_location.removeprefix("file://")) for model in models]
+    held = [path.name for folder in folders for path in folder.rglob("trial-*")]
+    assert held == ["trial-3", "trial-2", "trial-1"]
+    assert logged.tags["winner_model"] == models[0].model_uri
+    page = (artifacts(tmp_path, third.run) / "report.html").read_text()
+    assert ".../corpus" in page
+    assert str(tmp_path) not in page
     assert logged.metrics["dev/conll"] == 0.9
     steps = {m.step for name in logged.metrics for m in client.get_metric_history(parent, name)}
     assert steps == {3}

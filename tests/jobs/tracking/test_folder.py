@@ -104,9 +104,11 @@ def test_a_moved_folders_models_load_by_their_runs(out, tmp_path, monkeypatch):
     assert not moved.exists()
 
 
-def test_mlflow_itself_finds_a_moved_folders_model(out, tmp_path, monkeypatch):
+def test_mlflow_finds_a_moved_folders_model_once_corefgrid_has_opened_it(
+    out, tmp_path, monkeypatch
+):
     run = logged(out, STORED / "ec5abd3" / "mlflow" / "chains" / "model")
-    out.rename(tmp_path / "runs")
+    existing_store_uri(out.rename(tmp_path / "runs"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///runs/mlflow.db")
     [answer] = mlflow.pyfunc.load_model(f"runs:/{run}/model").predict(["Ann left."])
@@ -156,5 +158,6 @@ def test_another_programs_store_is_not_changed(out, tmp_path):
     client.log_text(run.info.run_id, "text", "note.txt")
     moved = out.rename(tmp_path / "moved")
     before = contents(moved)
+    existing_store_uri(moved)
     assert store(moved).get_run(run.info.run_id).info.artifact_uri == run.info.artifact_uri
     assert contents(moved) == before
