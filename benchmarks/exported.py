@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import clock, machine
 from jobs.models import Model
-from jobs.runners.evaluate import pointed_at
+from jobs.runners.evaluate import load_for_evaluation
 from jobs.runners.export import export
 from jobs.runners.find_model import find_model
 from jobs.runners.predictor import Predictor
@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--documents", type=int, help="from the dev split; by default all")
     options = parser.parse_args()
     with find_model(options.model) as model, TemporaryDirectory() as folder:
-        keys = pointed_at(model, options.corpus, {})[1].split("dev")[: options.documents]
+        keys = load_for_evaluation(model, options.corpus, {})[1].split("dev")[: options.documents]
         words, found = sum(len(key.words) for key in keys), {}
         print(f"{len(keys)} documents, {words} words, {machine()}")
         for name, predictor in with_exports(model, Path(folder)).items():

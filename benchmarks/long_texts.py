@@ -20,7 +20,7 @@ from datamodules.document import Document
 from datamodules.excerpts import excerpts, shifted
 from datamodules.formats import read_documents
 from datamodules.language.characters import Characters
-from jobs.runners.evaluate import pointed_at
+from jobs.runners.evaluate import load_for_evaluation
 from jobs.runners.find_model import find_model
 from jobs.runners.predictor import Predictor
 from lightning_modules.metrics.chains import score_documents
@@ -79,7 +79,7 @@ def with_gold(path: Path, window: int) -> None:
 
 def with_model(name: str, corpus: str, split: str) -> None:
     with find_model(name) as model:
-        keys = pointed_at(model, corpus, {})[1].split(split)
+        keys = load_for_evaluation(model, corpus, {})[1].split(split)
         usual, short, key = (
             Predictor(model, Windowing()),
             Predictor(model, SHORT),

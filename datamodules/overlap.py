@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from pathlib import Path
 
 from datamodules.document import Document, Span
@@ -12,21 +12,53 @@ from datamodules.gap_example import GapExample
 
 MIN_WORDS = 20
 """Shorter texts repeat by chance."""
+DIGEST_LENGTH = 16
+_PASSAGE, _STRIDE = 64, 128  # bytes of letters: a passage's length, and from one to the next
 _WORD = re.compile(r"\w+|\S")
 _NOT_LETTERS = re.compile(r"-[lr][rsc]b-|[\W_]")
 
 
 def text_digest(example: Document | GapExample) -> str | None:
-    """Of the letters and digits alone, as tools change spaces, case, quotes and brackets.
+    """Return a digest of the whole text, or None for a short one.
 
-    None for a short text. Saved models hold these digests, so the method must not change.
+    Saved models hold these digests, so the method must not change.
     """
+    return _digest(letters) if (letters := _letters(example)) else None
+
+
+def digests_of(example: Document | GapExample) -> set[str]:
+    """Return what a model stores of a training text: its digest, and those of some passages."""
+    letters = _letters(example)
+    passages = {_passage_digest(letters, at) for at in _passage_starts(letters)[::_STRIDE]}
+    return {_digest(letters), *passages} if letters else set()
+
+
+def is_near_copy(example: Document | GapExample, digests: Container[str]) -> bool:
+    """Whether about half of a text, or more, lies in the texts that gave those `digests_of`."""
+    letters = _letters(example)
+    found = sum(_passage_digest(letters, at) in digests for at in _passage_starts(letters))
+    return found > 0 and 2 * found * _STRIDE >= len(letters)
+
+
+def _letters(example: Document | GapExample) -> bytes:
+    """Return only letters and digits, as tools change spaces, case, quotes and brackets."""
     words = example.words if isinstance(example, Document) else _WORD.findall(example.text)
     if len(words) < MIN_WORDS:
-        return None
+        return b""
     text = " ".join(example.words) if isinstance(example, Document) else example.text
-    letters = _NOT_LETTERS.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return hashlib.sha256(letters.encode()).hexdigest()[:16] if letters else None
+    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKD", text).casefold()).encode()
+
+
+def _passage_starts(letters: bytes) -> range:
+    return range(len(letters) - _PASSAGE + 1)
+
+
+def _passage_digest(letters: bytes, start: int) -> str:
+    return _digest(b" " + letters[start : start + _PASSAGE])  # no whole text has a space
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:DIGEST_LENGTH]
 
 
 def check_apart(splits: Mapping[str, Sequence[Document | GapExample]], where: Path) -> None:
@@ -61,5 +93,5 @@ def _name(example: Document | GapExample) -> str:
 
 
 def _chains(example: Document | GapExample) -> list[list[Span]]:
-    """Empty for GAP, which may ask about one text's other pronouns."""
+    """Return a text's chains: none for GAP, which may ask about one text's other pronouns."""
     return example.spans if isinstance(example, Document) else []

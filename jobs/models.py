@@ -1,18 +1,20 @@
 """A saved model: a folder that loads anywhere, with no network and no pickle."""
 
+import filecmp
 import json
 import logging
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, listed
-from datamodules.files.storage import staged
+from datamodules.files import owned
 from datamodules.files.text import read_text
-from datamodules.overlap import text_digest
+from datamodules.overlap import DIGEST_LENGTH, digests_of
 from datamodules.plugins import absent, plugins
 from jobs.model_card import model_card
 from jobs.presets import SYSTEMS
@@ -26,6 +28,7 @@ CARD, WEIGHTS = "model.json", "weights.safetensors"
 TRAINING_TEXTS = "training_texts.txt"
 UNFINISHED = "UNFINISHED"
 """An empty file, in a model whose training has yet to end."""
+log = logging.getLogger("corefgrid")
 
 
 def describe(resolver: "Resolver[Any, Any]", recipe: Recipe, corpus: Corpus[Any]) -> None:
@@ -49,41 +52,65 @@ def describe(resolver: "Resolver[Any, Any]", recipe: Recipe, corpus: Corpus[Any]
 
 
 def refuse_to_replace(folder: Path) -> None:
-    """A model may replace only a model."""
+    """Refuse a folder that holds something other than a model."""
     if folder.resolve() == Path.cwd():
         raise InputError("a model cannot take the current folder's place: name a new one", folder)
     if (
         folder.exists()
         and not ((folder / CARD).is_file() and "format_version" in read_text(folder / CARD))
-        and (folder.is_file() or any(folder.iterdir()))
+        and (folder.is_file() or any(path.name != owned.RECORD for path in folder.iterdir()))
     ):
         raise InputError("this exists, and is not a saved model: name a new folder", folder)
 
 
 def refuse_to_replace_trained(folder: Path) -> None:
-    """An import or an export may replace only another, which its command can make again."""
+    """Refuse any folder but that of an import or an export, which its command can make again."""
     refuse_to_replace(folder)
     if (folder / CARD).is_file():
         model = Model.open(folder)
         if model.recipe.corpus and "export" not in model.card:
             raise InputError("a trained model is here: move it, or name a new folder", folder)
+        owned.check(folder)
 
 
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
-    """A draft of a model, which takes the folder's place only if nothing else is lost with it."""
+    """Yield a draft of a model, which replaces the one in `folder` if nothing is lost by that."""
     refuse_to_replace(folder)
-    with staged(folder.resolve()) as draft:
+    with owned.writing(folder) as draft:
         yield draft
-        paths = sorted(folder.iterdir()) if folder.exists() else []
-        if others := [path.name for path in paths if not (draft / path.name).exists()]:
-            raise InputError(
-                f"saving here would delete {listed(others)}: name a new folder", folder
-            )
+        loses_mark = (folder / UNFINISHED).exists() and not (draft / UNFINISHED).exists()
+        if loses_mark and "export" not in Model.open(folder).card:
+            raise InputError("an unfinished training is here: name a new folder", folder)
+        # An older release left no record. Its files lose nothing if the new ones only add to them.
+        for name, read in ((CARD, json.loads), (TRAINING_TEXTS, lambda text: {*text.split()})):
+            with suppress(OSError, ValueError):
+                old, new = (read((place / name).read_text()) for place in (folder, draft))
+                if _is_part(old, new):
+                    owned.adopt(folder / name)
+
+
+def _is_part(old: Any, new: Any) -> bool:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(key in new and _is_part(value, new[key]) for key, value in old.items())
+    return bool(old <= new if isinstance(old, set) else old == new)
+
+
+def _same_weights(one: Path, other: Path) -> bool:
+    files = one / WEIGHTS, other / WEIGHTS
+    return all(map(Path.is_file, files)) and filecmp.cmp(*files, shallow=False)
+
+
+def copy_model(source: Path, folder: Path) -> None:
+    """Copy a saved model, without its hidden files. It never replaces another trained model."""
+    if not _same_weights(source, folder):
+        refuse_to_replace_trained(folder)
+    with replacing(folder) as draft:
+        shutil.copytree(source, draft, ignore=shutil.ignore_patterns(".*"))
 
 
 def save_model(resolver: "Resolver[Any, Any]", folder: Path) -> None:
-    """Of a system that `describe` was given."""
+    """Save a system that `describe` was given."""
     card = {"format_version": FORMAT_VERSION, **resolver.hparams}
     card |= {"epoch": resolver.epochs_trained, "dev_scores": resolver.scores}
     with replacing(folder) as draft:
@@ -96,20 +123,22 @@ def write_model(
 ) -> None:
     from safetensors.torch import save_file
 
+    texts = sorted(texts)
+    card = {**card, "training_texts": len(texts)}
     resolver.save_assets(folder)
     save_file(_weights(resolver), folder / WEIGHTS)
-    (folder / TRAINING_TEXTS).write_text("\n".join(sorted(texts)))
+    (folder / TRAINING_TEXTS).write_text("\n".join(texts))
     (folder / "README.md").write_text(model_card(card), encoding="utf-8", errors="replace")
     (folder / CARD).write_text(json.dumps(card, indent=2) + "\n")
     (folder / WEIGHTS).chmod((folder / CARD).stat().st_mode)  # safetensors makes it private
 
 
 def _training_texts(corpus: Corpus[Any]) -> set[str]:
-    return set(filter(None, map(text_digest, corpus.splits.get("train", ()))))
+    return {one for example in corpus.splits.get("train", ()) for one in digests_of(example)}
 
 
 def _weights(resolver: "Resolver[Any, Any]") -> dict[str, Any]:
-    """Tied weights once. Each is moved apart: on a GPU, an LSTM's are views of one buffer."""
+    """Return each weight once, in memory of its own: a GPU's LSTM keeps several in one buffer."""
     distinct = {id(w): (name, w) for name, w in resolver.state_dict(keep_vars=True).items()}
     return {name: weight.detach().cpu().contiguous() for name, weight in distinct.values()}
 
@@ -123,7 +152,7 @@ class Model:
     singletons: bool = True
     """Whether its training corpus annotates them."""
     fingerprint: str = ""
-    """Of its training corpus."""
+    """The fingerprint of its training corpus."""
     card: Mapping[str, Any] = field(default_factory=dict)
     """All of its `model.json`."""
 
@@ -134,7 +163,7 @@ class Model:
         if not path.is_file():
             raise InputError(f"not a saved model: it has no {CARD}", folder)
         if (folder / UNFINISHED).exists():
-            logging.getLogger("corefgrid").warning(
+            log.warning(
                 "%s is unfinished: it is the best epoch so far. If its training was stopped, run"
                 " the same `corefgrid train` command to resume",
                 folder,
@@ -151,19 +180,29 @@ class Model:
             raise InputError(error.cause, path, error.line) from None
 
     def training_texts(self) -> set[str]:
-        """Their digests. A model that stores none has its corpus read, if that is as it was."""
+        """Return their digests. An older model may store none, and then its corpus is read."""
         if self.folder is None or not self.recipe.system.trained:
             return set()
-        if (self.folder / TRAINING_TEXTS).is_file():
-            return set(read_text(self.folder / TRAINING_TEXTS).split())
-        try:
-            corpus = self.recipe.load_corpus()
-        except InputError:
-            return set()
-        return _training_texts(corpus) if corpus.fingerprint == self.fingerprint else set()
+        path, count = self.folder / TRAINING_TEXTS, self.card.get("training_texts")
+        stored = set(read_text(path).split()) if path.is_file() else set()
+        whole = sum(len(one) == DIGEST_LENGTH for one in stored)
+        if count is not None and whole < count:
+            cause = f"{TRAINING_TEXTS} holds {whole:,} of its {count:,} digests; copy it again"
+            raise InputError(f"the model is damaged: {cause}", self.folder)
+        if stored or count == 0 or not self.recipe.corpus:
+            return stored
+        with suppress(InputError):
+            if (corpus := self.recipe.load_corpus()).fingerprint == self.fingerprint:
+                return _training_texts(corpus)
+        log.warning(
+            "%s lists no training text, and its corpus has moved or changed, so nothing checks that"
+            " it is scored on other texts",
+            self.folder,
+        )
+        return set()
 
     def in_precision(self, precision: str | None) -> Self:
-        """With None, its own."""
+        """Return the model in that precision, or with None in its own."""
         changes = {} if precision is None else {"precision": precision}
         settings = self.recipe.settings.updated(changes)
         return replace(self, recipe=replace(self.recipe, settings=settings))
@@ -177,17 +216,31 @@ class Model:
             return kind.create(settings, corpus)
         try:
             resolver = kind.restore(settings, self.folder)
-            load_weights(resolver, self.folder / WEIGHTS)
+            missing, unused = load_weights(resolver, self.folder / WEIGHTS, strict=False)
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            if "size mismatch" in str(error):
+                raise self._misfit(" ".join(str(error).partition("\n")[2].split())) from error
             raise InputError(f"the model is damaged: {error}", self.folder) from error
         except InputError as error:  # as for an architecture that a plugin registers
             if advice := absent(self.card.get("plugins", [])):
                 raise InputError(f"{error}; {advice}") from error
             raise
+        if missing or unused:
+            lists = {"the code has no place for": unused, "it has no weights for": missing}
+            raise self._misfit(
+                "; ".join(f"{cause} {listed(sorted(n), 3)}" for cause, n in lists.items() if n)
+            )
         if not resolver.has_finite_weights():
             cause = "its training diverged: some weights are not finite"
             raise InputError(cause, self.folder / WEIGHTS)
         return resolver
+
+    def _misfit(self, detail: str) -> InputError:
+        return InputError(
+            f"its weights do not fit the code of the system {self.recipe.system.name}: {detail}."
+            f" If a plugin's layers or {CARD} have changed since it was saved, restore them",
+            self.folder,
+        )
 
 
 def _recipe(card: Mapping[str, Any]) -> Recipe:

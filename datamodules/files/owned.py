@@ -56,6 +56,18 @@ def was_written(path: Path, *, lone: bool = False) -> bool:
     return _record(path, lone).was_written()
 
 
+def is_intact(folder: Path) -> bool:
+    """Whether a folder has a record, and each file that it names is there and unchanged."""
+    names = _entries(folder)
+    return bool(names) and all(_Record(folder / name).matches() for name in names)
+
+
+def check_unless_old(path: Path) -> None:
+    """`check` a lone file, but leave one with no record to `put`: it may equal the new output."""
+    if was_written(path, lone=True):
+        check(path, lone=True)
+
+
 @contextmanager
 def writing(target: Path, *, keep: Keep = False, lone: bool = False) -> Iterator[Path]:
     """Yield a path of the target's name. Make a file or a folder there, and it is `put` in."""
@@ -192,7 +204,7 @@ class _Record:
         self.file = file
 
     def stamps(self) -> list[dict[str, Any]]:
-        return self._entries().get(self.file.name, [])
+        return _entries(self.file.parent).get(self.file.name, [])
 
     def was_written(self) -> bool:
         return bool(self.stamps())
@@ -206,16 +218,17 @@ class _Record:
         """Record a version. The one on disk stays recorded, as a kill may leave it there."""
         if self.stamps()[-1:] != [stamp]:
             earlier = [_stamp(self.file)] if self.matches() else []
-            entries = self._entries() | {self.file.name: [*earlier, stamp]}
+            entries = _entries(self.file.parent) | {self.file.name: [*earlier, stamp]}
             with staged(self.file.with_name(RECORD)) as draft:
                 draft.write_text(json.dumps(entries, sort_keys=True))
 
-    def _entries(self) -> dict[str, list[dict[str, Any]]]:
-        try:
-            entries = json.loads(self.file.with_name(RECORD).read_bytes())
-            return {name: [s for s in stamps if s["sha256"]] for name, stamps in entries.items()}
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):  # absent or damaged
-            return {}
+
+def _entries(folder: Path) -> dict[str, list[dict[str, Any]]]:
+    try:
+        entries = json.loads((folder / RECORD).read_bytes())
+        return {name: [s for s in stamps if s["sha256"]] for name, stamps in entries.items()}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # absent or damaged
+        return {}
 
 
 class _LoneRecord:

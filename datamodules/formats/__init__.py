@@ -1,10 +1,12 @@
 """Documents from files and to files. One module a format; `table` lists them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from datamodules.document import Document
 from datamodules.errors import InputError
+from datamodules.files import owned
 from datamodules.files.full_disk import no_room
 from datamodules.files.storage import staged
 from datamodules.formats.base import Format, Losses, Role, as_spans
@@ -12,6 +14,7 @@ from datamodules.formats.files import Collection, MentionSpans
 from datamodules.formats.table import by_suffix, formats
 
 __all__ = [
+    "output_file",
     "output_format",
     "read_documents",
     "refuse_folder",
@@ -71,9 +74,21 @@ def write_documents(documents: Iterable[Document], path: Path) -> None:
     losses.report()
 
 
+@contextmanager
+def output_file(path: Path) -> Iterator[Path]:
+    """Yield a draft of the file that the user named, which replaces it under `owned`'s rule."""
+    try:
+        with owned.writing(path, lone=True) as draft:
+            yield draft
+    except OSError as error:
+        raise unwritable(path, error) from None
+
+
 def unwritable(path: Path, error: OSError) -> InputError:
     if full := no_room(error):
-        folder = full.filename or path.absolute().parent
+        folder = Path(full.filename or path.absolute().parent)
+        if folder.name.startswith(".draft-"):
+            folder = folder.parent
         return InputError(f"cannot write it: {full.strerror}; make room in {folder}", path)
     return InputError(f"cannot write it: {error.strerror}", path)
 

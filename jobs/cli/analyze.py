@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from datamodules.errors import InputError
+from datamodules.files import owned
 from datamodules.files.storage import expanded, refuse_to_replace_input
 from jobs.cli.corpus_tools import (
     MatchFlag,
@@ -38,7 +39,9 @@ def analyze(
 ) -> None:
     """Score each resolution class, and write every error to one HTML page."""
     from datamodules.files.pages import SUFFIXES
+    from datamodules.formats import output_file
     from datamodules.formats.folders import holds_chains
+    from jobs.analysis.subject import last_part
 
     key, response, page = map(expanded, (key, response, page))
     if page.suffix.lower() not in SUFFIXES:
@@ -46,8 +49,10 @@ def analyze(
     for source in (key, response):
         if source.is_file() or holds_chains(page):  # an earlier page may lie in an input folder
             refuse_to_replace_input(source, page)
+    owned.check_unless_old(page)
+    subject = f"{last_part(response)} against {last_part(key)}"
     if is_gap(key, response):
-        summary = _analyze_gap(key, response, page)
+        summary = _analyze_gap(key, response, page, subject)
     else:
         from jobs.analysis.chain_analysis import Analysis
         from jobs.analysis.chain_files import read_sides
@@ -62,7 +67,8 @@ def analyze(
             )
         dropped = "" if rule.in_response else ", without singletons"
         matched = "" if match == "exact" else f", by {match} match"
-        write_page(analysis, page, f"{response} against {key}{dropped}{matched}")
+        with output_file(page) as draft:
+            write_page(analysis, draft, f"{subject}{dropped}{matched}")
         summary = analysis.summary
         if not as_json:
             results.print(analysis.table())
@@ -73,11 +79,13 @@ def analyze(
     say(f"Wrote {page}", aside=as_json)
 
 
-def _analyze_gap(key: Path, response: Path, page: Path) -> dict[str, Any]:
+def _analyze_gap(key: Path, response: Path, page: Path, subject: str) -> dict[str, Any]:
+    from datamodules.formats import output_file
     from jobs.analysis.gap_page import summary, write_page
     from jobs.analysis.gap_probe import Analysed
     from jobs.scoring.gap import read_pair
 
     examples, answers = read_pair(key, response)
-    write_page(examples, [Analysed(response.name, answers)], page, f"{response} against {key}")
+    with output_file(page) as draft:
+        write_page(examples, [Analysed(response.name, answers)], draft, subject)
     return summary(examples, answers)

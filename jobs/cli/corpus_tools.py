@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from datamodules.errors import InputError, unknown_name
+from datamodules.files import owned
 from datamodules.files.storage import expanded, refuse_to_write_into_corpus
 from jobs.cli.keys import is_gap
 from jobs.cli.lean import without_cycle_collection, without_torch
@@ -155,7 +156,7 @@ def convert(
     from datamodules.corpora import CORPORA, corpus_folders, load_corpus
     from datamodules.corpora.guard import refuse_to_join_input
     from datamodules.corpora.options import CorpusOptions
-    from datamodules.formats import output_format, read_documents, write_documents
+    from datamodules.formats import output_file, output_format, read_documents, write_documents
 
     path, target = expanded(source), expanded(target)
     output_format(target)
@@ -165,6 +166,7 @@ def convert(
     refuse = refuse_to_join_input if predictions else refuse_to_write_into_corpus
     for place in folders if named else [path]:
         refuse(place, target)
+    owned.check_unless_old(target)
     reading: dict[str, Any] = {"mention_spans": mention_spans.value, "skip_bad": skip_bad}
     dividing: dict[str, Any] = {"fold": fold, "split_lists": split_lists, "split_seed": split_seed}
     if split is None and (named or any(dividing.values())):
@@ -176,5 +178,6 @@ def convert(
             documents = read_documents(path, role="response" if predictions else None, **reading)
         else:
             documents = list(load_corpus(source, CorpusOptions(**reading, **dividing)).split(split))
-    write_documents(documents, target)
+    with output_file(target) as draft:
+        write_documents(documents, draft)
     say(f"wrote {len(documents):,} document(s) to {target}", aside=True)

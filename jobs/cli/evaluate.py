@@ -1,4 +1,4 @@
-"""`evaluate`."""
+"""The command that scores a model."""
 
 import json
 from dataclasses import asdict, replace
@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from datamodules.files import owned
 from datamodules.files.storage import (
     data_folder,
     expanded,
@@ -51,7 +52,13 @@ def evaluate(
     """Score a model on a split of a corpus, or on one file."""
     from datamodules.corpora import corpus_folder, corpus_folders
     from datamodules.corpora.guard import refuse_to_join_input
-    from jobs.runners.evaluate import evaluate, log_evaluation, pointed_at, refuse_training_texts
+    from datamodules.formats import output_file
+    from jobs.runners.evaluate import (
+        evaluate,
+        load_for_evaluation,
+        log_evaluation,
+        refuse_training_texts,
+    )
     from jobs.runners.find_model import find_model
     from jobs.runners.interventions import as_changes, oracle_of
     from jobs.runners.train import unique_name
@@ -59,7 +66,7 @@ def evaluate(
 
     with find_model(model, out) as found, TemporaryDirectory(prefix="corefgrid-") as scratch:
         flags = as_changes(found.recipe, oracle=oracle, match=match and match.value)
-        chosen, loaded = pointed_at(found, corpus, assignments("--set", changes) | flags)
+        chosen, loaded = load_for_evaluation(found, corpus, assignments("--set", changes) | flags)
         if corpus_folder(corpus).is_file() and len(loaded.splits) == 1:
             loaded = replace(loaded, splits=dict.fromkeys([split], *loaded.splits.values()))
         refuse_training_texts(found, loaded, split)
@@ -70,6 +77,7 @@ def evaluate(
                 refuse_to_join_input(folder, predictions)
             for source in filter(None, (data_folder(), found.folder)):
                 refuse_to_replace_input(source, predictions)
+            owned.check_unless_old(predictions)
         for folder in corpus_folders(corpus) if log else ():
             refuse_to_write_into_corpus(folder, out or last_out())
         windowing = windowing_of(window, memory)
@@ -80,7 +88,8 @@ def evaluate(
                 run.describe(recipe, loaded, workers, model=model, **params)
                 log_evaluation(evaluation, Path(scratch), run)
     if predictions:
-        task.write(evaluation.examples, evaluation.predictions, predictions)
+        with output_file(predictions) as draft:
+            task.write(evaluation.examples, evaluation.predictions, draft)
     if recipe.stand_in:
         messages.print(f"Stand-in for {recipe.preset}: {recipe.stand_in}")
     if oracle_of(recipe.settings) == "gold-mentions" != oracle_of(found.recipe.settings):

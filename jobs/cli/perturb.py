@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from datamodules import perturbations
 from datamodules.errors import InputError
+from datamodules.files import owned
 from datamodules.files.storage import expanded
 from datamodules.perturbations.kinds import KINDS, kind_named
 from jobs.cli.corpus_tools import MentionSpans, SkipBad, Spans
@@ -32,19 +33,21 @@ def perturb(
 ) -> None:
     """Replace names, nominals, verbs or modifiers as Lu and Ng do, and keep every chain."""
     from datamodules.corpora.guard import refuse_to_join_input
-    from datamodules.formats import output_format, read_documents, write_documents
+    from datamodules.formats import output_file, output_format, read_documents, write_documents
 
     source, target = expanded(source), expanded(target)
     kind = kind_named(kind)
     output_format(target)
     refuse_to_join_input(source, target)
+    owned.check_unless_old(target)
     with without_torch():
         documents = read_documents(source, mention_spans=mention_spans.value, skip_bad=skip_bad)
         try:
             done = perturbations.perturb(documents, kind, seed)
         except InputError as error:
             raise InputError(error.cause, error.path or source, error.line) from None
-    write_documents(done.documents, target)
+    with output_file(target) as draft:
+        write_documents(done.documents, draft)
     if as_json:
         counts = {"documents": len(documents), "words": done.words, "changed": done.changed}
         print(json.dumps({"kind": kind, "seed": seed, **counts, "share": done.share}))

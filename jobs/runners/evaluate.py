@@ -11,10 +11,11 @@ from typing import Any
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, listed
+from datamodules.files import owned
 from datamodules.language.passage import Passage
-from datamodules.overlap import text_digest
+from datamodules.overlap import is_near_copy, text_digest
 from jobs.analysis import PAGE
-from jobs.analysis.subject import model_name
+from jobs.analysis.subject import corpus_name, model_name
 from jobs.cluster import workers as distributed
 from jobs.cluster.job_files import model_paths
 from jobs.console import showing_progress
@@ -49,7 +50,7 @@ def evaluate(
     workers: int = 1,
     windowing: Windowing | None = None,
 ) -> Evaluation:
-    """Without `windowing`, each document is resolved whole, however long."""
+    """Run a model on a split. Without `windowing`, each document is read whole, however long."""
     examples = corpus.split(split)
     check_oracle(model.recipe.settings, examples, corpus.name)
     if windowing:
@@ -74,8 +75,10 @@ def log_evaluation(evaluation: Evaluation, folder: Path, run: Run, step: int = 0
     task, split = evaluation.model.recipe.system.task, evaluation.split
     run.log({f"{split}/{name}": value for name, value in evaluation.scores.flat().items()}, step)
     predictions = folder / "predictions" / f"{split}{task.suffix}"
-    task.write(evaluation.examples, evaluation.predictions, predictions)
-    run.keep_file(predictions, "predictions")
+    with owned.writing(predictions, keep=True) as draft:
+        task.write(evaluation.examples, evaluation.predictions, draft)
+    if owned.is_replaceable(predictions):  # and not a file that the user had there
+        run.keep_file(predictions, "predictions")
     if page := write_analysis(evaluation, folder):
         run.keep_file(page, "report")
 
@@ -85,36 +88,50 @@ def write_analysis(evaluation: Evaluation, folder: Path) -> Path | None:
     model, page = evaluation.model, folder / "report" / PAGE
     if not model.folder:
         return None
-    title = (
-        f"{model_name(model.recipe)} on {Path(model.recipe.corpus).name}, {evaluation.split} split"
-    )
+    corpus = corpus_name(model.recipe.corpus)
+    title = f"{model_name(model.recipe)} on {corpus}, {evaluation.split} split"
     try:
         task = model.recipe.system.task
-        task.report(evaluation.examples, evaluation.predictions, model.folder, page.parent, title)
+        with owned.writing(page, keep=True) as draft:
+            examples, predictions = evaluation.examples, evaluation.predictions
+            task.report(examples, predictions, model.folder, draft.parent, title)
     except Exception as error:
         with suppress(OSError):  # an earlier model's page would pass for this one's
-            page.unlink()
+            owned.delete(page)
         logging.getLogger("corefgrid").warning(
             "the run has no analysis page: %s", describe_error(error)
         )
         return None
-    return page
+    return page if owned.is_replaceable(page) else None
 
 
 def refuse_training_texts(model: Model, corpus: Corpus[Any], split: str) -> None:
-    """A dev or test score must not count texts that the model was trained on."""
+    """Refuse a dev or test split that holds the model's training texts, and warn of near copies."""
     trained_on = model.training_texts() if split != "train" else set()
-    if seen := [example for example in corpus.split(split) if text_digest(example) in trained_on]:
-        names = listed((getattr(example, "key", None) or example.id for example in seen), 3)
+    examples = corpus.split(split) if trained_on else ()
+    if seen := [example for example in examples if text_digest(example) in trained_on]:
         raise InputError(
-            f"the model was trained on {len(seen):,} text(s) of this {split} split: {names}."
+            f"the model was trained on {len(seen):,} text(s) of this {split} split: {_names(seen)}."
             " Score it on other texts, or on its training data with --split train",
             corpus.name,
         )
+    # Only a warning, since published splits do share passages.
+    if near := [example for example in examples if is_near_copy(example, trained_on)]:
+        logging.getLogger("corefgrid").warning(
+            "%s: %d text(s) of this %s split are largely copies of what the model was trained on,"
+            " so its score may be too high: %s",
+            *(corpus.name, len(near), split, _names(near)),
+        )
 
 
-def pointed_at(model: Model, source: str, changes: Mapping[str, Any]) -> tuple[Model, Corpus[Any]]:
-    """The model with settings that leave its weights as they are, and the corpus to score it on.
+def _names(examples: Sequence[Any]) -> str:
+    return listed((getattr(example, "key", None) or example.id for example in examples), 3)
+
+
+def load_for_evaluation(
+    model: Model, source: str, changes: Mapping[str, Any]
+) -> tuple[Model, Corpus[Any]]:
+    """Return the model with those inference settings, and the corpus to score it on.
 
     Its own corpus, under any name, is read as in training: another fold's test documents would be
     ones that it was trained on.

@@ -1,6 +1,7 @@
 """The model that a name on the command line, or in `corefgrid.load`, stands for."""
 
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from datamodules.errors import InputError
+from datamodules.files import owned
 from datamodules.files.cache import digest
 from datamodules.files.storage import cache_folder, expanded
 from jobs.cluster.shared_file import content_digest
@@ -76,12 +78,13 @@ def _saved_model(path: Path) -> Path:
 
 
 def _converted(source: Path) -> Path:
-    """Its copy in the cache, in our format, which the first caller writes."""
+    """Return a fastcoref model's converted copy in the cache, made anew if absent or damaged."""
     files = {path.name: content_digest(path) for path in source.iterdir() if _is_read(path)}
     folder = cache_folder() / "imported" / digest(FORMAT_VERSION, sorted(files.items()))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        if not (folder / CARD).is_file():
+        if not (owned.is_intact(folder) and owned.is_intact(folder / "encoder")):
+            shutil.rmtree(folder, ignore_errors=True)
             read_source(source, None, {}).save(folder)
     return folder
 

@@ -1,19 +1,21 @@
 """Runs a model on a user's files."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from datamodules.corpora.guard import refuse_to_join_input
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
+from datamodules.files import owned
 from datamodules.files.pages import SUFFIXES
 from datamodules.files.storage import expanded, refuse_to_replace_input
-from datamodules.formats import write_lines
+from datamodules.formats import output_file, write_lines
 from datamodules.formats.base import Losses
 from datamodules.formats.inputs import Inputs
 from datamodules.formats.outputs import passage_writer
 from datamodules.language.english import ENGLISH, language_code
-from jobs.analysis.subject import model_name
+from jobs.analysis.subject import last_part, model_name
 from jobs.models import Model
 from jobs.runners.evaluate import evaluate
 from jobs.runners.parts import Job, Parts, folder_beside
@@ -32,6 +34,7 @@ def predict(
     source, target = expanded(source), expanded(target)
     for given in filter(None, (source, model.folder)):
         refuse_to_replace_input(given, target)
+    owned.check_unless_old(target)
     if model.recipe.system.task.finds_chains or windowing:
         _write_chains(Job(model, windowing or Windowing()), source, target, workers, language)
         return
@@ -41,19 +44,34 @@ def predict(
     task.check_output(target)
     examples = task.read(source)
     corpus = Corpus(source.name, {"test": examples}, fingerprint="", singletons=model.singletons)
-    task.write(examples, evaluate(model, corpus, "test", workers).predictions, target)
+    answers = evaluate(model, corpus, "test", workers).predictions
+    with output_file(target) as draft:
+        task.write(examples, answers, draft)
 
 
 def _write_chains(job: Job, source: Path, target: Path, workers: int, language: str | None) -> None:
     if target.suffix.lower() not in SUFFIXES:  # no reader takes a page for chains
         refuse_to_join_input(source, target)
-    losses, subject = Losses(), f"{model_name(job.model.recipe)} on {source}"
+    losses, subject = Losses(), f"{model_name(job.model.recipe)} on {last_part(source)}"
     write, inputs = passage_writer(target, losses, subject), Inputs(source, language)
     with (
         folder_beside(target) as folder,
         closing(resolved(inputs, Parts(job, folder), workers)) as passages,
     ):
         # It is written in the parts' folder, so even a killed process leaves no other file.
-        write_lines(write(passages), folder / "output")
-        (folder / "output").replace(target)
+        write_lines(_while_harmless(write(passages), target), folder / "output")
+        owned.put(folder / "output", target, lone=True)
     losses.report()
+
+
+def _while_harmless(lines: Iterable[str], target: Path) -> Iterator[str]:
+    """Yield the lines, but refuse at the first that differs from a file that has no record."""
+    if owned.is_replaceable(target, lone=True):
+        yield from lines
+        return
+    with target.open("rb") as old:
+        for line in lines:
+            new = f"{line}\n".encode(errors="backslashreplace")
+            if old.read(len(new)) != new:
+                owned.check(target, lone=True)
+            yield line

@@ -1,7 +1,6 @@
 """A chain model, loaded once and kept, for resolving text in this process."""
 
 import os
-import shutil
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Self, overload
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError, quoted
+from datamodules.files.storage import expanded
 from datamodules.language.passage import Passage
 from lightning_modules.windowing import Windowing
 
@@ -107,14 +107,12 @@ class Predictor:
         encoder.quantize()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Copy the model's files to a folder that is new, or that holds a model."""
-        from jobs.models import replacing
+        """Copy the model's files to a folder that is new, or that holds no other trained model."""
+        from jobs.models import copy_model
 
-        target = Path(folder)
         if self.model.folder is None:
             raise InputError(f"{self.model.recipe.preset} is a baseline, which has no files")
-        with replacing(target) as draft:
-            shutil.copytree(self.model.folder, draft)
+        copy_model(self.model.folder, expanded(Path(folder)))
 
 
 @cache

@@ -12,6 +12,7 @@ from datamodules.files.pages import template
 from datamodules.files.storage import staged
 from datamodules.formats.gap_table import as_text
 from jobs import analysis
+from jobs.analysis.subject import without_folders
 from jobs.presets import PRESETS
 from jobs.redaction import redacted
 from jobs.scoring.repeats import figure
@@ -50,6 +51,12 @@ def write_report(design: Design, name: str, workers: int, outcome: Outcome, fold
         analysis=ANALYSIS,
         analysed=outcome.evaluation and (folder / ANALYSIS).is_file(),
     )
+    paths = [
+        recipe.corpus,
+        *recipe.flat().values(),
+        *(v for p in points for v in p.settings.values()),
+    ]
+    page = without_folders(page, paths)
     with staged(folder / PAGE) as draft:
         draft.write_text(redacted(page), encoding="utf-8")
     write_leaderboard(grid, outcome, folder)

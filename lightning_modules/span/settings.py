@@ -1,7 +1,7 @@
 """The span resolver's settings. The defaults are SpanBERT-base's on OntoNotes."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from lightning_modules.settings import setting
 from lightning_modules.span.head_settings import FASTCOREF_HEADS, HeadSettings
@@ -70,6 +70,11 @@ class SpanSettings(HeadSettings):
         return (
             self.frozen_cache_mb * 10**6 if self.frozen_layers and not self.encoder_dropout else 0
         )
+
+    def for_export(self) -> Self:
+        """Return the settings under which the encoder is one plain graph, in 32 bits."""
+        training_only = {"frozen_layers": 0, "layer_dropout": 0, "gradient_checkpointing": False}
+        return self.updated({**training_only, "precision": 32})
 
     def fixed(self) -> frozenset[str]:
         free = set()

@@ -41,10 +41,12 @@ def test_an_exported_model_gives_its_sources_chains(exported, tmp_path):
     assert torch.equal(pickle.loads(pickle.dumps(encoder))(tokens), encoder(tokens))
 
 
-def test_an_export_of_a_model_in_half_precision_runs_in_32_bits(tmp_path, monkeypatch):
+def test_an_export_runs_in_32_bits_and_keeps_the_unfinished_mark(tmp_path, monkeypatch):
     monkeypatch.setattr("lightning_modules.precision.has_bf16", lambda _: True)
     source = changed_model(tmp_path / "source", precision="auto", layer_dropout=0.1)
+    (source / "UNFINISHED").touch()
     command("export", source, tmp_path / "exported", "--onnx")
+    assert (tmp_path / "exported" / "UNFINISHED").exists()
     model = corefgrid.load(tmp_path / "exported", device="cpu")
     assert model.model.recipe.settings.precision == "32"
     assert list(map(offsets, model.resolve(TEXTS))) == OFFSETS

@@ -10,7 +10,7 @@ from datamodules.errors import InputError
 from datamodules.formats import read_documents
 from jobs.models import Model
 from jobs.presets import find_preset
-from jobs.runners.evaluate import evaluate, pointed_at
+from jobs.runners.evaluate import evaluate, load_for_evaluation
 from jobs.runners.find_model import find_model
 from jobs.runners.predict import predict
 from jobs.runners.train import train
@@ -109,7 +109,9 @@ STORED = ROOT / "tests" / "stored" / "span-format-1"
 
 
 def test_a_model_stored_in_format_1_still_resolves_what_it_learned(tmp_path):
-    model, corpus = pointed_at(Model.open(STORED), str(write_corpus(tmp_path / "corpus")), {})
+    model, corpus = load_for_evaluation(
+        Model.open(STORED), str(write_corpus(tmp_path / "corpus")), {}
+    )
     evaluation = evaluate(model, corpus, "dev")
     assert [d.spans for d in evaluation.predictions] == [d.spans for d in STORIES]
 
@@ -119,10 +121,12 @@ def test_corpus_options_follow_a_model_only_to_its_own_corpus(tmp_path, caplog):
     model = Model.open(STORED)
     recipe = model.recipe.updated({"singletons": "drop"}, str(own))
     model = replace(model, recipe=recipe, fingerprint=recipe.load_corpus().fingerprint)
-    assert not pointed_at(model, str(shutil.copytree(own, tmp_path / "copy")), {})[1].singletons
-    assert pointed_at(model, str(other), {})[1].singletons
+    assert not load_for_evaluation(model, str(shutil.copytree(own, tmp_path / "copy")), {})[
+        1
+    ].singletons
+    assert load_for_evaluation(model, str(other), {})[1].singletons
     assert "not as it was in training" not in caplog.text
-    pointed_at(model, str(own), {"singletons": "keep"})
+    load_for_evaluation(model, str(own), {"singletons": "keep"})
     assert "not as it was in training" in caplog.text
 
 
@@ -143,7 +147,7 @@ def test_no_run_writes_into_its_corpus(tmp_path):
 
 def test_a_trained_models_shape_cannot_be_changed():
     with pytest.raises(InputError, match="ffnn_size is fixed"):
-        pointed_at(Model.open(STORED), "sample", {"ffnn_size": "7"})
+        load_for_evaluation(Model.open(STORED), "sample", {"ffnn_size": "7"})
 
 
 @pytest.mark.parametrize(
