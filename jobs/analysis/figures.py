@@ -3,6 +3,7 @@
 import base64
 import io
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -23,5 +24,6 @@ def new_axes(width: float) -> Axes:
 def inline(axes: Axes) -> str:
     image, figure = io.BytesIO(), axes.get_figure(root=True)
     assert figure is not None
-    figure.savefig(image, format="svg", metadata={"Date": None})
+    with rc_context({"svg.hashsalt": "corefgrid"}):  # or its ids would differ from run to run
+        figure.savefig(image, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
