@@ -11,7 +11,7 @@ from datamodules.errors import InputError, listed
 from datamodules.gap_example import GapExample
 
 MIN_WORDS = 20
-"""Shorter texts repeat by chance."""
+"""The fewest words for which a repeat is no accident."""
 DIGEST_LENGTH = 16
 _PASSAGE, _STRIDE = 64, 128  # bytes of letters: a passage's length, and from one to the next
 _WORD = re.compile(r"\w+|\S")

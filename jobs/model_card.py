@@ -10,7 +10,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&#~!$]")
 
 
 def model_card(card: Mapping[str, Any]) -> str:
-    """From the entries of `model.json`. It names no local path."""
+    """Return the card, from the entries of `model.json`. It names no local path."""
     from huggingface_hub import EvalResult, ModelCardData
 
     name, sources = card["preset"] or card["system"], card["corpus"]["name"].split(",")

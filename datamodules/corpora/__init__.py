@@ -27,12 +27,14 @@ from datamodules.plugins import Place, Table, place
 
 @dataclass(frozen=True, kw_only=True)
 class Named:
+    """A corpus that has a name, and where it comes from."""
+
     singletons: bool | None = True
-    """None leaves it to the documents."""
+    """Whether it annotates singletons. None leaves that to the documents."""
     shipped: Place | None = None
     downloads: tuple[pinned.Pinned, ...] = ()
     obtain: str = ""
-    """For one that cannot be downloaded: what to put in its folder."""
+    """What to put in its folder, if it cannot be downloaded."""
     reason: str = "is licensed by the Linguistic Data Consortium and cannot be downloaded"
 
 
@@ -66,7 +68,7 @@ _DEFAULTS = CorpusOptions()
 
 
 def load_corpus(source: str, options: CorpusOptions = _DEFAULTS) -> Corpus[Document]:
-    """`source` is one of `CORPORA`, a folder, or one file, which is a test split.
+    """Load one of `CORPORA`, a folder, or one file, which is a test split.
 
     Write `./ace` for a folder of such a name. Several with commas between are read as one.
     """
@@ -78,7 +80,7 @@ def load_corpus(source: str, options: CorpusOptions = _DEFAULTS) -> Corpus[Docum
 
 
 def _sources(source: str) -> list[str]:
-    """A path with a comma in it is one, if it exists."""
+    """Split a mix at its commas. A path with a comma in it stays whole, if it exists."""
     if "," not in source or expanded(source).exists():
         return [source]
     return [part.strip() for part in source.split(",") if part.strip()] or [source]
@@ -89,7 +91,7 @@ def _name(source: str) -> str:
 
 
 def _members(source: str, options: CorpusOptions) -> Iterator[Corpus[Document]]:
-    """One corpus, or each of a CorefUD release's."""
+    """Yield one corpus, or each corpus of a CorefUD release."""
     named = CORPORA.get(source)
     folder = _named_folder(source, named) if named else _own_folder(source)
     layout = _layout(folder, options)
@@ -142,12 +144,12 @@ def _read(name: str, folder: Path, layout: Layout, options: CorpusOptions) -> Co
 
 
 def corpus_folders(source: str) -> list[Path]:
-    """`corpus_folder` for each corpus of a mix."""
+    """Return the folder of each corpus of a mix."""
     return list(map(corpus_folder, _sources(source)))
 
 
 def corpus_folder(source: str) -> Path:
-    """Where a corpus of either task lies, given its name or its path."""
+    """Return where a corpus of either task lies, given its name or its path."""
     if named := CORPORA.get(source):
         return expanded(place(named.shipped)) if named.shipped else data_folder() / source
     return data_folder() / GAP if source.lower() == GAP else expanded(source)
@@ -200,7 +202,7 @@ def _layout(folder: Path, options: CorpusOptions) -> Layout:
 
 
 def _warn_of_unannotated(splits: Splits, folder: Path) -> None:
-    """OntoNotes 5.0 has many that the shared task left out. No file tells them from empty ones."""
+    """Warn of documents with no mention. OntoNotes 5.0 has many that the shared task left out."""
     for split, documents in splits.items():
         if bare := [document.key for document in documents if not document.chains]:
             logging.getLogger("corefgrid").warning(
@@ -211,7 +213,10 @@ def _warn_of_unannotated(splits: Splits, folder: Path) -> None:
 
 
 def _check_mentions(splits: Splits, folder: Path, options: CorpusOptions) -> None:
-    """A test split may have none, as a shared task's has."""
+    """Refuse a train or dev split with no mention.
+
+    A test split may have none, as a shared task's has.
+    """
     for split in ("train", "dev"):
         if split in splits and not any(document.chains for document in splits[split]):
             left = " once singletons are dropped" if options.singletons == "drop" else ""
@@ -230,7 +235,7 @@ def _fingerprint(splits: Splits) -> str:
 
 
 def _content(document: Document) -> str:
-    """What a model sees of a document, and what it is scored on."""
+    """Return a digest of what a model sees of a document, and what it is scored on."""
     parts: list[object] = [document.sentences, document.spans, document.speakers, document.genre]
     if any(mention.nodes for chain in document.chains for mention in chain):
         parts += [[list(map(extent, chain)) for chain in document.chains], document.empty_nodes]

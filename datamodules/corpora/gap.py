@@ -45,7 +45,7 @@ class GapOptions:
 
 
 def load_gap(source: str, options: GapOptions) -> Corpus[GapExample]:
-    """`gap`, a folder with a file a split, or one file, which is a test split."""
+    """Load `gap`, a folder with a file a split, or one file, which is a test split."""
     named = source.lower() == NAME
     path = data_folder() / NAME if named else expanded(source).absolute()
     if named:
@@ -84,7 +84,7 @@ def _split_files(folder: Path) -> dict[str, Path]:
 
 
 def _published_corrections(folder: Path) -> dict[str, Label]:
-    """Attree's (2019), read from the notes in that repository."""
+    """Read Attree's (2019) corrections from the notes in that repository."""
     files = {file: (f"data/gap_corrections/{file}", checksum) for file, checksum in _NOTES.items()}
     fetch(*_NOTES_SOURCE, files, folder)
     labels = {}

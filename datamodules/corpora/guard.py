@@ -10,7 +10,7 @@ from datamodules.formats.folders import holds_chains
 
 
 def refuse_to_join_input(source: Path, target: Path) -> None:
-    """For chains that are not gold: also where `source` is one file, or one split, of a corpus."""
+    """Refuse to write predictions into a corpus, also where `source` is one file or split of it."""
     refuse_to_write_into_corpus(source, target)
     source, target = (Path(os.path.realpath(p.parent), p.name) for p in (source, target))
     if not (source.is_dir() or (source.is_file() and holds_chains(source))):
@@ -23,7 +23,7 @@ def refuse_to_join_input(source: Path, target: Path) -> None:
 
 
 def _split_in(folder: Path, path: Path) -> str | None:
-    """By the name of the folder's own file or subfolder alone, so `out/test.conll` is in none."""
+    """Return the split that the folder's own entry names: `out/test.conll` is in none."""
     if not path.is_relative_to(folder) or path == folder:
         return None
     first, *rest = path.relative_to(folder).parts
@@ -31,7 +31,7 @@ def _split_in(folder: Path, path: Path) -> str | None:
 
 
 def _is_corpus(folder: Path) -> bool:
-    """It has chains to train on, and another split."""
+    """Whether a folder has chains to train on, and another split."""
     parts = {entry: _split_in(folder, entry) for entry in folder.glob("[!.]*")}
     splits = {
         split

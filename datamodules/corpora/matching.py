@@ -10,7 +10,10 @@ from datamodules.nodes import head_of
 
 
 def scored_by(corpus: Corpus[Document], match: Match, singletons: bool) -> Corpus[Document]:
-    """A key that states no heads, as GUM's own release, takes them from its trees."""
+    """Mark how a corpus is scored.
+
+    A key with no heads, as GUM's release, takes them from its trees.
+    """
 
     def marked(document: Document) -> Document:
         scoring = replace(document.scoring, match=match, counts_singletons=singletons)

@@ -17,7 +17,7 @@ from datamodules.overlap import check_apart
 
 
 def treebanks_in(collection: Collection) -> dict[str, Collection]:
-    """Each corpus's files, by a name such as `es_ancora`, if all are named as CorefUD's are."""
+    """Return each corpus's files by a name such as `es_ancora`, if all have CorefUD's names."""
     files = defaultdict(list)
     for file in collection.files:
         if not (treebank := TREEBANK_FILE.match(file.name)):
@@ -27,7 +27,10 @@ def treebanks_in(collection: Collection) -> dict[str, Collection]:
 
 
 def mixed(name: str, members: Sequence[Corpus[Document]]) -> Corpus[Document]:
-    """Each document says which corpus it is from, and whether that one annotates singletons."""
+    """Join corpora into one.
+
+    Each document records its own corpus, and that one's rule on singletons.
+    """
     if len(members) > MAX_MIXED:
         raise InputError(f"a mix holds at most {MAX_MIXED} corpora, not {len(members)}", name)
     names = tuple(re.sub(r"[^\w.-]", "_", member.name) for member in members)  # as MLflow allows

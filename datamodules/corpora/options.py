@@ -8,6 +8,8 @@ from datamodules.document import Match
 
 @dataclass(frozen=True, kw_only=True)
 class CorpusOptions:
+    """The options that say how a corpus is read, split and scored."""
+
     fold: int = field(default=0, metadata={"stand_in": False})
     """Which of LitBank's ten folds, from 0."""
     singletons: Literal["auto", "keep", "drop", "learn"] = "auto"

@@ -8,6 +8,8 @@ from datamodules.files.download import fetch
 
 @dataclass(frozen=True)
 class Pinned:
+    """The files of a GitHub repository at one commit, with their checksums."""
+
     repository: str
     commit: str
     checksums: str

@@ -45,16 +45,18 @@ class Division:
 
 @dataclass(frozen=True)
 class Layout:
+    """A corpus's files, and how they divide into splits."""
+
     collection: Collection
     divide: Callable[[Path, Found, CorpusOptions], Division]
     singletons: bool | None
     """Whether the corpus annotates them, or None where only its chains can tell."""
     complete: bool = True
-    """False where some file belongs to no split."""
+    """Whether every file belongs to a split."""
 
 
 def recognise(folder: Path) -> Layout | None:
-    """None for a folder whose documents come in no splits."""
+    """Return a folder's layout, or None if its documents come in no splits."""
     if (folder / "coref" / "tsv").is_dir():
         return Layout(Collection.at(folder / "coref" / "tsv"), _litbank, True)
     if (folder / "splits.md").is_file() and (folder / "dep").is_dir():
@@ -86,7 +88,7 @@ def from_lists(folder: Path, found: Found, options: CorpusOptions) -> Division:
 
 
 def _by_path(folder: Path, found: Found, options: CorpusOptions) -> Division:
-    """The user's own folders, and the CoNLL-2012 tree."""
+    """Divide files by their paths, as in a user's own folders and the CoNLL-2012 tree."""
     named = {file: split_of(file.relative_to(folder)) for file in found}
     if strays := [file for file, split in named.items() if split is None]:
         log.warning(

@@ -26,7 +26,7 @@ _SUFFIX = re.compile(
 
 
 def split_of(relative: Path) -> str | None:
-    """The split that a path names, by a folder such as `dev/` or by a word of the file's name."""
+    """Return the split that a path names, by a folder such as `dev/` or a word of its name."""
     for folder in relative.parts[:-1]:
         if folder.lower() in SPLIT_WORDS:
             return SPLIT_WORDS[folder.lower()]
@@ -36,7 +36,7 @@ def split_of(relative: Path) -> str | None:
 
 
 def read_lists(folder: Path) -> dict[str, list[str]]:
-    """The names in a folder's `train`, `dev` and `test` files, whatever their suffixes."""
+    """Read the names in a folder's `train`, `dev` and `test` files, whatever their suffixes."""
     if not folder.is_dir():
         raise InputError("no such folder of split lists", folder)
     files: dict[str, Path] = {}
@@ -58,7 +58,7 @@ def by_lists(
     where: Path,
     strict: bool = True,
 ) -> Splits:
-    """A list may give a document's name, its `doc_key`, or its file's name or path.
+    """Divide documents by lists, which may give a name, a `doc_key`, or a file's name or path.
 
     Unless `strict`, it may also name documents that are not there.
     """
@@ -93,13 +93,16 @@ def by_lists(
 
 
 def _spellings(name: str) -> list[str]:
-    """As given, then as a path with ever fewer folders and no suffix."""
+    """Yield a name as given, then as a path with ever fewer folders and no suffix."""
     parts = _SUFFIX.sub("", name.lower()).replace("\\", "/").split("/")[-20:]
     return [name.lower(), *("/".join(parts[start:]) for start in range(len(parts)))]
 
 
 def by_seed(documents: Sequence[Document], sizes: Mapping[str, int], seed: int) -> Splits:
-    """Splits in the proportions of `sizes`. A digest orders the names, the same on any machine."""
+    """Draw splits in the proportions of `sizes`.
+
+    A digest orders the names, the same on any machine.
+    """
     drawn = sorted(documents, key=lambda d: hashlib.sha256(f"{seed}/{d.key!a}".encode()).digest())
     splits = {}
     for split in (split for split in sizes if split != "train"):
@@ -112,7 +115,7 @@ def by_seed(documents: Sequence[Document], sizes: Mapping[str, int], seed: int) 
 
 
 def as_lists(splits: Splits) -> dict[str, str]:
-    """Files that `read_lists` reads back as these splits."""
+    """Return files that `read_lists` reads back as these splits."""
     uses = Counter(document.name for documents in splits.values() for document in documents)
     return {
         f"{split}.txt": "".join(f"{d.name if uses[d.name] == 1 else d.key}\n" for d in documents)

@@ -19,7 +19,7 @@ _KEY = re.compile(
 
 
 class Halves(NamedTuple):
-    """Places among the documents. Twins stand at the same index."""
+    """The places of the pro- and anti-stereotyped documents. Twins stand at the same index."""
 
     pro: list[int]
     anti: list[int]
@@ -31,7 +31,7 @@ def _parts(key: Document) -> re.Match[str] | None:
 
 
 def find_halves(keys: Sequence[Document]) -> dict[str, Halves]:
-    """For `type1` and `type2`, where whole. Nothing unless every document is WinoBias's."""
+    """Return each whole type's halves, or nothing unless every document is WinoBias's."""
     found: dict[str, tuple[dict[str, int], dict[str, int]]] = defaultdict(lambda: ({}, {}))
     for at, key in enumerate(keys):
         if not (match := _parts(key)):

@@ -26,7 +26,7 @@ class ArrayCache:
         self.folder = cache_folder() / kind / digest(*settings)
 
     def has(self, key: str, part: str) -> bool:
-        """False also for a file that was cut short, as by a copy, so that it is made again."""
+        """Whether an array is stored whole. One that was cut short, as by a copy, is made again."""
         try:
             self.read(key, part)
         except (FileNotFoundError, ValueError):
@@ -34,7 +34,7 @@ class ArrayCache:
         return True
 
     def read(self, key: str, part: str) -> np.ndarray:
-        """Memory-mapped: only what the caller touches is read, and processes share the pages."""
+        """Map an array into memory: only what is touched is read, and processes share it."""
         return np.lib.format.open_memmap(self._path(key, part), mode="r")
 
     def write(self, key: str, part: str, array: np.ndarray) -> None:

@@ -13,7 +13,7 @@ _WITHOUT_CODE = re.compile(
 
 
 def no_room(error: BaseException) -> OSError | None:
-    """The system's own error, with its path if one is known, where `error` comes of a full disk."""
+    """Return the system's own error, with any known path, if `error` comes of a full disk."""
     causes: list[BaseException] = []
     link: BaseException | None = error
     while link is not None and link not in causes:

@@ -10,7 +10,7 @@ from datamodules.errors import InputError
 
 
 def sole_writer(lock: Path, refusal: InputError) -> AbstractContextManager[Any]:
-    """Held from this call to the end of the block, or until the process dies."""
+    """Take a lock or raise `refusal`. It is held until the block ends or the process dies."""
     try:
         return FileLock(lock).acquire(blocking=False)
     except Timeout:

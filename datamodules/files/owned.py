@@ -31,7 +31,7 @@ from datamodules.files.storage import cache_folder, draft_beside, staged
 
 RECORD = ".corefgrid.json"
 _LARGE = 2**24
-"""From this many bytes, a file with its recorded size and time is not read again."""
+"""The size in bytes from which a file with its recorded size and time is not read again."""
 
 Keep = bool | Collection[str]
 """Which of the user's files to leave, rather than refuse: all, none, or those of these names."""
@@ -63,7 +63,10 @@ def is_intact(folder: Path) -> bool:
 
 
 def check_unless_old(path: Path) -> None:
-    """`check` a lone file, but leave one with no record to `put`: it may equal the new output."""
+    """Refuse a lone file that was changed.
+
+    One with no record is left to `put`, as it may be equal.
+    """
     if was_written(path, lone=True):
         check(path, lone=True)
 
@@ -232,7 +235,7 @@ def _entries(folder: Path) -> dict[str, list[dict[str, Any]]]:
 
 
 class _LoneRecord:
-    """Empty files in the cache: one for a path, and one for each version, wherever it moves."""
+    """A lone file's record: empty files in the cache, one for its path and one for each version."""
 
     def __init__(self, file: Path) -> None:
         self.file = file

@@ -15,7 +15,7 @@ Label = TypeVar("Label")
 
 @cache
 def template(package: str, name: str) -> Template:
-    """A package's template, which can import `page_head.html` and `page_mentions.html`."""
+    """Return a package's template, which can import `page_head.html` and `page_mentions.html`."""
     loader = ChoiceLoader([PackageLoader(package, "."), PackageLoader("datamodules.files", ".")])
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     templates.filters["sha256"] = _sha256
@@ -23,7 +23,7 @@ def template(package: str, name: str) -> Template:
 
 
 def nested(text: str, spans: Iterable[tuple[int, int, Label]]) -> Iterator[str | Label | None]:
-    """Pieces of text, with a span's label where it opens and None where the innermost one ends.
+    """Yield pieces of text, a span's label where it opens, and None where the innermost ends.
 
     Elements can only nest, so a span that crosses another's end is closed and reopened.
     """

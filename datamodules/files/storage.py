@@ -11,22 +11,22 @@ from datamodules.errors import InputError
 from datamodules.files.full_disk import no_room
 
 COPIES: dict[str, str] = {}
-"""On a cluster's worker: where its copy of each of the launching node's paths lies."""
+"""Where a cluster's worker has its copy of each of the launching node's paths."""
 
 
 def cache_folder() -> Path:
-    """Holds what can be computed or downloaded again."""
+    """Return the folder of what can be computed or downloaded again."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "corefgrid"
     return Path(os.environ.get("COREFGRID_CACHE") or default).expanduser().absolute()
 
 
 def data_folder() -> Path:
-    """Holds one folder a named corpus."""
+    """Return the folder that holds each named corpus's folder."""
     return Path(os.environ.get("COREFGRID_DATA") or cache_folder() / "data").expanduser().absolute()
 
 
 def expanded(path: Path | str) -> Path:
-    """With the `~` that a shell leaves in quotes and after `=`. A name such as `~$a` stays."""
+    """Expand the `~` that a shell leaves in quotes and after `=`. A name such as `~$a` stays."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib's raises for such a name
 
 
@@ -72,13 +72,13 @@ def draft_beside(target: Path) -> Iterator[Path]:
 
 
 def refuse_to_replace_input(source: Path, target: Path) -> None:
-    """No format keeps all of another's columns, and predictions would replace gold labels."""
+    """Refuse an output that is an input: no format keeps all of another's columns or labels."""
     if expanded(target).exists() and _lies_in(source, target):
         raise InputError("this is also the input, or part of it: name another output", target)
 
 
 def refuse_to_write_into_corpus(folder: Path, target: Path) -> None:
-    """Nor may a file or folder be added: the next command would read its chains as gold."""
+    """Refuse any output inside a corpus's folder: the next command would read it as gold."""
     refuse_to_replace_input(folder, target)
     if expanded(folder).is_dir() and _lies_in(folder, target):
         cause = f"it would be read as part of {folder}: name an output outside that folder"
@@ -95,7 +95,7 @@ def _lies_in(source: Path, target: Path) -> bool:
 
 
 def _with_links(source: Path) -> Iterator[Path]:
-    """`source`, and each link that a reader of it follows."""
+    """Yield `source`, and each link that a reader of it follows."""
     yield source
     seen = set()
     for parent, folders, files in os.walk(source, followlinks=True):

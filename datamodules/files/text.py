@@ -22,7 +22,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_text(path: Path, *, keep_newlines: bool = False) -> str:
-    """A file's text, with no byte-order mark and, unless they are kept, every newline as LF."""
+    """Return a file's text with no byte-order mark, and with LF for newlines unless kept."""
     data = _read_bytes(path, MAX_FILE_BYTES)
     encoding = json.detect_encoding(data)
     try:
@@ -38,14 +38,14 @@ def read_text(path: Path, *, keep_newlines: bool = False) -> str:
 
 
 def read_lines(path: Path) -> list[str]:
-    """A file's lines, without their ends."""
+    """Return a file's lines, without their ends."""
     text = read_text(path)
     # Not `splitlines`, which also breaks at characters that a word may hold, such as U+2028.
     return text.removesuffix("\n").split("\n") if text else []
 
 
 def read_rows(path: Path) -> list[str]:
-    """The lines of a format, of which none may begin with a byte-order mark, as prose might."""
+    """Return a format's lines. Unlike prose, none may begin with a byte-order mark."""
     lines = read_lines(path)
     for number, line in enumerate(lines, start=1):
         if line[:1] == "\ufeff":
@@ -54,7 +54,7 @@ def read_rows(path: Path) -> list[str]:
 
 
 def stream_lines(path: Path) -> Iterator[str]:
-    """A UTF-8 file's lines, one in memory at a time."""
+    """Yield a UTF-8 file's lines, one in memory at a time."""
     # Bad bytes become surrogates, so that the error can name their line.
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         lines = iter(partial(file.readline, MAX_LINE_CHARACTERS + 1), "")
@@ -67,13 +67,13 @@ def stream_lines(path: Path) -> Iterator[str]:
 
 
 def read_opening(path: Path) -> str:
-    """Enough of a file to tell its format by, whatever its size and even if it is not text."""
+    """Return enough of a file to tell its format by, even if it is huge or not text."""
     data = _read_bytes(path, OPENING_BYTES, whole=False)
     return _plain_newlines(data.decode(json.detect_encoding(data), "replace").lstrip("\ufeff"))
 
 
 def encodable(text: str) -> str:
-    """With U+FFFD for half of a surrogate pair, which JSON can spell and tokenizers refuse."""
+    """Put U+FFFD for each lone surrogate, which JSON can spell and tokenizers refuse."""
     return _SURROGATE.sub("\ufffd", text)
 
 

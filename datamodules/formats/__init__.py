@@ -32,7 +32,7 @@ def read_documents(
     skip_bad: bool = False,
     by_position: bool = False,
 ) -> list[Document]:
-    """The documents of a file or a folder, in any format.
+    """Read the documents of a file or a folder, in any format.
 
     With a `role`, each must state its chains, and a response's predictions come before its gold.
     `by_position` reads only the last column of CoNLL-2012, and leaves its words empty.
@@ -44,7 +44,7 @@ def read_documents(
 
 
 def output_format(path: Path, *also: str) -> Format:
-    """The format that `write_documents` would use. Call it first, to fail before long work.
+    """Return the format that `write_documents` would use. Call it first, to fail before long work.
 
     `also` are the suffixes that the caller writes by itself, for the message.
     """

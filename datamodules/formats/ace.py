@@ -48,7 +48,7 @@ def _locate(mention: Element, part: str, text: str, path: Path) -> tuple[int, in
 
 
 def _strip_tags(source: str) -> tuple[str, list[int], list[tuple[int, str]]]:
-    """The text, the offsets at which its tags stood, and those at which its speaker changes."""
+    """Return the text, the offsets of its tags, and those at which its speaker changes."""
     pieces: list[str] = []
     breaks: list[int] = []
     turns: list[tuple[int, str]] = []

@@ -22,12 +22,15 @@ _GENRE = re.compile(rf"({'|'.join(ONTONOTES_GENRES)})/|(?:GUM|GENTLE)_([a-z]+)_"
 
 @dataclass
 class Losses:
-    """Whatever could not be kept as it was, gathered so that a corpus warns once for each cause."""
+    """A tally of what could not be kept as it was, so that a corpus warns once for each cause."""
 
     places: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, cause: str, place: Path | str, line: int | None = None) -> None:
-        """`cause` reads on from a count, as in "mention(s) cover no word and were dropped"."""
+        """Count one loss.
+
+        `cause` follows the count, as in "mention(s) cover no word and were dropped".
+        """
         self.places[cause].append(f"{place}:{line}" if line else str(place))
 
     def report(self) -> None:
@@ -54,21 +57,23 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
+    """A file format: how to recognise, read and write it."""
+
     title: str
     suffixes: tuple[str, ...]
     """How a lower-case file name ends. The first is the one to suggest."""
     opening: re.Pattern[str]
-    """Found near the start of a file in this format, and of no other."""
+    """A pattern found near the start of a file in this format, and of no other."""
     read: Callable[[Path, Reading], Iterator[Document]]
     write: Callable[[Iterable[Document], Losses], Iterator[str]] | None = None
-    """Yields the lines of a file."""
+    """A function that yields the lines of a file."""
     has_heads: bool = False
     has_nodes: bool = False
     """Whether it can hold zeros and discontinuous mentions."""
 
 
 def as_spans(document: Document, losses: Losses) -> Document:
-    """`on_words`, with a count of what that changes."""
+    """Return the document with every mention as a span of words, and count what that changes."""
     for mention in (m for chain in document.chains for m in chain if m.nodes):
         change = "now run from first word to last" if mention.has_words else "were left out"
         kind = "mention(s) with a gap or an empty end" if mention.has_words else "zero mention(s)"
@@ -82,12 +87,12 @@ def genre_of(name: str) -> str | None:
 
 
 def made_name(path: Path, earlier: int) -> str:
-    """A name for a document that has none, and that follows `earlier` others in its file."""
+    """Return a name for a document that has none, and that follows `earlier` others in its file."""
     return f"{path.stem}-{earlier + 1}" if earlier else path.stem
 
 
 def source_beside(path: Path, stem: str, suffix: str) -> Path:
-    """The text that a file of annotations points into."""
+    """Return the text that a file of annotations points into."""
     for source in (path.with_name(stem + suffix), path.with_name(stem + suffix.upper())):
         if source.is_file():
             return source

@@ -45,7 +45,7 @@ class OpenBrackets(Generic[Opened]):
 def bracket_cells(
     document: Document, ids: Iterable[str], fields: Callable[[Mention], str], losses: Losses
 ) -> dict[int, list[str]]:
-    """Each word's brackets: closers from the innermost, then openers from the outermost.
+    """Return each word's brackets: closers from the innermost, then openers from the outermost.
 
     `ids` names the chains, and `fields` gives what follows the id in a mention's opening bracket.
     """
@@ -78,7 +78,7 @@ def _check_depth(mentions: Sequence[Mention], document: Document) -> None:
 
 
 def _nested(chain: Chain, document: Document, losses: Losses) -> list[Mention]:
-    """Brackets of one id can only nest, so a crossing mention would be read back as another."""
+    """Return a chain without mentions that cross another, since one id's brackets can only nest."""
     kept: list[Mention] = []
     ends: list[int] = []
     for mention in sorted(chain, key=lambda mention: (mention.start, -mention.end)):

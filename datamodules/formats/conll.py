@@ -72,7 +72,7 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
 
 
 def _check_other_columns(lines: list[str], path: Path, reading: Reading) -> None:
-    """For a file whose last column is blank, as it is if one was added after the chains."""
+    """Look for chains in other columns of a file whose last is blank, as if one was added later."""
     for number, line in enumerate(lines, start=1):
         cells = [] if line.lstrip().startswith("#") else split_row(line)
         first = NAMED_ENTITY if len(cells) > NAMED_ENTITY + 1 else TAG  # a speaker may be anything
@@ -110,7 +110,7 @@ def _name_and_part(header: str) -> tuple[str, int]:
 
 
 def _last_column(body: list[str], first: int, path: Path) -> Table:
-    """Rows with empty words, whatever their other columns hold."""
+    """Read only the last column of each row, and leave the words empty."""
     lines, chains = [], []
     for number, line in enumerate(body, first):
         if not (cells := line.split()):
@@ -177,7 +177,7 @@ def _chains(table: Table, reading: Reading) -> tuple[Chain, ...]:
 
 @lru_cache(maxsize=4096)
 def _brackets(cell: str) -> list[tuple[str, str | None, bool, bool]] | None:
-    """Each bracket's chain, its entity type, whether it opens and whether it closes."""
+    """Return each bracket's chain, its entity type, whether it opens and whether it closes."""
     brackets, position = [], 0
     while position < len(cell):
         bracket = _BRACKET.match(cell, position)
@@ -229,7 +229,7 @@ def write(documents: Iterable[Document], losses: Losses) -> Iterator[str]:
 
 
 def _word_cells(document: Document) -> Iterator[str]:
-    """A word that the reader would take for notation has its first letter escaped."""
+    """Yield the words, with the first letter escaped where the reader would see notation."""
     notation = {"[WORD]", *(TREEBANK if document.tags else ())}
     return (escape(word, "^." if word in notation else r"\s") for word in document.words)
 
@@ -239,7 +239,10 @@ def _optional(value: str) -> str:
 
 
 def _speaker(name: str) -> str:
-    """One that starts as a named entity does would pass for that column."""
+    """Escape a speaker's name.
+
+    One that starts as a named entity does would pass for that column.
+    """
     return escape(name, r"\s|^.") if name.startswith(("(", "*")) else _optional(name)
 
 

@@ -17,18 +17,20 @@ _ENTITY_CELL = re.compile(r"\(.*[*)]|\*\)*")
 
 @dataclass
 class Table:
+    """One document's rows, as columns."""
+
     path: Path
     lines: list[int]
     """Each row's line in the file."""
     columns: Sequence[Sequence[str]]
-    """Those that every row has, then the last one, coreference, however wide each row is."""
+    """The columns that every row has, then the last one, coreference, however wide each row is."""
     sentence_starts: list[int]
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(cause, self.path, self.lines[row])
 
     def optional(self, index: int, blank: frozenset[str] = BLANK) -> tuple[str, ...] | None:
-        """A column with `-` for its blanks, or None if it is absent or all blank."""
+        """Return a column with `-` for its blanks, or None if it is absent or all blank."""
         if index >= len(self.columns) - 1 or blank.issuperset(self.columns[index]):
             return None
         return tuple("-" if value in BLANK else unescape(value) for value in self.columns[index])
@@ -41,7 +43,7 @@ class Table:
 
 
 def read_table(body: list[str], first: int, path: Path, name: str) -> Table:
-    """`body` is what lies between a document's two markers, from line `first` of its file."""
+    """Read what lies between a document's two markers, which starts at line `first` of its file."""
     rows: list[list[str]] = []
     body = _with_one_cell_for(name, body)
     number_first = _number_comes_first(body)
@@ -67,7 +69,7 @@ def _filled(body: list[str]) -> Iterator[str]:
 
 
 def _with_one_cell_for(name: str, body: list[str]) -> list[str]:
-    """Where spaces also part the cells, only the header tells where a name with spaces ends."""
+    """Join a document's name that has spaces into one cell. Only the header tells where it ends."""
     if len(name.split()) < 2:
         return body
     spaced, joined = r"\s+".join(map(re.escape, name.split())), "_".join(name.split())
@@ -78,7 +80,10 @@ def _with_one_cell_for(name: str, body: list[str]) -> list[str]:
 
 
 def _number_comes_first(body: list[str]) -> bool:
-    """As in OntoGUM and SemEval-2010. A name may be a number too, but it does not count up."""
+    """Whether rows start with the word's number, as in OntoGUM and SemEval-2010.
+
+    A name may be a number too, but it does not count up.
+    """
     opening = split_row(next(_filled(body), ""))
     if not (opening and opening[0].isdecimal()):
         return False
@@ -90,7 +95,7 @@ def _number_comes_first(body: list[str]) -> bool:
 
 
 def _steps(cells: Sequence[str]) -> int:
-    """How often a cell is one more than the cell above it."""
+    """Count how often a cell is one more than the cell above it."""
     numbers = (int(cell) if cell.isdecimal() and len(cell) < 10 else -2 for cell in cells)
     return sum(after == before + 1 for before, after in pairwise(numbers))
 
@@ -103,7 +108,7 @@ def _words_are_numbering(table: Table) -> bool:
 
 
 def _regular_columns(body: list[str]) -> list[Sequence[str]]:
-    """The common case in one split, at a third of the cost: tabs alone, and rows of one width."""
+    """Split rows of one width, with tabs alone, at a third of the usual cost."""
     filled = list(filter(None, body))
     widths = set(map(str.count, filled, repeat("\t")))
     text = "\t".join(filled)
@@ -135,7 +140,10 @@ def _rows(
 
 
 def split_row(line: str) -> list[str]:
-    """Between single tabs a cell may hold spaces. Otherwise any blanks part the cells."""
+    """Return a row's cells.
+
+    Between single tabs a cell may hold spaces; otherwise any blanks part them.
+    """
     if "\t" in line:
         cells = [cell.strip(" ") for cell in line.strip("\t ").split("\t")]
         numbered = cells[0].isdecimal() or (len(cells) > 3 and all(map(str.isdecimal, cells[1:3])))
@@ -145,7 +153,10 @@ def split_row(line: str) -> list[str]:
 
 
 def _sentence_starts(table: Table, body: list[str], first: int) -> list[int]:
-    """Word numbers that restart settle it, so a stray or a missing blank line does no harm."""
+    """Find where sentences start.
+
+    Word numbers decide, so a stray or missing blank line does no harm.
+    """
     stated = table.columns[NUMBER]
     values = {text: int(text) for text in set(stated) if text.isdecimal() and len(text) < 10}
     try:
@@ -161,7 +172,7 @@ def _sentence_starts(table: Table, body: list[str], first: int) -> list[int]:
 
 
 def _check_widths(sentence: list[list[str]], lines: list[int], path: Path, added: int) -> None:
-    """A row that is cut short would pass another column off as its coreference."""
+    """Refuse a row that is cut short, which would pass another column off as its coreference."""
     widest, other = max(zip(map(len, sentence), lines, strict=True))
     for row, line in zip(sentence, lines, strict=True):
         # LitBank leaves its last column empty, and then the `_` before it ends the row.

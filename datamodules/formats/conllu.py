@@ -163,7 +163,7 @@ class _Draft:
         self.empty_nodes.append(EmptyNode(node, enhanced_parents(cells[DEPS], first_word)))
 
     def _from_stanza(self, value: str, line: int) -> str:
-        """Stanza's `start-id0,unit-repr-id1`, as brackets."""
+        """Turn Stanza's `start-id0,unit-repr-id1` into brackets."""
         marks = [mark for text in value.split(",") if (mark := _STANZA.fullmatch(text))]
         if len(marks) <= value.count(","):
             raise InputError(f"cannot read the coref_chains {quoted(value)}", self.path, line)

@@ -43,7 +43,7 @@ def write(documents: Iterable[Document], losses: Losses) -> Iterator[str]:
 
 
 def _set_header(sentences: list[Sentence], document: Document, named: bool) -> None:
-    """One `global.Entity`, after `# newdoc`. That changes only where it lacks the name."""
+    """Put one `global.Entity` after `# newdoc`, and change that only where it lacks the name."""
     comments = sentences[0].comments
     given = [at for at, line in enumerate(comments) if NEWDOC.fullmatch(comment_of(line)[0])]
     if given:
@@ -108,7 +108,7 @@ def _new_lines(
 
 
 def _entities(document: Document, ids: Iterator[str], losses: Losses) -> dict[int, str]:
-    """The `Entity` of each node that has one, by its place among the words and empty nodes."""
+    """Return each node's `Entity`, by the node's place among the words and empty nodes."""
     nodes, labelled = Nodes(document.empty_nodes), defaultdict(list)
     for chain, label in zip(document.chains, ids, strict=False):
         for mention in chain:
@@ -124,7 +124,10 @@ def _entities(document: Document, ids: Iterator[str], losses: Losses) -> dict[in
 
 
 def _pieces(mention: Mention, nodes: Nodes) -> Iterator[tuple[str, Mention]]:
-    """Each unbroken run of places, after its `[1/2]`. Its `head` is the field, counted from 1."""
+    """Yield each unbroken run of places, after its `[1/2]`.
+
+    Its `head` is the field, counted from 1.
+    """
     own, head = nodes.of(mention), head_of(mention)
     number = own.index(head) + 1 if head in own else None
     places = enumerate(map(nodes.place, own))

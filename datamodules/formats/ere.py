@@ -58,7 +58,7 @@ def read(path: Path, reading: Reading) -> Iterator[Document]:
 
 
 def _sources(path: Path, stems: Sequence[str], reading: Reading) -> list[Path]:
-    """Beside the annotations, in a `source` folder above them, or in the folder being read."""
+    """Find source texts: beside the annotations, in a `source` above, or in the folder read."""
     names = [stem + suffix for stem in stems if stem for suffix in SOURCE_SUFFIXES]
     names = [name for name in names if Path(name).name == name and len(name.encode()) < 256]
     parents = path.absolute().parents
@@ -72,7 +72,7 @@ def _sources(path: Path, stems: Sequence[str], reading: Reading) -> list[Path]:
 
 
 def _readings(source: Path) -> list[str]:
-    """Releases differ in whether offsets count carriage returns and the XML declaration."""
+    """Yield each way to count offsets: with or without carriage returns and the XML declaration."""
     texts = [read_text(source), read_text(source, keep_newlines=True)]
     return list(dict.fromkeys(texts + [markup.DECLARATION.sub("", t).lstrip() for t in texts]))
 
@@ -102,7 +102,7 @@ def _fit(root: Element, path: Path, fit: _Fit, reading: Reading) -> _Fit:
 def _hide_markup(
     source: str, extents: Sequence[Extent], excerpt: bool, path: Path, reading: Reading
 ) -> tuple[str, list[int], list[tuple[int, str]]]:
-    """The source with blanks for what is not its text, so that every offset stays as it is.
+    """Return the source with blanks for what is not its text, so that every offset stays as it is.
 
     Also where sentences must end, and where the author changes.
     """

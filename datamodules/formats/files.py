@@ -39,12 +39,12 @@ class Collection:
         return cls(root, folders.one_copy(annotated, root), others)
 
     def only(self, suffix: str) -> "Collection":
-        """The rest join the others, which are passed over."""
+        """Keep the files with that suffix. The rest join the others, which are passed over."""
         kept = [file for file in self.files if file.name.lower().endswith(suffix)]
         return Collection(self.root, kept, [*self.others, *sorted(set(self.files) - set(kept))])
 
     def reading(self, role: Role | None = None, mention_spans: MentionSpans = "extents") -> Reading:
-        """It warns of the files that will be passed over."""
+        """Start a reading, and warn of the files that will be passed over."""
         self._account_for_others()
         neighbours = defaultdict(list)
         for file in self.others:
@@ -122,7 +122,7 @@ def one_error(faults: list[InputError], root: Path) -> InputError:
 
 
 def _all_faults(faults: list[InputError]) -> str:
-    """One line a file, but one line for a cause that a whole release shares."""
+    """Describe the faults: one line a file, or one for a cause that many files share."""
     by_cause = defaultdict(list)
     for fault in faults:
         by_cause[fault.cause].append(fault)
@@ -142,7 +142,7 @@ class Keys:
         self.files, self._numbers = dict(given or {}), count(2)
 
     def reserve(self, document: Document, file: Path) -> None:
-        """Call it for every document, before `unique` for any."""
+        """Reserve a document's name. Call it for every document, before `unique` for any."""
         if not document.named:
             return
         if (earlier := self.files.get(document.key)) is not None:

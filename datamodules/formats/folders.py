@@ -16,9 +16,9 @@ from datamodules.formats.table import by_content, by_suffix
 
 log = logging.getLogger("corefgrid")
 COMPANIONS = (".txt", ".sgm", ".xml", ".md", ".dtd", ".html", ".pdf", ".ids", ".tab", ".score")
-"""Suffixes of source texts and papers, which need no word when they are passed over."""
+"""The suffixes of source texts and papers, which are passed over without a warning."""
 MARKDOWN = ".md"
-"""Always prose, though it may quote a format, and its headings look like a format's comments."""
+"""A suffix that always means prose, though it may quote a format or have headings like comments."""
 ENGLISH = {"english", "eng"}
 OTHER_LANGUAGES = {"arabic", "chinese", "cmn", "spa"}
 ACE_PASSES = ("timex2norm", "adj", "fp2", "fp1")
@@ -30,7 +30,10 @@ _SHARED_TASK = re.compile(r"(.*)\.(v[0-9]+)_(gold|auto)_(conll|skel)")
 
 
 def all_files(folder: Path) -> list[Path]:
-    """In order of name, without hidden ones. A linked folder is entered once."""
+    """List a folder's files in order of name, without hidden ones.
+
+    A linked folder is entered once.
+    """
 
     def refuse(error: OSError) -> None:
         raise InputError(f"cannot read it: {error.strerror}", error.filename)
@@ -61,7 +64,7 @@ def holds_chains(file: Path) -> bool:
 
 
 def one_copy(files: list[Path], folder: Path) -> list[Path]:
-    """Those of `files` that are the copy to read."""
+    """Keep one copy of each file, where a release holds several."""
 
     def folders(file: Path) -> set[str]:
         return {part.lower() for part in file.relative_to(folder).parts[:-1]}
@@ -80,7 +83,7 @@ def one_copy(files: list[Path], folder: Path) -> list[Path]:
 
 
 def _one_ace_pass(files: list[Path]) -> list[Path]:
-    """The most finished pass serves for all, as an earlier one may hold documents that it lacks."""
+    """Keep ACE's most finished pass, as an earlier one may hold documents that it lacks."""
     passes = {
         file: file.parent.name.lower()
         for file in files
@@ -102,7 +105,7 @@ def _ranked(file: Path, folders: tuple[str, ...], suffix: str | tuple[str, ...])
 
 
 def _shared_task_copy(file: Path) -> Copy:
-    """Words before skeletons, gold syntax before predicted, and the shared task's version, 4."""
+    """Rank a copy: words before skeletons, gold syntax before predicted, version 4 first."""
     if not (match := _SHARED_TASK.fullmatch(file.name.lower())):
         return file, ()
     name, version, syntax, content = match.groups()

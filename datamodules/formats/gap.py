@@ -29,7 +29,7 @@ log = logging.getLogger("corefgrid")
 
 
 def gap_file_kind(path: Path) -> str | None:
-    """Which of GAP's files this is, if any."""
+    """Return which of GAP's files this is, if any."""
     if not path.is_file():
         return None
     opening = read_opening(path)
@@ -44,7 +44,10 @@ def gap_file_kind(path: Path) -> str | None:
 
 
 def read_examples(path: Path, *, labelled: bool = True) -> list[GapExample]:
-    """Every offset is checked against its text. Labels are read only if they are asked for."""
+    """Read GAP's examples, and check each offset against its text.
+
+    Labels are read only if asked for.
+    """
     text = read_text(path)
     header = table.find_header(text, _COLUMNS[:3]) or table.find_header(text, _OFFSET_COLUMNS)
     if header is None:
@@ -76,7 +79,7 @@ def read_examples(path: Path, *, labelled: bool = True) -> list[GapExample]:
 
 
 def read_answers(path: Path) -> dict[str, GapAnswer]:
-    """Answers by ID, from any of the three files."""
+    """Read answers by ID, from any of the three files."""
     kind = gap_file_kind(path)
     if kind == EXAMPLES:
         labels = ((example.id, example.label) for example in read_examples(path))
@@ -103,7 +106,7 @@ def check_answer_suffix(path: Path) -> None:
 
 
 def write_answers(examples: Sequence[GapExample], answers: Sequence[GapAnswer], path: Path) -> None:
-    """The official TSV or the Kaggle CSV, by suffix. A bare decision has probability one."""
+    """Write the official TSV or the Kaggle CSV, by suffix. A bare decision has probability one."""
     check_answer_suffix(path)
     kaggle = path.suffix.lower() == ".csv"
     with staged(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
@@ -190,7 +193,7 @@ def _number(cell: str) -> float:
 
 
 def _first_by_id(found: Iterable[tuple[int, str, Value]], path: Path) -> dict[str, Value]:
-    """The official scorer's rule for a repeated ID."""
+    """Keep the first row of a repeated ID, as the official scorer does."""
     values: dict[str, Value] = {}
     repeats = []
     for line, cell, value in found:

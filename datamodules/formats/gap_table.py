@@ -29,12 +29,12 @@ class Header:
 
 
 def column_name(cell: str) -> str:
-    """`Pronoun-offset`, `pronoun_offset` and `Pronoun Offset` are one name."""
+    """Normalise a name: `Pronoun-offset`, `pronoun_offset` and `Pronoun Offset` are one."""
     return re.sub(r"[\s_-]+", "-", cell.strip().strip("\"'").strip().lower())
 
 
 def find_header(text: str, names: Sequence[str]) -> Header | None:
-    """The first line with all those columns. A title may stand above it."""
+    """Return the first line with all those columns. A title may stand above it."""
     if re.match(r'\s*(\[\s*)?\{\s*"', text):  # JSON, whose words could pass for a header
         return None
     for number, line in enumerate(islice(io.StringIO(text), TITLE_LINES), 1):
@@ -46,7 +46,7 @@ def find_header(text: str, names: Sequence[str]) -> Header | None:
 
 
 def rows(text: str, path: Path, delimiter: str, *, skip: int = 0, quoted: bool) -> Iterator[Row]:
-    """The rows that hold anything, after the first `skip` lines."""
+    """Yield the rows that hold anything, after the first `skip` lines."""
     reader = csv.reader(
         islice(io.StringIO(text), skip, None),
         delimiter=delimiter,
@@ -68,7 +68,7 @@ def rows(text: str, path: Path, delimiter: str, *, skip: int = 0, quoted: bool) 
 def records(
     text: str, path: Path, header: Header, *, quoted: bool = True
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row under the header, by column name. Cells that a short row lacks are empty."""
+    """Yield each row under the header, by column name. Cells that a short row lacks are empty."""
     names = header.names
     for name in filter(None, names):
         if names.count(name) > 1:

@@ -22,7 +22,10 @@ _TABLES = (".parquet", ".csv", ".tsv", ".arrow", ".feather", ".xlsx", ".xls")
 
 
 class Inputs:
-    """Making it reads all the files once, so that any fault shows before the long work."""
+    """The passages of a file or folder.
+
+    It reads all once, so that any fault shows before long work.
+    """
 
     def __init__(self, root: Path, language: str | None = None) -> None:
         self.root = root
@@ -67,7 +70,10 @@ class Inputs:
 
 
 def _survey(root: Path) -> tuple[list[Path], bool, Reading]:
-    """The files to read, and whether they are raw text. A corpus's own text files are not."""
+    """Return the files to read, and whether they are raw text.
+
+    A corpus's own text files are not.
+    """
     if not root.is_dir():
         if root.suffix.lower() != MARKDOWN and (by_content(root) or by_suffix(root)):
             return [root], False, Reading()
@@ -96,7 +102,7 @@ def _survey(root: Path) -> tuple[list[Path], bool, Reading]:
 
 
 def _with_advice(error: InputError, file: Path) -> InputError:
-    """Prose may have a line, such as `# newdoc`, that makes it look like a corpus."""
+    """Add advice for prose with a line, such as `# newdoc`, that makes it look like a corpus."""
     if not _is_text(file):
         return error
     advice = f"it looks like a corpus, so if it is plain text, name it {MARKDOWN}"

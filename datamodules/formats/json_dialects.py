@@ -12,7 +12,7 @@ from datamodules.formats.records import Record
 
 
 def standard(record: Record) -> Iterator[Record]:
-    """One record a document, without the fields that it was translated from."""
+    """Yield one record a document, without the fields that it was translated from."""
     sentences = record.fields.get("sentences")
     if "cased_words" in record:
         yield _wl_coref(record)
@@ -30,7 +30,7 @@ def standard(record: Record) -> Iterator[Record]:
 
 
 def _preco(record: Record) -> Record:
-    """A mention is [sentence, start, end], the end left out."""
+    """Translate PreCo's record. A mention is [sentence, start, end], the end left out."""
     sizes = list(map(len, record.rows("sentences", str)))
     firsts = [0, *accumulate(sizes)]
 
@@ -47,7 +47,7 @@ def _preco(record: Record) -> Record:
 
 
 def _wl_coref(record: Record) -> Record:
-    """Ends are left out. Its predictions are `span_clusters`, beside its input's `clusters`."""
+    """Translate wl-coref's record. Ends are left out, and `span_clusters` holds its predictions."""
     words = record.items("cased_words", str)
     numbers = record.items("sent_id", int) if "sent_id" in record else [0] * len(words)
     if len(numbers) != len(words):
@@ -78,7 +78,7 @@ def _wl_coref(record: Record) -> Record:
 
 
 def _hugging_face(record: Record) -> Iterator[Record]:
-    """A sentence is an object, whose mentions are [chain, start, end], the end included."""
+    """Translate Hugging Face's OntoNotes. A mention is [chain, start, end], the end included."""
     rows = [Record(fields, record.path, record.line) for fields in record.items("sentences", dict)]
     for part, group in groupby(rows, _part):
         sentences, annotated = [], False

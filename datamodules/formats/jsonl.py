@@ -51,7 +51,7 @@ def _field_of_answers(records: Sequence[Record]) -> str | None:
 
 
 def read_passages(path: Path, reading: Reading) -> Iterator[Passage]:
-    """A record at a time, with its `text`. One with no words or chains is left to be tokenised."""
+    """Read a record at a time, with its `text`. One with no words or chains is tokenised later."""
     for earlier, record in enumerate(chain.from_iterable(map(standard, stream_records(path)))):
         text = record.fields["text"] if isinstance(record.fields.get("text"), str) else None
         if text is not None and not any(name in record for name in _CORPUS_FIELDS):
@@ -65,7 +65,10 @@ def read_passages(path: Path, reading: Reading) -> Iterator[Passage]:
 
 
 def _speakers_of_text(record: Record, text: str, reading: Reading) -> tuple[str, ...] | None:
-    """The user cannot know how the text will be cut, so another count is no error."""
+    """Return raw text's speakers.
+
+    A wrong count only warns, as the user cannot foresee the words.
+    """
     if not record.fields.get("speakers"):
         return None
     sentences = Passage(text).in_language(reading.language).tokenised().document.sentences
@@ -130,7 +133,7 @@ def _from_words(record: Record, reading: Reading) -> Document | None:
 
 
 def _from_text(record: Record, reading: Reading) -> Document:
-    """fastcoref's form: the text as it was given, and slices of it, which leave out their end."""
+    """Read fastcoref's form: the text as given, and slices of it, which leave out their end."""
     tokenised = isinstance(record.fields.get("text"), list)
     text = record.items("text", str) if tokenised else record.string("text")
     if text is None:
@@ -160,7 +163,10 @@ def _from_text(record: Record, reading: Reading) -> Document:
 
 
 def _cut_words_short(text: str, clusters: list[list[Span]]) -> bool:
-    """As inclusive ends would. Only ASCII counts, since other scripts may not space their words."""
+    """Whether most mentions end inside a word, as inclusive ends would.
+
+    Only ASCII counts, since other scripts may not space their words.
+    """
     around = [text[end - 1 : end + 1] for _, end in chain.from_iterable(clusters)]
     return sum(bool(re.fullmatch("[A-Za-z]{2}", pair)) for pair in around) > len(around) / 2
 
@@ -236,7 +242,7 @@ def write(documents: Iterable[Document], losses: Losses) -> Iterator[str]:
 
 
 def write_passages(passages: Iterable[Passage]) -> Iterator[str]:
-    """Beside the usual fields: the text, the chains as slices of it, and the input's others."""
+    """Write the usual fields, the text, the chains as slices of it, and the input's others."""
     for passage in passages:
         written = checksum([(m.start, m.end, m.text) for m in one] for one in passage.chains)
         fields = {**_fields(passage.document), **passage.as_json(), CHECKSUM: written}

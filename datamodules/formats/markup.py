@@ -22,7 +22,10 @@ _REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-f]{1,6});"
 
 
 def read_xml(path: Path, root_tag: str) -> Element:
-    """The tree, with lower-case tags. No entity is defined or expanded, and nothing is fetched."""
+    """Return the tree, with lower-case tags.
+
+    No entity is defined or expanded, and nothing is fetched.
+    """
     from lxml import etree
 
     text = read_text(path)
@@ -62,7 +65,7 @@ def child(element: Element, route: str, path: Path) -> Element:
 
 
 def locate(source: str, start: int, end: int, stated: str | None) -> tuple[int, int] | None:
-    """The offsets at or just beside the given ones where the source has the stated text."""
+    """Return the offsets at or just beside the given ones where the source has the stated text."""
     wanted = _comparable(stated or "")
     if end - start > 10 * len(stated or "") + 1000:
         return None
@@ -85,7 +88,7 @@ def check_matches(
     source: Path,
     reading: Reading,
 ) -> None:
-    """`lost` are the lines of mentions that were not located. Most of them means a wrong source."""
+    """Refuse a source in which most mentions were not found. `lost` has those mentions' lines."""
     kept = sum(map(len, found))
     if len(lost) > kept:
         cause = (
@@ -108,7 +111,7 @@ def to_document(
     breaks: Sequence[int],
     turns: Sequence[tuple[int, str]],
 ) -> Document:
-    """`tokenise`, for a text and offsets in which `&amp;` is still five characters."""
+    """Tokenise a text with offsets in which `&amp;` is still five characters."""
     plain, moved = _decode(text)
 
     def move(extent: Extent) -> Extent:
@@ -126,7 +129,7 @@ def to_document(
 
 
 def _decode(text: str) -> tuple[str, Callable[[int], int]]:
-    """The text with its character references decoded, and where each old offset now lies."""
+    """Return the text with its character references decoded, and where each old offset now lies."""
     ends, saved = [0], [0]
 
     def character(match: re.Match[str]) -> str:

@@ -34,7 +34,9 @@ def tokenise(
     breaks: Sequence[int] = (),
     turns: Sequence[tuple[int, str]] = (),
 ) -> Document:
-    """A document with no name yet. Its words are the same whether mentions are extents or heads.
+    """Return a document with no name yet.
+
+    Its words are the same whether mentions are extents or heads.
 
     A sentence also ends at a blank line and at each of `breaks`, but never inside a mention.
     Each of `turns` is an offset, in order, and who speaks from there on.
@@ -80,7 +82,7 @@ def split_tokens(tokens: list[tuple[int, int]], edges: list[int]) -> Iterator[tu
 
 
 def _outside(first_words: list[int], spans: list[range]) -> list[int]:
-    """Those of the sentence starts that would cut no span in two."""
+    """Return the sentence starts that would cut no span in two."""
     pending = sorted(filter(None, spans), key=lambda span: -span.start)
     kept, reach = [], 0
     for word in first_words:

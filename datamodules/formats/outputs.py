@@ -16,7 +16,7 @@ Writer = Callable[[Iterable[Passage]], Iterator[str]]
 
 
 def passage_writer(path: Path, losses: Losses, subject: str) -> Writer:
-    """The writer that a path's suffix names. A page says that it shows `subject`."""
+    """Return the writer that a path's suffix names. A page says that it shows `subject`."""
 
     def of_spans(write: Writer) -> Writer:
         return lambda passages: write(

@@ -15,11 +15,13 @@ LISTED_CHAINS = 40
 
 @dataclass(frozen=True)
 class ShownChain:
+    """A chain as the page lists it."""
+
     number: int
-    """From 1, the longest first."""
+    """Its number, from 1 for the longest."""
     mentions: list[TextMention]
     names: Sequence[tuple[str, int]] = ()
-    """If it is a character: its names with their counts, the commonest first."""
+    """A character's names with their counts, the commonest first."""
 
     @property
     def linked(self) -> bool:
@@ -27,7 +29,7 @@ class ShownChain:
 
     @property
     def title(self) -> str:
-        """Its commonest name or, with none, its first mention."""
+        """The chain's commonest name or, with none, its first mention."""
         wordings = [mention.text.split() or [""] for mention in self.mentions]
         names = Counter(" ".join(words) for words in wordings if name_in(words))
         return max(names, key=names.__getitem__, default=" ".join(wordings[0]))
@@ -36,12 +38,12 @@ class ShownChain:
 @dataclass(frozen=True)
 class ShownMention:
     number: int
-    """In reading order."""
+    """Its number, in reading order."""
     chain: ShownChain
 
 
 def write(passages: Iterable[Passage], subject: str) -> Iterator[str]:
-    """`subject` says which model found the chains, and in what."""
+    """Yield the page's lines. `subject` says which model found the chains, and in what."""
     parts: Any = pages.template("datamodules.formats", "page.html").module
     yield parts.opening(subject)
     for passage in passages:

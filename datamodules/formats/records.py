@@ -17,8 +17,10 @@ _KINDS = {str: "strings", int: "whole numbers", list: "lists", dict: "objects"}
 
 @dataclass(frozen=True)
 class Record:
+    """One JSON object, with the file and line that it came from."""
+
     fields: dict[str, Any]
-    """By lower-case name."""
+    """The fields, by lower-case name."""
     path: Path
     line: int
     verbatim: dict[str, Any] = field(default_factory=dict)
@@ -53,12 +55,12 @@ class Record:
 
 
 def read_records(path: Path) -> Iterator[Record]:
-    """Objects may be one a line, indented, in one array, or run together with nothing between."""
+    """Read objects that are one a line, indented, in one array, or run together."""
     return _records(read_text(path), path, 1)
 
 
 def stream_records(path: Path) -> Iterator[Record]:
-    """The same records, from a file of any size if it is UTF-8 and none of them spans lines."""
+    """Read the same records, from a UTF-8 file of any size if none of them spans lines."""
     done = 0
     try:
         for line, text in enumerate(stream_lines(path), start=1):
@@ -100,7 +102,7 @@ def _records(text: str, path: Path, first_line: int, verbatim: bool = False) -> 
 
 
 def _number(text: str) -> int | float:
-    """An offset that went through a float array comes out as 3.0."""
+    """Read a JSON float, with 3.0 as 3, as an offset may have gone through a float array."""
     value = float(text)
     return int(value) if value.is_integer() else value
 

@@ -16,7 +16,7 @@ def is_segment(sentence: tuple[str, ...]) -> bool:
 
 
 def to_words(document: Document, record: Record) -> Document:
-    """`document` is the record as if its segments were sentences and its subtokens words."""
+    """Convert a document that has segments for sentences, and subtokens for words."""
     word_of = record.items("subtoken_map", int)
     sentence_of = record.items("sentence_map", int) if "sentence_map" in record else None
     for name, values in (("subtoken_map", word_of), ("sentence_map", sentence_of)):

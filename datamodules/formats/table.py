@@ -26,7 +26,7 @@ def _by_title(forms: Iterable[Format]) -> dict[str, Format]:
 
 
 def formats() -> list[Format]:
-    """Plugins' come first, as theirs may be a narrower kind of one of ours."""
+    """List the formats. Plugins' come first, as theirs may be a narrower kind of one of ours."""
     return sorted(Table("FORMATS", _by_title(_OWN), _by_title).values(), key=_OWN.__contains__)
 
 
@@ -42,7 +42,7 @@ def by_content(path: Path) -> Format | None:
 
 
 def format_of(path: Path) -> Format:
-    """Content decides, as files are often misnamed; failing that, the suffix's reader explains."""
+    """Return a file's format. Content decides, as files are often misnamed, and then the suffix."""
     if form := by_content(path):
         return form
     refuse_gap(path)

@@ -28,7 +28,7 @@ log = logging.getLogger("corefgrid")
 
 @dataclass(frozen=True)
 class Review:
-    """Of one document."""
+    """One document's scores and judged mentions."""
 
     key: Document
     scores: ChainScores
@@ -42,10 +42,14 @@ class Review:
 
 @dataclass(frozen=True)
 class Analysis:
+    """The error analysis of a response."""
+
     reviews: Sequence[Review]
     classified: bool = True
-    """False where the key's mention types took spaCy's English model, and it is not installed, or
-    where the text is not English."""
+    """Whether mentions have classes.
+
+    They lack them where spaCy's English model is needed and absent, or the text is not English.
+    """
 
     @classmethod
     def of(
@@ -57,7 +61,7 @@ class Analysis:
         singletons: bool = True,
         match: Match = "exact",
     ) -> Self:
-        """For documents that are already paired, in order.
+        """Analyse documents that are already paired, in order.
 
         `originals` are the keys before pairing cut their words anew, and decide the classes.
         """
@@ -78,7 +82,7 @@ class Analysis:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """The figures that `--json` prints."""
         reviews, genres = self.reviews, defaultdict(list)
         for review in reviews:
             genres[review.key.genre or NO_GENRE].append(review)
@@ -98,7 +102,7 @@ class Analysis:
         }
 
     def by_distance(self, mention_type: str = "") -> dict[str, dict[str, Any]]:
-        """The anaphors, or those of one type, by how far back their nearest antecedent is."""
+        """Count the anaphors, or those of one type, by the distance to their antecedent."""
         ranges: dict[str, list[Judged]] = {name: [] for name in DISTANCES}
         for review in self.reviews:
             for mention in review.mentions:
@@ -109,7 +113,7 @@ class Analysis:
         return {name: Tally.of(mentions).as_json() for name, mentions in ranges.items()}
 
     def table(self) -> Group:
-        """The classes and the errors, for a terminal."""
+        """Return the classes and the errors, for a terminal."""
         headings = ("mentions", "size", "mention recall", "resolution accuracy")
         table = Table("", *(Column(heading, justify="right") for heading in headings), box=None)
         overall = {"all": {"size": None, **self.summary["overall"]}}
@@ -124,7 +128,7 @@ def percent(share: float | None) -> str:
 
 
 def _as_matched(key: Document, response: Document, match: Match) -> Document:
-    """On words, where a mention that counts as one of the key's has its span, and no other has."""
+    """Put a pair on words, where a mention has a key's span only if it counts as that one."""
     if match == "exact" and not (key.empty_nodes or response.empty_nodes):
         return on_words(response)
     paired = pair_mentions(key, response, match)

@@ -14,7 +14,7 @@ from jobs.scoring.heads import headed_pairs
 def read_sides(
     key: Path, response: Path, mention_spans: MentionSpans, match: Match = "exact"
 ) -> tuple[list[Document], list[Document], list[Document]]:
-    """The keys and the responses over the same words, and the keys in their own words."""
+    """Return the keys and the responses over the same words, and the keys in their own words."""
     keys, responses = read_both(key, response, mention_spans, match=match)
     pairs = headed_pairs(pair_documents(keys, responses, response), match, response)
     restored = [
@@ -25,7 +25,7 @@ def read_sides(
 
 
 def _restored(key: Document, recut: Document) -> Document:
-    """Pairing two tokenisations leaves bare letters, but the page needs the rest."""
+    """Restore the key's spelling and sentences: pairing two tokenisations leaves letters."""
     pieces, first = list(recut.words), [0]  # each of the key's words' first piece
     for word in key.words:
         stop, letters = first[-1], len(letters_of(word))

@@ -33,7 +33,7 @@ Attributes = Mapping[str, str | int | None]
 
 
 def write_page(analysis: Analysis, path: Path, subject: str) -> None:
-    """`subject` says whose output this is, and against which key."""
+    """Write the page. `subject` says whose output this is, and against which key."""
     types = ("NAM", "NOM", "PRO") if analysis.classified else ()
     page = template("jobs.analysis", "chain_page.html").render(
         analysis.summary,
@@ -62,7 +62,7 @@ def _commonest(analysis: Analysis) -> dict[Verdict, list[tuple[str, int]]]:
 
 
 def _pieces(review: Review) -> Iterator[str | Attributes | None]:
-    """Text, the attributes of a mark that opens, or None where one closes."""
+    """Yield text, the attributes of a mark that opens, or None where one closes."""
     text, offsets, turns = _laid_out(review.key)
     # Pairing two tokenisations leaves a mention of invisible characters no word to mark.
     visible = (m for m in review.mentions if m.span[0] <= m.span[1])
@@ -77,7 +77,7 @@ def _pieces(review: Review) -> Iterator[str | Attributes | None]:
 
 
 def _laid_out(document: Document) -> tuple[str, list[Span], list[Span]]:
-    """A sentence a line, with the characters of each word and of each new speaker's name."""
+    """Lay out a sentence a line, with the offsets of each word and new speaker's name."""
     text, speaker = "", None
     words: list[Span] = []
     turns: list[Span] = []
@@ -114,7 +114,7 @@ class _Marks:
         }
 
     def _encoded(self, place: Place | None) -> str | None:
-        """The chain's number, then the antecedent's."""
+        """Spell a place for the page's script: its chain's number, then its antecedent's."""
         if place and place.antecedent:
             return f"{place.chain} {self.numbers[place.antecedent]}"
         return str(place.chain) if place else None

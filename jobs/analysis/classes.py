@@ -35,11 +35,13 @@ _PERSONS = {"1/2": pronouns.FIRST_OR_SECOND, "G3": pronouns.GENDERED, "U3": pron
 
 @dataclass(frozen=True)
 class ClassScores:
+    """The counts of each resolution class."""
+
     tallies: Mapping[str, Tally]
 
     @classmethod
     def of(cls, documents: Iterable[tuple[Sequence[Judged], Mapping[Span, str]]]) -> Self:
-        """From each document's verdicts and classes."""
+        """Count each document's verdicts by class."""
         members: dict[str, list[Judged]] = {name: [] for name in CLASSES}
         for mentions, classes in documents:
             for mention in mentions:
@@ -64,13 +66,16 @@ class ClassScores:
 
 
 def class_scores(keys: Sequence[Document], responses: Sequence[Document]) -> ClassScores:
-    """For documents that are already paired, in order."""
+    """Score each class, for documents that are already paired, in order."""
     pairs = zip(map(on_words, keys), map(on_words, responses), strict=True)
     return ClassScores.of((judge(key, response), classify(key)) for key, response in pairs)
 
 
 def classify(key: Document) -> dict[Span, str]:
-    """Each mention's class. It takes spaCy only if the key's annotation does not give the types."""
+    """Return each mention's class.
+
+    It takes spaCy only if the key's annotation does not give the types.
+    """
     require_english([key], "the sorting of mentions into classes")
     [key] = typed([without_repeats(key)], heads=False)
     return {span: name for chain in in_order(key.chains) for span, name in _classes(key, chain)}

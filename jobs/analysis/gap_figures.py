@@ -16,7 +16,7 @@ def layer_figure(weights: Mapping[int, float], system: int) -> str:
 
 
 def slice_figure(slicing: Slicing, systems: Sequence[np.ndarray]) -> str:
-    """`systems` holds each one's `tallies`."""
+    """Draw one slicing. `systems` holds each system's `tallies`."""
     axes, width = new_axes(width=4.6), 0.8 / len(systems)
     centres = np.arange(len(slicing.parts))
     for system, rows in enumerate(systems):

@@ -24,7 +24,7 @@ log = logging.getLogger("corefgrid")
 def write_page(
     examples: Sequence[GapExample], systems: Sequence[Analysed], path: Path, subject: str
 ) -> None:
-    """`subject` says whose answers these are, and to which examples."""
+    """Write the page. `subject` says whose answers these are, and to which examples."""
     found = _slicings(examples, systems)
     misleading = found[0].parts.get("wrong", []) if found else []  # by the parallelism baseline
     tallies = [slices.tallies(examples, system.answers) for system in systems]
@@ -47,7 +47,7 @@ def write_page(
 
 
 def summary(examples: Sequence[GapExample], answers: Sequence[GapAnswer]) -> dict[str, Any]:
-    """What `--json` prints: the scores, the confusion tables, and the IDs of the mistakes."""
+    """Return what `--json` prints: the scores, confusion tables and IDs of the mistakes."""
     tables: dict[str, dict[str, dict[str, int]]] = {
         group: {gold.name: dict.fromkeys(Label.__members__, 0) for gold in Label}
         for group in ("all", *GENDERS)
@@ -60,7 +60,7 @@ def summary(examples: Sequence[GapExample], answers: Sequence[GapAnswer]) -> dic
 
 
 def pieces(example: GapExample, cue: Span | None = None) -> list[tuple[str, list[str]]]:
-    """The text cut at the edges of its spans, each piece with the roles that cover it."""
+    """Return the text cut at the edges of its spans, each piece with the roles that cover it."""
     roles: dict[str, Span] = dict(zip(("a", "b", "pronoun"), example.spans, strict=True))
     roles |= {"cue": cue} if cue else {}
     edges = sorted({0, len(example.text), *(edge for span in roles.values() for edge in span)})
@@ -71,7 +71,7 @@ def pieces(example: GapExample, cue: Span | None = None) -> list[tuple[str, list
 
 
 def verdict(answer: GapAnswer) -> str:
-    """A label's name, or what a file of official answers can hold in its place."""
+    """Return a label's name, or what a file of official answers can hold in its place."""
     if answer.a is None or answer.b is None:
         return "MISSING"
     return "BOTH" if answer.a and answer.b else answer.label.name
@@ -80,7 +80,7 @@ def verdict(answer: GapAnswer) -> str:
 def confusion(
     examples: Sequence[GapExample], answers: Sequence[GapAnswer]
 ) -> Mapping[tuple[str, Label | None, str], int]:
-    """Counts by gender (or `all`), gold label and verdict."""
+    """Return counts by gender (or `all`), gold label and verdict."""
     return Counter(
         (group, example.label, verdict(answer))
         for example, answer in zip(examples, answers, strict=True)
@@ -91,14 +91,14 @@ def confusion(
 def mistakes(
     examples: Sequence[GapExample], answers: Sequence[GapAnswer]
 ) -> list[tuple[GapExample, GapAnswer]]:
-    """Those that gave the gold label least probability come first."""
+    """List the wrong answers, first those that gave the gold label least probability."""
     return _ranked(examples, answers, right=False)
 
 
 def successes(
     examples: Sequence[GapExample], answers: Sequence[GapAnswer]
 ) -> list[tuple[GapExample, GapAnswer]]:
-    """Those that gave the gold label most probability come first."""
+    """List the right answers, first those that gave the gold label most probability."""
     return _ranked(examples, answers, right=True)
 
 

@@ -46,6 +46,8 @@ _PAIRS = {
 
 @dataclass(frozen=True)
 class PairedExample:
+    """One half of a minimal pair."""
+
     kind: str
     example: GapExample
     cue: Span | None

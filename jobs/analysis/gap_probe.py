@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Analysed:
+    """A system's answers, and what else the page shows of it."""
+
     name: str
     answers: Sequence[GapAnswer]
     pair_answers: Sequence[GapAnswer] = ()

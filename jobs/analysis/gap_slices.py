@@ -17,6 +17,8 @@ _NOMINAL = ("NOUN", "PROPN", "PRON")
 
 @dataclass(frozen=True)
 class Slicing:
+    """One way to divide the examples into parts."""
+
     title: str
     parts: dict[str, list[int]]
     """The examples in each part, by their places."""
@@ -46,7 +48,10 @@ def slicings(examples: Sequence[GapExample], token_counts: Sequence[int] = ()) -
 
 
 def quartiles(values: Sequence[int | None]) -> dict[str, list[int]]:
-    """Up to four ranges of about equal size. Equal values stay together; None is left out."""
+    """Return up to four ranges of about equal size.
+
+    Equal values stay together; None is left out.
+    """
     known = {place: value for place, value in enumerate(values) if value is not None}
     if not known:
         return {}
@@ -62,7 +67,7 @@ def quartiles(values: Sequence[int | None]) -> dict[str, list[int]]:
 
 
 def tallies(examples: Sequence[GapExample], answers: Sequence[GapAnswer]) -> np.ndarray:
-    """Each example's true positives and errors: [examples, 2]."""
+    """Return each example's true positives and errors: [examples, 2]."""
     rows = []
     for example, answer in zip(examples, answers, strict=True):
         counts = gap_counts([example], [answer])
@@ -72,13 +77,13 @@ def tallies(examples: Sequence[GapExample], answers: Sequence[GapAnswer]) -> np.
 
 
 def f1(rows: np.ndarray) -> np.ndarray:
-    """Over the last axis but one of `tallies`."""
+    """Return the F1 of `tallies`, summed over their last axis but one."""
     hits, errors = np.moveaxis(rows.sum(-2), -1, 0)
     return 2 * hits / np.maximum(2 * hits + errors, 1)
 
 
 def resampled_f1(rows: np.ndarray) -> np.ndarray:
-    """The paper's bootstrap: each draw is half as large as the part. [RESAMPLES]"""
+    """Return F1 under the paper's bootstrap, which draws half of the part: [RESAMPLES]."""
     draws = np.random.default_rng(0).integers(len(rows), size=(RESAMPLES, -(-len(rows) // 2)))
     return f1(rows[draws])
 

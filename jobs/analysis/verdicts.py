@@ -13,6 +13,8 @@ from jobs.analysis.wording import wording
 
 
 class Verdict(StrEnum):
+    """What a response did with one mention."""
+
     right = "right"
     missed = "missed"
     invented = "invented"
@@ -28,21 +30,23 @@ ERRORS = tuple(verdict for verdict in Verdict if verdict != Verdict.right)
 
 
 class Place(NamedTuple):
-    """Where one side puts a mention."""
+    """The chain and antecedent that one side gives a mention."""
 
     chain: int
-    """From 1, in the order of the chains' first mentions."""
+    """The chain's number, from 1, in the order of the chains' first mentions."""
     antecedent: Span | None
 
 
 @dataclass(frozen=True, slots=True)
 class Judged:
+    """A mention of either side, with its verdict."""
+
     span: Span
     verdict: Verdict
     key: Place | None
     response: Place | None
     distance: int | None
-    """Sentences back to the nearest antecedent in the key."""
+    """The number of sentences back to the nearest antecedent in the key."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ def ratio(part: int, whole: int) -> float | None:
 
 
 def judge(key: Document, response: Document) -> list[Judged]:
-    """Every mention of either side, in the order of the text."""
+    """Judge every mention of either side, in the order of the text."""
     gold = {
         span: Place(number, earlier)
         for number, chain in _numbered(key)
@@ -107,7 +111,7 @@ def _numbered(document: Document) -> Iterator[tuple[int, list[Span]]]:
 def _likely_links(
     chain: list[Span], key: Document, real: Container[Span]
 ) -> Iterator[tuple[Span, Span | None]]:
-    """A response holds chains, not links. This guesses the links as a resolver tends to make them.
+    """Guess a chain's links as a resolver tends to make them, since a response holds only chains.
 
     A mention's is to the nearest earlier one of the same string, else to the nearest that shares a
     content word, else to the nearest. Invented mentions are passed over where the chain offers a

@@ -17,7 +17,7 @@ _FUNCTION_WORDS = pronouns.PERSONAL.union(
 
 
 class Wording(NamedTuple):
-    """Without letter case."""
+    """A mention's string and content words, without letter case."""
 
     string: str
     content: frozenset[str]

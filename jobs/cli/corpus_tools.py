@@ -1,4 +1,4 @@
-"""`score`, `stats` and `convert`, which need no model."""
+"""The commands that need no model: `score`, `stats` and `convert`."""
 
 import json
 from enum import StrEnum

@@ -10,7 +10,7 @@ from datamodules.plugins import plugins
 
 @contextmanager
 def without_torch() -> Iterator[None]:
-    """spaCy imports torch if it can, which takes seconds and does nothing for its tokeniser."""
+    """Hide torch from spaCy, which would take seconds to import it and does not need it."""
     plugins()  # first, as one may need torch
     if "torch" in sys.modules:
         yield
@@ -24,7 +24,7 @@ def without_torch() -> Iterator[None]:
 
 @contextmanager
 def without_cycle_collection() -> Iterator[None]:
-    """Documents hold no cycles, and the collector would scan them repeatedly."""
+    """Pause the collector, which would scan the documents repeatedly. They hold no cycles."""
     gc.disable()
     try:
         yield

@@ -1,4 +1,4 @@
-"""`predict`."""
+"""The command that runs a model on a user's files."""
 
 from dataclasses import replace
 from pathlib import Path

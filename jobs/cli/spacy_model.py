@@ -43,7 +43,7 @@ def _from_spacy() -> None:
 
 
 def _from_conda_forge() -> None:
-    """The model is plain data, so its files can move from a scratch environment into this one."""
+    """Install the model from conda-forge. It is plain data, so it can move between environments."""
     client = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if client is None:
         raise FileNotFoundError("none of micromamba, mamba and conda is on the PATH")

@@ -1,4 +1,4 @@
-"""`import` and `export`."""
+"""The commands that import and export a model."""
 
 from pathlib import Path
 from typing import Annotated

@@ -41,7 +41,10 @@ _SCORERS = {
 
 
 def read(path: Path, encoder: str | None) -> Imported:
-    """Only the tokenizer and the architecture of `encoder` are read."""
+    """Read coref-hoi's checkpoint.
+
+    Of `encoder`, only the tokenizer and the architecture are used.
+    """
     tensors = Tensors.read(path)
     for module, method in _UNSUPPORTED.items():
         if any(name.startswith(module) for name in tensors.left):
@@ -71,18 +74,18 @@ def read(path: Path, encoder: str | None) -> Imported:
 
 
 def scorer_layers(depth: int) -> list[str]:
-    """A `Scorer`'s linear layers."""
+    """Return a `Scorer`'s linear layers."""
     return ["first", *(f"rest.{3 * hidden + 2}" for hidden in range(depth))]
 
 
 def with_unknown_genre(head: Weights) -> Weights:
-    """Both tools take any other genre for the first."""
+    """Add the unknown genre, which both tools treat as the first."""
     genres = head["fine.genre.weight"]
     return head | {"fine.genre.weight": torch.cat([genres[:1], genres])}
 
 
 def settings_of(head: Weights, config: Any, rows: str, experiment: str) -> SpanSettings:
-    """No tensor gives a segment's length, so it is that of the released model of this shape.
+    """Infer the settings. No tensor gives a segment's length, so that is the released model's.
 
     BERT-large and SpanBERT-large have one shape, and are told apart by the experiment's name.
     """

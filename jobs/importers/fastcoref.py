@@ -98,7 +98,7 @@ def _experts(tensors: Tensors) -> Weights:
 
 
 def _bilinear(tensors: Tensors, weights: str, biases: str, input_axis: int) -> Weights:
-    """The four terms, from start or end to start or end, as one form over [start; end]."""
+    """Return the four terms, from start or end to start or end, as one form over [start; end]."""
     rows = [
         [tensors.take(weights.format(f"{x}2{y}")).movedim(input_axis, -2) for y in "se"]
         for x in "se"

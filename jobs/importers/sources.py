@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from jobs.importers.tensors import Imported
 
 _SETTINGS = ("coref_depth", "max_segment_length", "max_top_antecedents", "top_span_ratio")
-"""Those that no tensor tells."""
+"""The settings that no tensor tells."""
 
 
 def is_fastcoref(folder: Path) -> bool:
@@ -27,7 +27,7 @@ def is_fastcoref(folder: Path) -> bool:
 
 
 def checkpoints_in(source: Path) -> list[Path]:
-    """coref-hoi's files, and the index of Joshi et al.'s, which may be named as TensorFlow does."""
+    """List coref-hoi's checkpoints, and the index of Joshi et al.'s under any of its names."""
     if source.is_dir():
         best = source / "model.max.ckpt.index"
         others = [*source.glob("model_*.bin"), *source.glob("*.index")]

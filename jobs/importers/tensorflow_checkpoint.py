@@ -58,7 +58,10 @@ def _table(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _block(data: bytes, place: BytesIO) -> Iterator[tuple[bytes, bytes]]:
-    """Each key gives how much it shares with the one before. A list of offsets ends the block."""
+    """Yield the keys and values of an index block.
+
+    Each key says how much it shares with the one before, and a list of offsets ends the block.
+    """
     start = _varint(place)
     end = start + _varint(place)
     if data[end]:

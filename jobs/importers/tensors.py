@@ -39,7 +39,10 @@ _UNUSED = ("pooler.", "embeddings.position_ids", "embeddings.token_type_ids")
 
 
 class Tensors:
-    """Each is taken once, so those that are left at the end have no place."""
+    """A checkpoint's tensors.
+
+    Each is taken once, so those that are left at the end have no place.
+    """
 
     def __init__(self, tensors: Mapping[str, Tensor], path: Path) -> None:
         self.left, self.path = dict(tensors), path
@@ -83,6 +86,8 @@ class Tensors:
 
 @dataclass(frozen=True, kw_only=True)
 class Imported:
+    """Another tool's model, converted and ready to save."""
+
     name: str
     licence: str
     """A sentence for people. Every model that is trained from this one carries it."""
@@ -124,5 +129,5 @@ class Imported:
 
 
 def imported_settings(**settings: Any) -> SpanSettings:
-    """None of these tools has a mention loss, and none rounds to TF32."""
+    """Return settings for an import. No such tool has a mention loss, and none rounds to TF32."""
     return SpanSettings(encoder="", mention_loss_weight=0, tf32=False, **settings)

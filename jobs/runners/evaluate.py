@@ -33,6 +33,8 @@ _SCORING = {("match", "head"), ("match", "partial"), ("singletons", "learn")}
 
 @dataclass(frozen=True)
 class Evaluation:
+    """A model's predictions on one split."""
+
     model: Model
     split: str
     examples: Sequence[Any]

@@ -27,7 +27,7 @@ _FASTCOREF_FILES = ["*.json", "*.txt", "*.model", "model.safetensors", "pytorch_
 
 @contextmanager
 def find_model(name: str, out: Path | None = None) -> Iterator[Model]:
-    """The model in a folder, on the Hub, in an MLflow run (a sweep's is its winner), or a baseline.
+    """Open a model: in a folder, on the Hub, in an MLflow run (a sweep's winner), or a baseline.
 
     The folder, or the Hub's model, may be fastcoref's.
     """
@@ -44,7 +44,10 @@ def find_model(name: str, out: Path | None = None) -> Iterator[Model]:
 
 
 def located(name: str) -> Path:
-    """A Hub name is downloaded. One that starts with a folder here is a path, perhaps mistyped."""
+    """Return a model's folder, downloading a Hub name.
+
+    A name that starts with a folder is a path.
+    """
     path = expanded(name)
     if not HUB_NAME.fullmatch(name) or path.parent.exists():
         return path

@@ -10,7 +10,7 @@ _SIGNS = ("OutOfMemoryError", "MemoryError:", "can't allocate memory", "low on m
 
 
 def is_out_of_memory(description: str) -> bool:
-    """CUDA, the CPU's allocator, Python and Ray's memory monitor each raise another error."""
+    """Whether an error is CUDA's, the allocator's, Python's or Ray's for a lack of memory."""
     return any(sign in description for sign in _SIGNS)
 
 

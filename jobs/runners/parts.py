@@ -27,7 +27,7 @@ from lightning_modules.windowing import Windowing
 
 @dataclass(frozen=True)
 class Job:
-    """All that decides a passage's chains, besides the passage."""
+    """A model and its windows: all that decides a passage's chains, besides the passage."""
 
     model: Model
     windowing: Windowing
@@ -88,7 +88,10 @@ def _mention(row: list[Any]) -> Mention:
 
 @contextmanager
 def folder_beside(target: Path) -> Iterator[Path]:
-    """A hidden folder for the parts of `target`. It stays if the block fails with some done."""
+    """Yield a hidden folder for the parts of `target`.
+
+    It stays if the block fails with some done.
+    """
     folder = target.with_name(f".{target.name}.parts")
     try:
         folder.mkdir(parents=True, exist_ok=True)

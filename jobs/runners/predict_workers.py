@@ -21,7 +21,7 @@ _RETRIES = 3
 @dataclass(frozen=True)
 class _Task:
     batch: Batch
-    """Empty where it only loads the model."""
+    """The passages to resolve: none, where the task only loads the model."""
     deaths: int = 0
 
     def again(self, death: Exception) -> Self:
@@ -53,7 +53,7 @@ class Worker:
 
 
 def spread(job: Job, batches: Iterator[Batch], workers: int) -> Iterator[tuple[Batch, Batch]]:
-    """Each batch with its results, as they finish. A worker holds one batch at a time."""
+    """Yield each batch with its results, as they finish. A worker holds one batch at a time."""
     if (first := next(batches, None)) is None:
         return
     with connection.connected():
@@ -63,13 +63,13 @@ def spread(job: Job, batches: Iterator[Batch], workers: int) -> Iterator[tuple[B
         kind: Any = ray.remote(num_cpus=share.cpus, num_gpus=share.gpus)(Worker)
         shared_file = SharedFile.pack(job.model.folder) if job.model.folder else None
         start = partial(kind.remote, job, shared_file, share.gpus)
-        yield from _dealt(chain([first], batches), start, workers)
+        yield from _distribute_batches(chain([first], batches), start, workers)
 
 
-def _dealt(
+def _distribute_batches(
     batches: Iterator[Batch], start: Callable[[], Any], workers: int
 ) -> Iterator[tuple[Batch, Batch]]:
-    """A dead worker's batch goes to another. Ray's own retry would wait for a lost node."""
+    """Hand out batches, and a dead worker's to another: Ray would wait for a lost node."""
     import ray
 
     held: dict[Any, tuple[Any, _Task]] = {}

@@ -23,6 +23,8 @@ BATCH_CHARACTERS = 50_000  # about 10,000 words: enough to sort by length, and l
 
 
 class Predictor:
+    """A loaded model that resolves texts."""
+
     def __init__(self, model: "Model", windowing: Windowing, device: str | None = None) -> None:
         refuse_gap_model(model)
         import torch
@@ -48,7 +50,7 @@ class Predictor:
         device: str | None,
         precision: str | None,
     ) -> Self:
-        """The model that the command line would take by that name."""
+        """Load the model that the command line would take by that name."""
         from jobs.runners.find_model import find_model
 
         if singletons not in (True, False):  # the command line's "drop" would count as true
@@ -67,7 +69,7 @@ class Predictor:
     def resolve(
         self, texts: str | Iterable[str], language: str | None = None
     ) -> Passage | list[Passage]:
-        """One result for a text, or a list of results for several.
+        """Return one result for a text, or a list of results for several.
 
         A `language`, such as "es", chooses the rules that cut a text into words.
         """
@@ -76,7 +78,7 @@ class Predictor:
         return list(self.stream(texts, language))
 
     def stream(self, texts: Iterable[str], language: str | None = None) -> Iterator[Passage]:
-        """Each text's result, in order. It reads only one batch of texts ahead."""
+        """Yield each text's result, in order. It reads only one batch of texts ahead."""
         if hasattr(type(texts), "columns"):  # it would give its columns' names as the texts
             raise InputError('expected strings, not a table: pass a column, as in table["text"]')
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
@@ -85,7 +87,10 @@ class Predictor:
             yield from self.resolve_passages(batch)
 
     def resolve_passages(self, passages: Sequence[Passage]) -> list[Passage]:
-        """One that comes with its words, from a corpus, is resolved exactly as in evaluation."""
+        """Resolve passages.
+
+        One that comes with its words, from a corpus, is read as in evaluation.
+        """
         raw = [p.tokenised().document for p in passages if not p.document.sentences]
         given = [p.document for p in passages if p.document.sentences]
         from_raw = iter(self._inference(raw, raw=True))
@@ -96,7 +101,7 @@ class Predictor:
         ]
 
     def resolve_documents(self, documents: Sequence[Document]) -> list[Document]:
-        """For text that is already in words and sentences."""
+        """Resolve text that is already in words and sentences."""
         return self._inference(documents, raw=True)
 
     def quantize(self) -> None:
@@ -117,7 +122,7 @@ class Predictor:
 
 @cache
 def _use_one_thread_after_fork() -> None:
-    """A forked child, as of spaCy's `n_process`, would wait for ever for its parent's threads."""
+    """Limit a forked child, as of spaCy's `n_process`, to one thread, or it would wait for ever."""
     import torch
 
     if hasattr(os, "register_at_fork"):  # Windows has no fork
@@ -134,7 +139,7 @@ def refuse_gap_model(model: "Model") -> None:
 
 
 def batches(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
-    """Consecutive passages, until their texts reach `BATCH_CHARACTERS`."""
+    """Yield consecutive passages, until their texts reach `BATCH_CHARACTERS`."""
     batch, size = [], 0
     for passage in passages:
         batch.append(passage)

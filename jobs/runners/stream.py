@@ -13,14 +13,17 @@ from jobs.runners.predictor import Predictor, batches
 
 
 class Passages(Protocol):
-    """They can be read more than once."""
+    """A collection of passages that can be read more than once."""
 
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[Passage]: ...
 
 
 def resolved(passages: Passages, parts: Parts, workers: int) -> Generator[Passage, None, None]:
-    """The passages in order, with their chains. The model loads only if a batch lacks its part."""
+    """Yield the passages in order, with their chains.
+
+    The model loads only if a batch lacks its part.
+    """
     predictor = cache(lambda: Predictor(parts.job.model, parts.job.windowing))
     with progress_bar() as bar:
         task = bar.add_task("resolving", total=len(passages))

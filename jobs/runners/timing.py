@@ -20,10 +20,10 @@ _FEWEST = 3  # examples for each worker
 
 @dataclass(frozen=True)
 class Timing:
-    """Times are in seconds on the whole corpus, and sizes in bytes."""
+    """A training's cost: times in seconds on the whole corpus, and sizes in bytes."""
 
     start: float
-    """Once for each attempt. It includes what filling a cache adds to the first epoch."""
+    """The time before each attempt's training, and for filling caches in its first epoch."""
     training: float
     scoring: float
     saving: float
@@ -32,7 +32,7 @@ class Timing:
     model: int
     checkpoint: int
     imports: float = 0.0
-    """Once for each process."""
+    """The time that each new process spends on imports."""
 
     @property
     def epoch(self) -> float:
@@ -40,7 +40,9 @@ class Timing:
 
 
 def timed(recipe: Recipe, corpus: Corpus[Any], workers: int) -> Timing:
-    """On every worker of a new process, so that the peak memory is this training's.
+    """Time a training.
+
+    Call it on every worker of a new process, so that the peak memory is its own.
 
     The longest examples come first. They give that peak, and pay for what is loaded on first use.
     """
@@ -68,7 +70,7 @@ def timed(recipe: Recipe, corpus: Corpus[Any], workers: int) -> Timing:
 
 
 def _epochs(recipe: Recipe, corpus: Corpus[Any], folder: Path, count: int) -> list[float]:
-    """The seconds before training, then each epoch's in training, in scoring dev and in saving."""
+    """Return the seconds before training, then each epoch's in training, scoring and saving."""
     import torch
     from pytorch_lightning.callbacks import LambdaCallback
 
@@ -96,7 +98,7 @@ def _epochs(recipe: Recipe, corpus: Corpus[Any], folder: Path, count: int) -> li
 
 
 def _sample(examples: Sequence[Any], words: int, workers: int) -> list[Any]:
-    """About that many words for each worker, evenly from the shortest to the longest."""
+    """Pick about that many words a worker, evenly from the shortest example to the longest."""
     ordered = sorted(examples, key=_length)
     each = max(round(words * len(ordered) / max(sum(map(_length, ordered)), 1)), _FEWEST)
     count = min(each * workers, len(ordered))

@@ -35,7 +35,7 @@ TITLES = {
 
 @dataclass(frozen=True)
 class SingletonRule:
-    """On which sides chains of one mention count."""
+    """The sides on which chains of one mention count."""
 
     in_key: bool
     in_response: bool
@@ -44,7 +44,10 @@ class SingletonRule:
 
     @classmethod
     def choose(cls, choice: SingletonChoice, keys: Sequence[Document]) -> Self:
-        """`auto` scores as training and `evaluate` do, which never filter the key."""
+        """Return the rule.
+
+        `auto` scores as training and `evaluate` do, which never filter the key.
+        """
         if choice != "auto":
             return cls(choice == "keep", choice == "keep")
         if annotates_singletons(keys):
@@ -79,7 +82,7 @@ def read_both(
     by_position: bool = False,
     match: Match = "exact",
 ) -> tuple[list[Document], list[Document]]:
-    """The key's documents and the response's, not yet paired, with each span once."""
+    """Read the key's documents and the response's, not yet paired, with each span once."""
     keys = read_key(key, mention_spans, match)
     return keys, read_response(response, by_position, match=match)
 
@@ -91,7 +94,7 @@ def read_pairs(
     by_position: bool = False,
     match: Match = "exact",
 ) -> list[tuple[Document, Document]]:
-    """Each key document with its response. `mention_spans` applies to the key."""
+    """Read each key document with its response. `mention_spans` applies to the key."""
     keys, responses = read_both(key, response, mention_spans, by_position, match)
     return pair_documents(keys, responses, response, by_position)
 
@@ -105,7 +108,7 @@ def score_files(
     by_position: bool = False,
     match: Match = "exact",
 ) -> ChainScores:
-    """`tell` is given what `auto` chose."""
+    """Score a response's file against a key's. `tell` is given what `auto` chose."""
     pairs = read_pairs(key, response, mention_spans, by_position, match)
     keys, responses = zip(*headed_pairs(pairs, match, response), strict=True)
     rule = SingletonRule.choose(singletons, keys)
@@ -117,7 +120,7 @@ def score_files(
 def score_predictions(
     keys: Sequence[Document], predictions: Sequence[Document]
 ) -> ChainScores | MixScores:
-    """A model's, by the rules of the keys' corpus."""
+    """Score a model's predictions, by the rules of the keys' corpus."""
     rule = keys[0].scoring if keys else Scoring()
     if rule.mix:
         return score_mix(keys, predictions)
@@ -131,7 +134,7 @@ def score_chains(
     singletons: bool = True,
     match: Match = "exact",
 ) -> ChainScores:
-    """The total for paired documents, with the gap between the halves if they are WinoBias's."""
+    """Score paired documents, with the gap between the halves if they are WinoBias's."""
     scores = score_documents(keys, responses, singletons, match)
     contrasts = {
         kind: contrast_halves(keys, responses, halves) for kind, halves in find_halves(keys).items()

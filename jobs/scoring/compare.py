@@ -51,12 +51,14 @@ _FEW = 20  # units
 
 @dataclass(frozen=True)
 class Tallies:
+    """Two responses' counts on each document or example."""
+
     first: Array
     second: Array
     metrics: Metrics
     unit: str
     note: str = ""
-    """Of how singletons were counted."""
+    """A sentence on how singletons were counted."""
 
 
 def read_chains(
@@ -66,7 +68,7 @@ def read_chains(
     mention_spans: MentionSpans,
     match: Match = "exact",
 ) -> Tallies:
-    """As `read_pairs` for each response, but the key is read, and warned about, once."""
+    """Count both responses' matches with a key that is read, and warned about, once."""
     keys = read_key(key, mention_spans, match)
     rule = SingletonRule.choose(singletons, keys)
 
@@ -86,6 +88,8 @@ def read_gap(key: Path, responses: Sequence[Path]) -> Tallies:
 
 
 class Comparison:
+    """A significance test of two responses, with intervals."""
+
     def __init__(self, tallies: Tallies, resamples: int, confidence: float, seed: int) -> None:
         systems = tallies.first, tallies.second, tallies.metrics
         self.unit, self.units = tallies.unit, len(tallies.first)

@@ -17,7 +17,7 @@ log = logging.getLogger("corefgrid")
 
 
 def read_pair(key: Path, response: Path) -> tuple[list[GapExample], list[GapAnswer]]:
-    """The key's examples and an answer for each, paired as the official scorer pairs them."""
+    """Read the key's examples and an answer for each, paired as the official scorer pairs them."""
     examples, by_id = read_examples(key), read_answers(response)
     answers = [by_id.get(example.id, GapAnswer()) for example in examples]
     known = {example.id for example in examples}
@@ -45,7 +45,7 @@ def print_gap_score(key: Path, response: Path, as_json: bool) -> None:
 
 
 def gap_table(scores: GapScores) -> Group:
-    """The official scorer's figures, to its number of decimals, and the log loss."""
+    """Return the official scorer's figures, to its number of decimals, and the log loss."""
     headings = ("recall", "precision", "F1", "tp", "fp", "fn", "tn")
     table = Table("", *(Column(h, justify="right") for h in headings), box=None, pad_edge=False)
     for name in ("overall", "masculine", "feminine"):

@@ -7,7 +7,7 @@ Summary = dict[str, tuple[float, float | None]]
 
 
 def summarised(repeats: Sequence[Mapping[str, float]]) -> Summary:
-    """The mean and sample standard deviation of each score that every repeat has."""
+    """Return the mean and sample standard deviation of each score that every repeat has."""
     shared = [name for name in (repeats[0] if repeats else ()) if all(name in r for r in repeats)]
     columns = {name: [repeat[name] for repeat in repeats] for name in shared}
     return {
@@ -17,7 +17,7 @@ def summarised(repeats: Sequence[Mapping[str, float]]) -> Summary:
 
 
 def as_metrics(summary: Summary, prefix: str) -> dict[str, float]:
-    """For MLflow: `PREFIX/NAME`, and `PREFIX/NAME_spread` where there is a spread."""
+    """Name scores for MLflow: `PREFIX/NAME`, and `PREFIX/NAME_spread` where there is a spread."""
     metrics = {}
     for name, (mean, spread) in summary.items():
         metrics[f"{prefix}/{name}"] = mean

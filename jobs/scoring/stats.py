@@ -17,7 +17,7 @@ ALL = "all"
 
 
 def read_columns(source: str, options: CorpusOptions) -> dict[str, Sequence[Document]]:
-    """The documents of each split, if `source` is a corpus that has splits, and all of them."""
+    """Read the documents of each split, if `source` has splits, and all of them together."""
     path = expanded(source)
     named = source in CORPORA or len(corpus_folders(source)) > 1
     if named or options.split_lists or (path.is_dir() and _is_corpus(path)):

@@ -57,7 +57,10 @@ class WinoBiasScores(ChainScores):
 def contrast_halves(
     keys: Sequence[Document], responses: Sequence[Document], halves: Halves
 ) -> dict[str, Contrast]:
-    """Singletons never count: WinoBias leaves each sentence's other person unannotated."""
+    """Compare the two halves.
+
+    Singletons never count, as each sentence's other person is unannotated.
+    """
     # Here, so that `score` starts without numpy for any other corpus.
     import numpy as np
 

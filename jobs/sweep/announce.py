@@ -23,7 +23,7 @@ _MODEL = "winner_model"
 
 
 def announce(sync: MlflowSync, sweep: Sweep, outcome: Outcome, winner: Trial, folder: Path) -> None:
-    """`folder` holds the winner's files."""
+    """Send the sweep's scores, model and description. `folder` holds the winner's files."""
     sync.send(partial(_log_scores, sweep, outcome))
     sync.send(partial(_hand_over, sync, winner, folder))
     sync.send(partial(_mark, sync, winner, folder))
@@ -32,7 +32,7 @@ def announce(sync: MlflowSync, sweep: Sweep, outcome: Outcome, winner: Trial, fo
 
 
 def _log_scores(sweep: Sweep, outcome: Outcome) -> None:
-    """MLflow's table shows a metric's latest value at its highest step, so no step may fall."""
+    """Log the sweep's scores at its highest step so far, the one that MLflow's table shows."""
     parent, dev = outcome.run, outcome.points[0].summary("dev")
     metrics = as_metrics(dev, "dev") | as_metrics(outcome.test_scores(), "test")
     store = client(parent.uri)
@@ -70,7 +70,7 @@ def _mark(sync: MlflowSync, winner: Trial, folder: Path) -> None:
 
 
 def _unmark_others(sync: MlflowSync, winner: Trial) -> None:
-    """A search leaves out deleted runs, which take no tag."""
+    """Take the mark off earlier winners. The search leaves out deleted runs, which take no tag."""
     parent, own = sync.parent, sync.run_of(winner).id
     marked = f"tags.mlflow.parentRunId = '{parent.id}' and tags.winner = 'true'"
     for found in client(parent.uri).search_runs([parent.experiment], marked):
@@ -80,14 +80,14 @@ def _unmark_others(sync: MlflowSync, winner: Trial) -> None:
 
 
 def _describe(parent: Run, text: str) -> None:
-    """A description that the user has written, or edited, stays."""
+    """Set the parent's description, unless the user has written or edited it."""
     tags = _tags(parent)
     if not tags.get(_NOTE) or digest(tags[_NOTE]) == tags.get(_NOTE_DIGEST):
         parent.log(tags={_NOTE: text, _NOTE_DIGEST: digest(text)})
 
 
 def _description(sweep: Sweep, outcome: Outcome, winner: Trial, folder: Path) -> str:
-    """In Markdown. The user's settings are indented as code, where nothing is markup."""
+    """Return the description in Markdown, with the user's settings as code, and so not markup."""
     parent, split = outcome.run, "dev" if outcome.folds else "test"
     artifacts = {
         PAGE: "what won, and why",

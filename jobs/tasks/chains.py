@@ -21,6 +21,8 @@ from lightning_modules.metrics.mixes import MixScores, as_answer
 
 
 class ChainTask(Task):
+    """The task of finding chains."""
+
     options = CorpusOptions()
     suffix = ".conll"
     headline = ("conll", "lea_f1", "mentions_f1")

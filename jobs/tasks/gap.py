@@ -19,6 +19,8 @@ from lightning_modules.metrics.gap import GapScores, score_gap
 
 
 class GapTask(Task):
+    """The task of answering GAP's examples."""
+
     options = GapOptions()
     suffix = ".csv"
     headline = ("gap_f1", "log_loss", "bias")

@@ -15,7 +15,7 @@ from datamodules.files.storage import staged
 
 DATABASE, ARTIFACTS = "mlflow.db", "artifacts"
 LOCK = ".lock"
-"""Every output folder has this file."""
+"""The lock file, which every output folder has."""
 _SQLITE = "sqlite:///"
 _MODEL_PATHS = (
     ("logged_models", "artifact_location"),
@@ -29,13 +29,13 @@ def uri_of(database: Path) -> str:
 
 
 def database_of(uri: str) -> Path | None:
-    """The file, if the address is a SQLite store's."""
+    """Return the file, if the address is a SQLite store's."""
     name = unquote(uri.removeprefix(_SQLITE).partition("?")[0])
     return Path(name).resolve() if uri.startswith(_SQLITE) and name != ":memory:" else None
 
 
 def is_made(database: Path) -> bool:
-    """MLflow adds the first experiment once all its tables are there."""
+    """Whether a store is whole. MLflow adds the first experiment once all its tables are there."""
     if not database.is_file():
         return False
     with _connected(database) as connection:
@@ -57,7 +57,7 @@ def has_run(database: Path, run_id: str) -> bool:
 
 
 def make(database: Path) -> None:
-    """MLflow takes many steps to make its tables, and cannot resume after an interrupted one."""
+    """Make a store under a temporary name, since MLflow cannot finish a half-made one."""
     from mlflow.exceptions import MlflowException
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
     from sqlalchemy.exc import SQLAlchemyError
@@ -77,7 +77,7 @@ def make(database: Path) -> None:
 
 
 def relocate(uri: str) -> None:
-    """MLflow stores the artifacts' absolute paths. Correct them in a moved or copied folder."""
+    """Correct the artifacts' absolute paths, which MLflow stores, in a moved or copied folder."""
     database = database_of(uri)
     if not (database and database.name == DATABASE and is_made(database)):
         return
@@ -115,7 +115,7 @@ def relocate(uri: str) -> None:
 
 
 def _came_along(connection: sqlite3.Connection, experiment: int, old: str, database: Path) -> bool:
-    """Not so for another program's store, or one that `MLFLOW_TRACKING_URI` put somewhere else."""
+    """Whether an experiment is corefgrid's, and its artifacts have moved with the store."""
     ours = connection.execute(
         "SELECT run_uuid FROM runs JOIN tags USING (run_uuid)"
         " WHERE experiment_id = ? AND key = 'version.corefgrid'",
@@ -130,7 +130,7 @@ def _came_along(connection: sqlite3.Connection, experiment: int, old: str, datab
 
 @contextmanager
 def _connected(database: Path) -> Iterator[sqlite3.Connection]:
-    """The block is one transaction."""
+    """Open the store for one transaction."""
     try:
         with closing(sqlite3.connect(database, timeout=20)) as connection, connection:
             yield connection

@@ -63,7 +63,7 @@ class RetryQueue:
         self._pause = 0.0
 
     def send(self, call: Call, key: Hashable = None) -> None:
-        """It replaces a waiting call with the same key. Outside `running` it runs at once."""
+        """Queue a call, in place of one with the same key. Outside `running` it runs at once."""
         if not self._running:
             call()
             return
@@ -73,7 +73,10 @@ class RetryQueue:
 
     @contextmanager
     def running(self, advice: str) -> Iterator[None]:
-        """The block ends once all is sent. After a refusal or a long outage it gives `advice`."""
+        """Send in the background, and wait for all at the end.
+
+        If some calls fail, print `advice`.
+        """
         patience = _PATIENCE_AFTER_AN_ERROR
         self._running = True
         Thread(target=self._work, daemon=True).start()

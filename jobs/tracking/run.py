@@ -55,14 +55,14 @@ def is_server(uri: str) -> bool:
 
 
 def last_out() -> Path:
-    """The output folder that was used last, if it is still there."""
+    """Return the output folder that was used last, if it is still there."""
     note = cache_folder() / "last-out"
     last = Path(os.fsdecode(note.read_bytes())) if note.is_file() else DEFAULT_OUT
     return last if (last / DATABASE).is_file() else DEFAULT_OUT
 
 
 def existing_store_uri(out: Path | None) -> str:
-    """The store under `out`, or without one the store that was used last."""
+    """Return the store under `out`, or without one the store that was used last."""
     out = out or last_out()
     if not os.environ.get("MLFLOW_TRACKING_URI"):
         if not local_store.is_made(out / DATABASE):
@@ -73,7 +73,7 @@ def existing_store_uri(out: Path | None) -> str:
 
 
 def open_experiment(out: Path) -> tuple[str, str]:
-    """The store's address and the experiment's id, both made if need be."""
+    """Return the store's address and the experiment's id, both made if need be."""
     uri = store_uri(out)
     out.mkdir(parents=True, exist_ok=True)
     with FileLock(out / local_store.LOCK), using_store():  # or two jobs would both create it
@@ -98,7 +98,7 @@ def using_store() -> Iterator[None]:
 
 
 def create_run(uri: str, experiment: str, name: str, tags: Mapping[str, str] | None = None) -> Any:
-    """MLflow's record of a new run."""
+    """Create a run, and return MLflow's record of it."""
     return client(uri).create_run(experiment, run_name=_name(name), tags=dict(tags or {}))
 
 
@@ -138,14 +138,14 @@ class Run:
 
     @classmethod
     def start(cls, out: Path, name: str) -> Self:
-        """A top-level run, in `MLFLOW_TRACKING_URI` or else in a SQLite store under `out`."""
+        """Start a top-level run, in `MLFLOW_TRACKING_URI` or else in a SQLite store under `out`."""
         uri, experiment = open_experiment(out)
         with using_store():
             return cls(uri, experiment, create_run(uri, experiment, name).info.run_id)
 
     @classmethod
     def resume(cls, out: Path, run_id: str) -> Self | None:
-        """That run, set running again. None if the store does not have it, or it was deleted."""
+        """Set a run running again. Return None if the store lacks it, or it was deleted."""
         uri, _ = open_experiment(out)
         with using_store():
             found = _find(uri, run_id)
@@ -185,7 +185,10 @@ class Run:
         tags: Mapping[str, Any] | None = None,
         when: float | None = None,
     ) -> None:
-        """MLflow keeps one of two metrics that agree in everything, their time included."""
+        """Log metrics, parameters and tags.
+
+        With `when`, a metric that is sent twice is stored once.
+        """
         from mlflow.entities import Metric, Param, RunTag
 
         now = int((when or time.time()) * 1000)
@@ -295,7 +298,7 @@ def describe_error(error: BaseException) -> str:
 
 
 def _text(value: Any, longest: int | None = _LONGEST_VALUE) -> str:
-    """PostgreSQL takes no NUL, and no store takes a path's bytes that are not UTF-8."""
+    """Return a value as text that any store takes: with no NUL, and only UTF-8."""
     text = redacted(str(value)).replace("\0", "\\0")
     return text.encode(errors="backslashreplace").decode()[:longest]
 
@@ -313,7 +316,7 @@ def _note_last(out: Path) -> None:
 
 
 def _find(uri: str, run_id: str) -> Any:
-    """MLflow's record of the run, or None."""
+    """Return MLflow's record of the run, or None."""
     from mlflow.exceptions import MlflowException
 
     try:

@@ -43,7 +43,7 @@ def serve(out: Path | None, host: str, port: int) -> None:
 
 
 def ui_command(out: Path) -> str:
-    """What opens the UI on `out`, typed in this shell, whether or not its environment is active."""
+    """Return the command that opens the UI on `out`, whether or not the environment is active."""
     installed = Path(sys.executable).with_name("corefgrid")
     on_path = shutil.which("corefgrid") == str(installed) or not installed.exists()
     if installed.is_relative_to(Path.cwd()):

@@ -14,7 +14,7 @@ from datamodules.document import Document
 from datamodules.errors import InputError
 from datamodules.language.passage import Passage
 from jobs.runners import predictor
-from jobs.runners.predict_workers import _dealt
+from jobs.runners.predict_workers import _distribute_batches
 from tests.commands import call
 from tests.jobs.predict.samples import OFFSETS, STORED, TEXTS, offsets, write_texts
 
@@ -56,7 +56,9 @@ def distribute():
             return actors[-1]
 
         batches = ([Passage(text, Document(text, ()))] for text in "abcd")
-        return sorted((b[0].text, *results) for b, results in _dealt(batches, start, workers))
+        return sorted(
+            (b[0].text, *results) for b, results in _distribute_batches(batches, start, workers)
+        )
 
     yield run
     for actor in actors:
