@@ -16,7 +16,7 @@ from typing import Any
 from datamodules.errors import InputError
 from datamodules.files.storage import cache_folder, data_folder
 from jobs.cluster.capacity import BOOTSTRAP, live_nodes, possible_nodes
-from jobs.cluster.ray_internals import on_loopback
+from jobs.cluster.ray_internals import notices_on_stderr, on_loopback
 from jobs.cluster.worker_environment import runtime_environment
 from jobs.console import messages
 
@@ -48,7 +48,7 @@ def connected() -> Iterator[None]:
         return
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     on_termination = signal.getsignal(signal.SIGTERM)
-    with TemporaryDirectory(prefix="corefgrid-") as home:
+    with TemporaryDirectory(prefix="corefgrid-") as home, notices_on_stderr():
         try:
             if address == "local":
                 _start(Path(home), quiet)

@@ -19,6 +19,18 @@ def on_loopback() -> AbstractContextManager[Any]:
     return patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)
 
 
+def notices_on_stderr() -> AbstractContextManager[Any]:
+    """Send Ray's notices, as of a dead worker, to standard error. They would spoil `--json`."""
+    from ray._private import worker
+
+    show = worker.print_to_stdstream
+
+    def show_as_error(data: dict[str, Any], ignore_prefix: bool) -> None:
+        show(data | {"is_err": True}, ignore_prefix)
+
+    return patch.object(worker, "print_to_stdstream", show_as_error)
+
+
 def node_groups() -> list[tuple[Mapping[str, float], int]]:
     """Return the autoscaler's kinds of node: their resources, and how many it may start, or -1."""
     from ray._private.state import state
