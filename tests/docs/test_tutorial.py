@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import pytest
 from huggingface_hub import constants
 
 from jobs.presets import find_preset
@@ -21,6 +22,7 @@ def execute(words):
     return call(*arguments).stdout
 
 
+@pytest.mark.slow
 def test_it_ends_with_a_compared_sweep(publish, tiny_encoder, tmp_path, monkeypatch):  # noqa: F811
     publish(tiny_encoder, FIRST, find_preset("small-sample").settings.encoder)
     monkeypatch.setenv("HF_HUB_CACHE", constants.HF_HUB_CACHE)

@@ -94,6 +94,7 @@ def test_workers_are_kept_for_the_next_job_and_let_go_when_idle(monkeypatch):
     assert not supervisors()
 
 
+@pytest.mark.slow
 def test_a_job_that_fails_on_the_driver_leaves_no_thread_that_uses_ray():
     def work(report):
         while True:

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shutil
 from itertools import count
 
@@ -55,7 +56,10 @@ def test_half_precision(precision, device, tmp_path, monkeypatch):
     folder = changed_model(tmp_path / "model", precision=precision)
     half = corefgrid.load(folder, window=20, device=device)
     assert list(map(offsets, half.resolve(TEXTS))) == OFFSETS
-    assert offsets(half.resolve(" ".join(TEXTS * 3)))
+    long = " ".join(TEXTS * 3)  # of several windows, across which each name must be linked
+    names = [{m.span() for m in re.finditer(name, long)} for name in ("Ann", "Bob", "Eva")]
+    named = [set(chain) & set().union(*names) for chain in offsets(half.resolve(long))]
+    assert list(filter(None, named)) == names
     if device == "cpu":
         half.quantize()
         assert list(map(offsets, half.resolve(TEXTS))) == OFFSETS

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from tests import ldc_trees, tiny
 from tests.commands import call_sweep, runs
 from tests.lightning_modules.lstm import tiny as lstm
@@ -11,6 +13,7 @@ CORPORA = ("ace", "ontonotes", "kbp")
 SOME = ("stanford_ace", "glove_ontonotes", "elmo_kbp", "spanbert_kbp")
 
 
+@pytest.mark.slow
 def test_each_script_runs_on_its_corpus_as_the_ldc_ships_it(
     shared_ray, tiny_encoder, tmp_path, monkeypatch
 ):
