@@ -25,7 +25,7 @@ def measure(layers: int, width: int, options: argparse.Namespace) -> tuple[float
     passes = []
     encoder = fastest(lambda: passes.append(resolver.encoder(window.tokens)), options.repeats)
     return encoder, fastest(
-        lambda: decode(resolver.head(passes[0], window.layout), singletons=True, by_chain=True),
+        lambda: decode(resolver.head(passes[0], window), singletons=True, by_chain=True),
         options.repeats,
     )
 

@@ -17,13 +17,13 @@ from jobs.analysis.classes import CLASSES, classify
 from jobs.analysis.verdicts import judge
 from jobs.models import Model
 from lightning_modules.span.decoding import decode
-from lightning_modules.span.head import Scores
+from lightning_modules.span.scores import Scores
 
 Links = dict[Span, Span | None]
 
 
 def links_by_rule(key: Document, scores: Scores) -> dict[str, Links]:
-    spans = list(zip(scores.starts.tolist(), scores.ends.tolist(), strict=True))
+    spans = scores.spans
     choices = zip(spans, scores.links.argmax(1).tolist(), scores.antecedents.tolist(), strict=True)
     response = replace(key, chains=decode(scores, singletons=True))
     inferred = {m.span: m.response.antecedent for m in judge(key, response) if m.response}

@@ -18,7 +18,7 @@ from typing import Any
 
 from benchmarks.exported import with_exports
 from benchmarks.timing import clock, machine
-from datamodules.batching.subtokens import FastcorefRows
+from datamodules.batching.subtokens import FastcorefSegmenter
 from datamodules.document import Chain, Document, Mention
 from datamodules.excerpts import excerpts
 from jobs.importers.sources import read_source
@@ -86,7 +86,7 @@ def compare(
         print(line, flush=True)
 
 
-def _chains(document: Document, clusters: list[Any], rows: FastcorefRows) -> set[Chain]:
+def _chains(document: Document, clusters: list[Any], rows: FastcorefSegmenter) -> set[Chain]:
     chains = sorted(tuple(sorted(Mention(*span) for span in cluster)) for cluster in clusters)
     return set(in_words(chains, rows.rows(document).origins, singletons=False))
 
@@ -112,7 +112,7 @@ def main() -> None:
         with peer.process:
             read_source(source, None, {}).save(converted := Path(scratch, "torch"))
             ours = with_exports(Model.open(converted), Path(scratch))
-            rows = FastcorefRows(load_tokenizer(str(source)), 512)
+            rows = FastcorefSegmenter(load_tokenizer(str(source)), 512)
             print(f"{sum(len(document.words) for document in whole)} words, {machine()}")
             for name, documents in {"whole documents": whole, "short texts": short}.items():
                 print(f"{name} ({len(documents)}):")

@@ -1,6 +1,6 @@
 """The span head computed the usual way, with a vector for every candidate and every pair.
 
-It uses a `SpanHead`'s weights and none of its code, so it is both the tests' oracle and the
+It uses a `CoarseToFineHead`'s weights and none of its code, so it is both the tests' oracle and the
 benchmark's baseline.
 """
 
@@ -10,17 +10,19 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
-from datamodules.batching.coref import Layout
-from lightning_modules.span.head import Scores, SpanHead
+from datamodules.batching.coref import Window, WordLayout
+from lightning_modules.span.coarse_to_fine import CoarseToFineHead
+from lightning_modules.span.scores import Scores
 
 
-def plain_head(head: SpanHead, words: Tensor, layout: Layout) -> Scores:
-    mentions, device = head.mentions, words.device
+def plain_head(head: CoarseToFineHead, words: Tensor, window: Window) -> Scores:
+    mentions, device, layout = head.mentions, words.device, window.layout
+    ratio = head.settings.top_span_ratio
     word_size = mentions.attention.in_features
     words, values = words[:, :word_size], words[:, word_size:]
     values = values if values.numel() else words
     offsets = torch.arange(mentions.max_width, device=device)
-    starts, widths = (offsets < layout.sentence_room[:, None]).nonzero(as_tuple=True)
+    starts, widths = (offsets < layout.words_to_sentence_end[:, None]).nonzero(as_tuple=True)
     ends = starts + widths  # [candidates]
 
     positions = torch.arange(len(words), device=device)
@@ -35,19 +37,28 @@ def plain_head(head: SpanHead, words: Tensor, layout: Layout) -> Scores:
     candidates = words.new_full((len(words), len(offsets)), -torch.inf)
     candidates[starts, widths] = mention_scores
 
-    kept = _prune(mention_scores, starts, ends, max(math.floor(head.ratio * len(words) + 1e-9), 1))
+    kept = _prune(mention_scores, starts, ends, max(math.floor(ratio * len(words) + 1e-9), 1))
     starts, ends, spans, mention_scores = (t[kept] for t in (starts, ends, spans, mention_scores))
     antecedents, links = _link(head, spans, mention_scores, starts, ends, layout)
-    return Scores(candidates, starts, ends, antecedents, links)
+    return Scores(
+        starts=starts,
+        ends=ends,
+        mentions=mention_scores,
+        antecedents=antecedents,
+        links=links,
+        word_vectors=words,
+        span_vectors=spans,
+        candidates=candidates,
+    )
 
 
 def _link(
-    head: SpanHead,
+    head: CoarseToFineHead,
     spans: Tensor,
     mention_scores: Tensor,
     starts: Tensor,
     ends: Tensor,
-    layout: Layout,
+    layout: WordLayout,
 ) -> tuple[Tensor, Tensor]:
     coarse, fine = head.coarse, head.fine
     if coarse.saturate:

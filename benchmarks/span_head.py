@@ -17,12 +17,13 @@ from benchmarks.plain_head import plain_head
 from benchmarks.random_model import random_document, random_resolver, whole_window
 from benchmarks.timing import DEVICE, machine, time_and_memory
 from datamodules.batching.coref import Window
-from lightning_modules.span.head import Scores, SpanHead
+from lightning_modules.span.coarse_to_fine import CoarseToFineHead
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
 from lightning_modules.span.resolver import SpanResolver
+from lightning_modules.span.scores import Scores
 from lightning_modules.span.settings import SpanSettings
 
-HEADS: dict[str, Callable[..., Scores]] = {"plain": plain_head, "split": SpanHead.__call__}
+HEADS: dict[str, Callable[..., Scores]] = {"plain": plain_head, "split": CoarseToFineHead.__call__}
 
 
 def one_pass(
@@ -36,7 +37,7 @@ def one_pass(
     with torch.set_grad_enabled(resolver.training):
         with torch.autocast(resolver.device.type, half, enabled=half is not None):
             words = resolver.encoder(window.tokens) if words is None else words
-            scores = HEADS[head](resolver.head, words, window.layout)
+            scores = HEADS[head](resolver.head, words, window)
             if not resolver.training:
                 return
             chains = gold_chains(scores, window.mentions)

@@ -30,7 +30,7 @@ def load(
     device: str | None = None,
     precision: str | None = None,
 ) -> Predictor:
-    """A model from its folder or Hub name, an MLflow run's id or a baseline's name.
+    """Load a model from its folder or Hub name, an MLflow run's id or a baseline's name.
 
     A text of more than `window` words is read in windows, each of which can link to `memory`
     earlier mentions. Without `singletons`, chains of one mention are left out. The device is a GPU
@@ -43,7 +43,7 @@ def load(
 def build(
     preset: str, corpus: Place | None = None, **settings: Any
 ) -> "tuple[Resolver[Any, Any], CorpusDataModule[Any]]":
-    """An untrained LightningModule and its data, for your own Trainer. It sets the global seed."""
+    """Return an untrained LightningModule and its data, for your Trainer. It sets the seed."""
     from jobs.runners import building
     from jobs.runners.train import prepared
 
@@ -74,7 +74,7 @@ def train(
     logger: Any = False,
     **settings: Any,
 ) -> Path:
-    """As `corefgrid train`, with your Lightning callbacks and loggers. Gives the model's folder."""
+    """Run `corefgrid train` with your callbacks and loggers, and return the model's folder."""
     from jobs.runners import train as runner
 
     folder = expanded(Path(out)) if out else None

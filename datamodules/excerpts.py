@@ -25,6 +25,14 @@ def excerpts(document: Document, size: int) -> Iterator[tuple[int, Document]]:
         start = stop
 
 
+def excerpt(document: Document, start: int, stop: int) -> Document:
+    """Return the words from `start` to before `stop`, with the labels that lie within them."""
+    edges = set(accumulate(map(len, document.sentences), initial=0))
+    mentions = sorted((m, number) for number, chain in enumerate(document.chains) for m in chain)
+    chains = _chains_inside(mentions, start, stop)
+    return replace(_excerpt(document, start, stop, edges), chains=chains)
+
+
 def shifted(mention: Mention, words: int) -> Mention:
     head = None if mention.head is None else mention.head + words
     return replace(mention, start=mention.start + words, end=mention.end + words, head=head)

@@ -1,4 +1,4 @@
-"""Users' own modules, which add systems, presets, formats, encoders and corpora."""
+"""Users' own modules, which add systems, heads, presets, formats, encoders and corpora."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ _loading: list[str] = []
 
 
 def plugins() -> dict[str, ModuleType]:
-    """The installed ones and those that the environment names, by their modules' names."""
+    """Return the installed plugins and those that the environment names, by module name."""
     names = (*_installed(), *named_plugins())
     if _loading:  # one is consulting a table, and a later one may need it to be whole
         return {name: sys.modules[name] for name in names if name in sys.modules}
@@ -30,7 +30,7 @@ def named_plugins() -> list[str]:
 
 
 def absent(names: list[str]) -> str:
-    """Advice, if any of the plugins that a model was trained with is not loaded now."""
+    """Return advice if any of the plugins that a model was trained with is not loaded now."""
     missing = " or ".join(name for name in names if name not in plugins())
     return missing and f"it may need the plugin {missing}: install that, or name it in {VARIABLE}"
 
@@ -72,7 +72,7 @@ class Table(Mapping[str, Entry], Generic[Entry]):
 
 
 def place(entry: Place) -> str:
-    """Of a plugin's encoder or corpus. A function is called only when that one is used."""
+    """Return where a plugin's encoder or corpus is. A function is called only now."""
     return os.fspath(entry() if callable(entry) else entry)
 
 

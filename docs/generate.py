@@ -21,6 +21,14 @@ REFERENCE = Path(__file__).parent / "reference"
 MARK = "<!-- `make docs` writes the rest of this page from the code. -->\n"
 _LIMITS = {"least": "from", "above": "above", "most": "to"}
 
+_ROLES = {
+    "weights": "Shapes the weights, or what they mean. A trained model keeps it.",
+    "training": "Acts only in training.",
+    "inference": "May change once a model is trained, as with `evaluate --set`.",
+    "speed": "Changes no score, so a training resumes whatever it is set to.",
+    "corpus": "Says how the corpus is read and scored.",
+}
+
 
 def pages() -> dict[Path, str]:
     """Each page as it should be: its own text up to the mark, and then the code's."""
@@ -83,6 +91,8 @@ def _settings() -> Iterator[str]:
         ("system", "presets"),
         ((f"[{system}](#{system}-settings)", ", ".join(own)) for system, own in names.items()),
     )
+    yield "## Roles\n"
+    yield _table(("role", "the setting"), _ROLES.items())
     yield "## Settings of every system\n"
     yield _fields(Settings)
     owners = {system.settings: name for name, system in SYSTEMS.items()}
@@ -101,16 +111,17 @@ def _settings() -> Iterator[str]:
 
 def _fields(kind: type, inherited: Sequence[Sequence[str]] = ()) -> str:
     own = (row for row in _rows(kind) if row not in inherited)
-    return _table(("key", "default", "values", "meaning"), own)
+    return _table(("key", "default", "values", "role", "meaning"), own)
 
 
-def _rows(kind: type) -> list[tuple[str, str, str, str]]:
+def _rows(kind: type) -> list[tuple[str, ...]]:
     types, texts, marks = get_type_hints(kind), meanings(kind), marks_of(kind)
     return [
         (
             _code(spec.name),
             _code(spec.default),
             _values(marks[spec.name], types[spec.name]),
+            marks[spec.name].role if issubclass(kind, Settings) else "corpus",
             texts[spec.name],
         )
         for spec in fields(kind)

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from datamodules.errors import InputError
+from datamodules.plugins import plugins
 from lightning_modules.settings import Settings
 
 KEY = "corefgrid"
@@ -20,7 +21,7 @@ Restored = TypeVar("Restored")
 
 
 def packed(save: Callable[[Path], None]) -> dict[str, Tensor]:
-    """The bytes of each file that `save` writes in a folder."""
+    """Return the bytes of each file that `save` writes in a folder."""
     with TemporaryDirectory(prefix="corefgrid-") as name:
         save(folder := Path(name))
         return {
@@ -30,7 +31,7 @@ def packed(save: Callable[[Path], None]) -> dict[str, Tensor]:
 
 
 def unpacked(files: Mapping[str, Tensor], restore: Callable[[Path], Restored]) -> Restored:
-    """The files last as long as the result, which may read them later."""
+    """Return what `restore` makes of the files. They last as long as that does."""
     folder = Path(mkdtemp(prefix="corefgrid-")).resolve()
     try:
         for name, data in files.items():
@@ -46,14 +47,25 @@ def unpacked(files: Mapping[str, Tensor], restore: Callable[[Path], Restored]) -
     return restored
 
 
-def settings_for(resolver: type, values: Mapping[str, Any]) -> Settings:
-    """As the class that annotates the resolver's `settings`, or the first of a union that fits."""
-    annotated = (inspect.get_annotations(base, eval_str=True) for base in resolver.__mro__)
+def annotated_settings(owner: type) -> tuple[Any, ...]:
+    """Return the class that annotates a resolver's or a head's `settings`, or each of a union."""
+    annotated = (inspect.get_annotations(base, eval_str=True) for base in owner.__mro__)
     hint = next(names["settings"] for names in annotated if "settings" in names)
-    for kind in get_args(hint) or [hint]:
-        if kind is not Any and values.keys() <= kind().flat().keys():
+    return () if hint is Any else get_args(hint) or (hint,)
+
+
+def settings_for(resolver: type, values: Mapping[str, Any]) -> Settings:
+    """Return a checkpoint's settings, as the annotated class or the nearest subclass that fits.
+
+    A plugin may give one of our resolvers more settings, for its head.
+    """
+    plugins()
+    kinds = list(annotated_settings(resolver))
+    for kind in kinds:
+        if values.keys() <= set(kind.named()):
             settings: Settings = kind().updated(values)
             return settings
+        kinds += kind.__subclasses__()
     raise InputError(
         f"the checkpoint's settings are not those that annotate {resolver.__name__}.settings:"
         " another class, or a newer corefgrid, saved it"

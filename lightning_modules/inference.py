@@ -25,7 +25,10 @@ Chains = tuple[Chain, ...]
 
 
 class Inference:
-    """The resolver must be in evaluation mode, on the device that is to run it."""
+    """Gives documents to a resolver's `resolve`, as evaluation does, and long ones in windows.
+
+    The resolver must be in evaluation mode, on the device that is to run it.
+    """
 
     def __init__(
         self, resolver: Resolver[Document, Document], windowing: Windowing, singletons: bool
@@ -35,46 +38,42 @@ class Inference:
         if isinstance(resolver, SpanModel):
             data = resolver.datamodule(Corpus("input", {}, "", singletons))
             self.reader = SpanReader(resolver, cast(CorefDataModule, data))
+        self.zeros = bool(self.reader and self.reader.data.zeros)
 
     def __call__(self, documents: Sequence[Document], raw: bool = False) -> list[Document]:
-        """The same documents, with predicted chains in place of any that they had.
+        """Return the same documents, with predicted chains in place of any that they had.
 
         What fits a window is resolved as in evaluation. In `raw` text, accents are composed first.
         """
-        if not (self.reader and self.reader.data.zeros):
-            return self._resolved(list(map(on_words, documents)), raw, documents)
-        found = self._resolved(list(map(with_empty_words, documents)), raw, documents)
-        return [replace(d, chains=from_empty_words(d, d.chains)) for d in found]
-
-    def _resolved(
-        self, documents: Sequence[Document], raw: bool, given: Sequence[Document]
-    ) -> list[Document]:
-        """The `given` documents, with the chains of the `documents` that the model reads."""
-        sizes = [len(document.words) for document in documents]
+        read = list(map(with_empty_words if self.zeros else on_words, documents))
+        sizes = [len(document.words) for document in read]
         chains: dict[int, Chains] = {}
         tf32 = using_tf32(self.resolver.settings.tf32, self.resolver.device.type)
         with torch.inference_mode(), self._autocast(), tf32:
             for batch in batches_by_length(sizes, self.windowing.window):
-                inputs = [_respelt(documents[at], compose=raw) for at in batch]
-                if sizes[batch[0]] > self.windowing.window:
-                    found = [self._long(inputs[0])]
-                elif self.reader:
-                    found = self.reader.together(inputs)
+                if sizes[at := batch[0]] > self.windowing.window:
+                    found = self._long(_respelt(read[at], compose=raw))
+                    chains[at] = from_empty_words(documents[at], found) if self.zeros else found
                 else:
-                    found = self._whole(inputs, self.singletons)
-                chains.update(zip(batch, found, strict=True))
-        return [replace(d, chains=chains.get(at, ())) for at, d in enumerate(given)]
+                    whole = documents if self.zeros else read  # `resolve` spells out the zeros
+                    inputs = [_respelt(whole[at], compose=raw) for at in batch]
+                    chains.update(zip(batch, self._whole(inputs, self.singletons), strict=True))
+        return [replace(d, chains=chains.get(at, ())) for at, d in enumerate(documents)]
 
     def _whole(self, documents: list[Document], singletons: bool) -> list[Chains]:
         data = self.resolver.datamodule(Corpus("input", {"test": documents}, "", singletons))
+        batches = list(data.evaluation_loader("test"))
+        if self.reader:
+            windows = self.reader.encoded_together([batch.inputs for batch in batches])
+            batches = [replace(b, inputs=w) for b, w in zip(batches, windows, strict=True)]
         found = []
-        for batch in data.evaluation_loader("test"):
+        for batch in batches:
             inputs = data.transfer_batch_to_device(batch, self.resolver.device, 0).inputs
             found += [document.chains for document in self.resolver.resolve(batch.examples, inputs)]
         return found
 
     def _long(self, document: Document) -> Chains:
-        """Window by window. With a memory, one character's chains are then joined by name."""
+        """Resolve window by window. With a memory, then join each character's chains by name."""
         characters = Characters(document) if self.windowing.memory else None
         if characters and is_foreign(document):
             warn_once(
@@ -102,7 +101,7 @@ class Inference:
 
 
 def batches_by_length(sizes: Sequence[int], limit: int) -> Iterator[list[int]]:
-    """Indices of sizes above zero. Padded, a batch is within `limit`, unless it is of one.
+    """Yield batches of the indices of sizes above zero. Padded, a batch of several fits `limit`.
 
     No batch's longest is over twice its shortest, which bounds the work spent on padding.
     """
@@ -117,7 +116,10 @@ def batches_by_length(sizes: Sequence[int], limit: int) -> Iterator[list[int]]:
 
 
 def _respelt(document: Document, compose: bool) -> Document:
-    """A parser refuses half of a surrogate pair, and a cased tokenizer misreads a loose accent."""
+    """Return the document in characters that any model reads.
+
+    A parser refuses half of a surrogate pair, and a cased tokenizer misreads a loose accent.
+    """
 
     def spelt(word: str) -> str:
         return encodable(normalize("NFC", word) if compose else word)

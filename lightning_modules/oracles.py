@@ -11,7 +11,7 @@ from datamodules.language.mention_types import with_entity_types
 from datamodules.nodes import on_words
 
 Restriction = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""From choices, anaphors and antecedents to the choices, with -inf for those that are ruled out.
+"""A function of choices, anaphors and antecedents that gives -inf to the choices it rules out.
 
 Choices are [rows, 1 + columns], and the first is "no antecedent". Anaphors are [rows], and
 antecedents [rows, columns] or [columns], as indices of the resolver's spans.
@@ -27,7 +27,7 @@ def restriction(oracle: str, key: Document, spans: Sequence[Span]) -> Restrictio
 
 
 def _anaphoric(key: Document, spans: Sequence[Span]) -> list[bool]:
-    """A span that is no mention of the key is not anaphoric.
+    """Return whether each span is anaphoric. One that is no mention of the key is not.
 
     Where a chain opens with two mentions at one word, the resolver's own order says which is first.
     """
@@ -41,7 +41,7 @@ def _anaphoric(key: Document, spans: Sequence[Span]) -> list[bool]:
 
 
 def _types(key: Document, spans: Sequence[Span]) -> list[int]:
-    """A span that is no mention of the key has the type of one with no known type."""
+    """Number each span's type. One that is no mention of the key counts as of no known type."""
     (typed,) = with_entity_types([on_words(key)])
     names = {m.span: (m.entity_type or "").casefold() for chain in typed.chains for m in chain}
     numbers: dict[str, int] = {}
@@ -49,7 +49,7 @@ def _types(key: Document, spans: Sequence[Span]) -> list[int]:
 
 
 def _anaphors_alone(anaphoric: Tensor, choices: Tensor, anaphors: Tensor, _: Tensor) -> Tensor:
-    """An anaphor with no candidate at all stays unresolved."""
+    """Make anaphors link, and no other span. One with no candidate at all stays unresolved."""
     linked = anaphoric.to(choices.device)[anaphors] & choices[:, 1:].isfinite().any(1)  # [rows]
     is_link = torch.arange(choices.shape[1], device=choices.device) > 0
     return choices.masked_fill(linked[:, None] != is_link, -torch.inf)

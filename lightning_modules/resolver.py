@@ -1,6 +1,7 @@
 """What a system provides, so that it works in any Trainer and in every command."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.trainer.states import RunningStage
 from torch import Tensor, nn
 from torchmetrics import Metric
 
@@ -18,32 +20,40 @@ from datamodules.errors import InputError
 from lightning_modules import checkpoints
 
 Prediction = TypeVar("Prediction")
+_METRIC_NAME = re.compile(r"[\w.\- :]+(/[\w.\- :]+)*")  # what MLflow takes
 
 
 class _Predictions(list[Prediction]):
     def to(self, *_: Any, **__: Any) -> Self:
-        """Or Lightning would look for tensors inside, and refuse a frozen dataclass."""
+        """Stay as it is. Lightning would look for tensors inside, and refuse a frozen dataclass."""
         return self
 
 
 class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
-    """A subclass also defines `configure_optimizers`, and annotates `settings` with its class."""
+    """The LightningModule under every system.
+
+    A subclass also defines `configure_optimizers`, and annotates `settings` with its class.
+    """
 
     settings: Any
     parallel: ClassVar[bool] = True
     """False for a system with no gradients to share, which takes one worker."""
+    pretrained: ClassVar[tuple[str, ...]] = ()
+    """The prefixes of the weights that `restore` leaves unset, which a starting model must have."""
 
     def __init__(self, metric: Metric) -> None:
         """`metric.update` takes a batch's examples and predictions; `compute` gives flat scores."""
         super().__init__()
         self.metric = metric
         self.scores: dict[str, float] = {}
-        """Of these weights on dev, over all workers."""
+        """These weights' scores on dev, over all workers."""
         self.epochs_trained = 0
         self.training_texts: list[str] = []
-        """Their digests."""
+        """The digests of the texts that it was trained on."""
         self.checkpoints_hold_assets = True
-        """Without them a checkpoint is smaller, and serves only to resume."""
+        """Whether a checkpoint loads by itself. If not, it is smaller and serves only to resume."""
+        self.logged_names: set[str] = set()
+        """The names that `log` was given, for whoever reports an epoch to read and clear."""
         self._predictions: dict[int, Prediction] = {}
 
     @classmethod
@@ -53,12 +63,12 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
     @classmethod
     @abstractmethod
     def create(cls, settings: Any, corpus: Corpus[Example]) -> Self:
-        """An untrained system for a corpus. It may download pretrained weights."""
+        """Return an untrained system for a corpus. It may download pretrained weights."""
 
     @classmethod
     @abstractmethod
     def restore(cls, settings: Any, folder: Path) -> Self:
-        """The system that `save_assets` described, ready for its `state_dict`."""
+        """Return the system that `save_assets` described, ready for its `state_dict`."""
 
     @abstractmethod
     def save_assets(self, folder: Path) -> None:
@@ -66,29 +76,32 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
 
     @abstractmethod
     def datamodule(self, corpus: Corpus[Example]) -> CorpusDataModule[Example]:
-        """The corpus as this system's batches. A split is prepared only when it is asked for."""
+        """Return the corpus as batches. A split is prepared only when it is asked for."""
 
     @abstractmethod
     def loss(self, batch: Any, batch_index: int) -> Tensor | None:
-        """Of a training batch."""
+        """Return the loss of one training batch, or None to skip the step."""
 
     @abstractmethod
     def resolve(self, examples: Sequence[Example], inputs: Any) -> list[Prediction]:
-        """One prediction an example."""
+        """Return one prediction for each example."""
+
+    def initialise_from(self, corpus: Corpus[Example]) -> None:
+        """Set initial weights from a corpus. `--init` calls it before loading those that match."""
 
     def recall_limit(self, examples: Sequence[Example], training: bool) -> float | None:
-        """The share of the mentions that its settings let it find, where they set a limit."""
+        """Return the share of the mentions that its settings let it find, if they set a limit."""
         return None
 
-    def clipped_parts(self) -> Sequence[nn.Module]:
-        """Each one's gradient is clipped to the setting `max_grad_norm`, if there is one."""
-        return [self]
+    def clipped_groups(self) -> list[list[nn.Parameter]]:
+        """Return every parameter, in groups that are each clipped to any `max_grad_norm`."""
+        return [list(self.parameters())]
 
     def has_finite_weights(self) -> bool:
         return all(bool(weight.isfinite().all()) for weight in self.state_dict().values())
 
     def total_steps(self) -> int:
-        """That the Trainer will take."""
+        """Return the number of optimiser steps in the whole training."""
         if not 0 <= (steps := self.trainer.estimated_stepping_batches) < math.inf:
             raise InputError("this system's schedule needs the Trainer's max_epochs or max_steps")
         return max(int(steps), 1)
@@ -101,7 +114,7 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
         return math.ceil(batches / self.trainer.num_training_batches)
 
     def can_fuse_optimizer(self) -> bool:
-        """A fused step unscales gradients itself, too late for clipping."""
+        """Return whether a step can be fused. It would unscale gradients too late for clipping."""
         precision, clips = self.trainer.precision, self.trainer.gradient_clip_val
         return precision != "16-mixed" and not (precision == "bf16-mixed" and clips)
 
@@ -111,14 +124,27 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
         if gradient_clip_val is not None:
             self.clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
         elif limit := getattr(self.settings, "max_grad_norm", None):
-            for part in self.clipped_parts():
-                nn.utils.clip_grad_norm_(part.parameters(), limit, foreach=True)
+            for group in self.clipped_groups():
+                nn.utils.clip_grad_norm_(group, limit, foreach=True)
+
+    def log(self, name: str, value: Any, *arguments: Any, **options: Any) -> None:
+        """Log a value as Lightning does, but by default as the mean over the epoch's steps.
+
+        While the module predicts it does nothing, so `forward` and `resolve` may call it too.
+        """
+        if not _METRIC_NAME.fullmatch(name):
+            raise InputError(f"cannot log {name!r}: use letters, digits, _ - . and / between them")
+        if self._trainer is None or self.trainer.state.stage in (None, RunningStage.PREDICTING):
+            return
+        self.logged_names.add(name)
+        given = {key: option for key, option in options.items() if option is not None}
+        defaults = {"on_step": False, "on_epoch": True, "batch_size": 1}
+        super().log(name, value, *arguments, **(defaults | given))
 
     def training_step(self, batch: Any, batch_index: int) -> Tensor | None:
         self.scores, self.epochs_trained = {}, self.current_epoch + 1
         if (loss := self.loss(batch, batch_index)) is not None:
-            options: Any = {"on_step": False, "on_epoch": True, "batch_size": 1, "sync_dist": True}
-            self.log("train/loss", loss, prog_bar=True, **options)
+            self.log("train/loss", loss, prog_bar=True, sync_dist=True)
         return loss
 
     def predict_step(self, batch: Batch[Example], batch_index: int) -> list[Prediction]:
@@ -146,7 +172,7 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
         self._logged_scores("test")
 
     def predictions(self) -> list[Prediction]:
-        """The last evaluation's predictions in the split's order. Every worker must call it."""
+        """Return the last evaluation's predictions in order. Every worker must call it."""
         shares: list[Any] = [self._predictions]
         if self.trainer.world_size > 1:
             shares *= self.trainer.world_size
@@ -175,7 +201,7 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
         weights_only: bool = True,
         **changes: Any,
     ) -> Self:
-        """The checkpoint is all that it needs. `changes` are settings."""
+        """Return the module that a checkpoint holds, with `changes` to its settings."""
         checkpoint = TorchCheckpointIO().load_checkpoint(checkpoint_path, weights_only=weights_only)
         card = checkpoint.get(cls.CHECKPOINT_HYPER_PARAMS_KEY, {})
         assets = checkpoint.get(checkpoints.KEY, {}).get("assets")

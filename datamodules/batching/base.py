@@ -1,4 +1,4 @@
-"""What the two tasks' data modules share: how examples are dealt out to workers."""
+"""What the two tasks' data modules share: how examples are divided among workers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ class Batch(Generic[Example]):
     indices: list[int]
     examples: list[Example]
     inputs: Any
-    """None where the batch is empty and only keeps a worker in step with the others."""
+    """The inputs, or None for an empty batch that only keeps a worker in step with the others."""
 
 
 class Batches:
@@ -34,30 +34,30 @@ class Batches:
         return len(self.batches())
 
     def __iter__(self) -> Iterator[Any]:
-        """Lazy, as Lightning makes an iterator before it restores the epoch from a checkpoint."""
+        """Yield the batches lazily: Lightning asks before it restores a checkpoint's epoch."""
         yield from map(self.build, self.batches())
 
 
 class CorpusDataModule(LightningDataModule, ABC, Generic[Example]):
-    """Each epoch's order follows from the seed and the epoch's number."""
+    """A corpus as batches. Each epoch's order follows from the seed and the epoch's number."""
 
     def __init__(self, corpus: Corpus[Example], *, seed: int, batch_size: int = 1) -> None:
         super().__init__()
         self.corpus, self.seed, self.batch_size = corpus, seed, batch_size
         self.test_split = "test"
-        """What `Trainer.test` and `Trainer.predict` read."""
+        """The split that `Trainer.test` and `Trainer.predict` read."""
 
     @abstractmethod
     def training_size(self) -> int:
-        """How many items an epoch holds."""
+        """Return how many items an epoch holds."""
 
     @abstractmethod
     def training_inputs(self, indices: list[int], epoch: int) -> Any:
-        """What the system's `loss` receives for those items."""
+        """Return what the system's `loss` receives for those items."""
 
     @abstractmethod
     def evaluation_inputs(self, split: str, indices: list[int]) -> Any:
-        """What the model needs to resolve one or more examples of a split."""
+        """Return what the model needs to resolve one or more examples of a split."""
 
     def train_dataloader(self) -> Batches:
         def epoch() -> int:

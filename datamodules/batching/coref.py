@@ -2,28 +2,30 @@
 
 import random
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, Self
 
 import torch
+from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor
 
 from datamodules.batching.base import CorpusDataModule
 from datamodules.batching.segments import Segment, SegmentSource
 from datamodules.corpus import Corpus
-from datamodules.document import Document
+from datamodules.document import Chain, Document, Mention, Span
 from datamodules.errors import InputError
+from datamodules.excerpts import excerpt
 from datamodules.language.english import is_foreign, warn_once
 from datamodules.language.speech import quotations
-from datamodules.nodes import with_empty_words
+from datamodules.nodes import on_words, with_empty_words
 
 
 @dataclass
-class Layout:
+class WordLayout:
     """What the span model knows about a run of words besides their vectors."""
 
-    sentence_room: Tensor  # [words]: how many words the sentence has from this one on
+    words_to_sentence_end: Tensor  # [words]: this word included
     segments: Tensor  # [words]
     speakers: Tensor  # [words]
     spellings: Tensor  # [words]: equal for words that are equal but for letter case
@@ -31,18 +33,52 @@ class Layout:
     quotations: Tensor  # [words]: numbered through the document, 0 outside them
 
 
-@dataclass
-class Window:
-    """Consecutive segments of one document."""
+class Recalled(Protocol):
+    """The earlier mentions of a long text, with whose words a window opens."""
 
-    tokens: Any  # what the segmenter makes for its encoder
-    layout: Layout
+    words: int
+    """How many of the window's words are theirs."""
+    spans: list[Span]
+
+    def chains(self, scores: Any, by_chain: bool) -> tuple[Chain, ...]:
+        """Return the window's chains, in which those mentions stay as they were linked."""
+
+
+@dataclass(kw_only=True)
+class Window:
+    """Consecutive words of one document, with their labels. Positions count from its first word."""
+
+    tokens: Any
+    """What the encoder takes. Only the encoder may look inside."""
+    layout: WordLayout
+    document: Document
+    """These words alone, with the chains, entity types, speakers and tags that lie within them."""
     mentions: Tensor  # [mentions, 3]: start, end, chain (from 1)
     singletons: bool
-    origins: Tensor | None = None  # [rows]: each one's word, where rows are not words
+    """Whether chains of one mention are to be output."""
+    given: Tensor | None = None  # [mentions, 2]: the spans to link, in place of finding any
+    origins: Tensor | None = None  # [rows]: each one's word, where rows may be subtokens
+    memory: Recalled | None = None
+    segments: Sequence[Segment] = ()
+
+    def gold(self, spans: Iterable[Span]) -> list[Mention | None]:
+        """Return the key's mention, with its labels, for each span that is one."""
+        key = {mention.span: mention for chain in self.document.chains for mention in chain}
+        return [key.get(span) for span in spans]
+
+    def without_key(self) -> Self:
+        """Return the window without its chains, which a model must not see while it is scored."""
+        return replace(self, document=replace(self.document, chains=()), mentions=self.mentions[:0])
+
+    def to(self, device: Any, **_: Any) -> Self:
+        """Move its tensors. Lightning's own search for them would refuse the frozen document."""
+        names = "tokens", "layout", "mentions", "given", "origins"
+        return replace(self, **{n: move_data_to_device(getattr(self, n), device) for n in names})
 
 
 class CorefDataModule(CorpusDataModule[Document]):
+    """Makes one `Window` a step."""
+
     def __init__(
         self,
         corpus: Corpus[Document],
@@ -53,16 +89,17 @@ class CorefDataModule(CorpusDataModule[Document]):
         windows: Literal["random", "all"],
         seed: int,
         zeros: bool = False,
+        gives_mentions: bool = False,
         spellings: Sequence[str] = (),
     ) -> None:
         """A layout gives `spellings` the numbers from 0, so that a model can tell them."""
         super().__init__(corpus, seed=seed)
         self.segmenter, self.genres, self.spellings = segmenter, genres, spellings
         self.window_segments, self.windows = window_segments, windows
-        self.zeros = zeros
+        self.zeros, self.gives_mentions = zeros, gives_mentions
 
     def as_read(self, document: Document) -> Document:
-        """With the words that the model reads."""
+        """Return the document with the words that the model reads, which may include zeros."""
         return with_empty_words(document) if self.zeros else document
 
     def training_size(self) -> int:
@@ -81,15 +118,17 @@ class CorefDataModule(CorpusDataModule[Document]):
         return self.window(document, self.segmenter.segments(document)) if document.words else None
 
     def rows(self, document: Document) -> Document:
-        """The document with one word for each row that the model scores."""
+        """Return the document with one word for each row that the model scores."""
         return document
 
     def origins(self, rows: Document) -> Sequence[int]:
-        """The word of the document that each of its `rows` stands for."""
+        """Return the word of the document that each of its `rows` stands for."""
         return range(len(rows.words))
 
-    def layout(self, document: Document, first: int, segments: Tensor, quoted: Tensor) -> Layout:
-        """Of the words from `first` on, whose segments and quotations are given."""
+    def layout(
+        self, document: Document, first: int, segments: Tensor, quoted: Tensor
+    ) -> WordLayout:
+        """Return the layout of the words from `first` on, given their segments and quotations."""
         words = range(first, first + len(segments))
         room = [left for sentence in document.sentences for left in range(len(sentence), 0, -1)]
         names = document.speakers or ("",) * len(document.words)
@@ -97,8 +136,10 @@ class CorefDataModule(CorpusDataModule[Document]):
         if self.spellings and is_foreign(document):
             warn_once("this model's lists of pronouns and stop words are for English only")
         spellings = [*self.spellings, *(document.words[word].casefold() for word in words)]
-        return Layout(
-            sentence_room=torch.tensor([min(room[word], words.stop - word) for word in words]),
+        return WordLayout(
+            words_to_sentence_end=torch.tensor(
+                [min(room[word], words.stop - word) for word in words]
+            ),
             segments=segments,
             speakers=_numbered(names[word] for word in words),
             spellings=_numbered(spellings)[len(self.spellings) :],
@@ -109,11 +150,10 @@ class CorefDataModule(CorpusDataModule[Document]):
     def window(
         self, document: Document, segments: Sequence[Segment], quoted: Tensor | None = None
     ) -> Window:
-        """`quoted` has the whole document's quotations, where the caller has already found them."""
+        """Return the window of some segments. `quoted` is the whole document's, if it is known."""
         quoted = torch.tensor(quotations(document)) if quoted is None else quoted
         first, last = segments[0].words[0], segments[-1].words[-1]
-        segment_of = {word: index for index, s in enumerate(segments) for word in s.words}
-        places = torch.tensor(list(segment_of.values()))
+        places = self.segment_numbers(segments)
         layout = self.layout(document, first, places, quoted[first : last + 1].clone())
         mentions = [
             (start - first, end - first, number)
@@ -122,11 +162,26 @@ class CorefDataModule(CorpusDataModule[Document]):
             if first <= start and end <= last
         ]
         table = torch.tensor(mentions, dtype=torch.long).reshape(-1, 3)
-        return Window(self.segmenter.pad(segments), layout, table, self.corpus.singletons)
+        own = on_words(document)
+        return Window(
+            tokens=self.segmenter.pad(segments),
+            layout=layout,
+            document=own if len(places) == len(own.words) else excerpt(own, first, last + 1),
+            mentions=table,
+            singletons=self.corpus.singletons,
+            given=table[:, :2] if self.gives_mentions else None,
+            segments=segments,
+        )
+
+    @staticmethod
+    def segment_numbers(segments: Sequence[Segment]) -> Tensor:
+        """Return each word's segment, from 0. A word that is cut in two has the later one."""
+        segment_of = {word: index for index, s in enumerate(segments) for word in s.words}
+        return torch.tensor(list(segment_of.values()))
 
     @cached_property
     def _training_items(self) -> list[tuple[Document, list[Segment], Tensor]]:
-        """Each item gives one window an epoch: a whole document, or one tile of it."""
+        """The items that each give one window an epoch: whole documents, or their tiles."""
         items = []
         for document in map(self.rows, map(self.as_read, self.corpus.split("train"))):
             segments = self.segmenter.segments(document)

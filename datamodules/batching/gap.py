@@ -26,6 +26,8 @@ def collate(items: Sequence[Features]) -> Features:
 
 
 class GapDataModule(CorpusDataModule[GapExample]):
+    """Batches the tensors that `featurize` makes of each example, once."""
+
     def __init__(
         self,
         corpus: Corpus[GapExample],

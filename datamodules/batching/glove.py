@@ -11,7 +11,7 @@ from datamodules.files.text import stream_lines
 
 
 def read_vectors(path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """Each token and its vector. The first line sets their size, and a token may hold spaces."""
+    """Yield each token and its vector. The first line sets the size; a token may hold spaces."""
     lines = _lines(path)
     number, first = next(lines, (None, ""))
     fields, promised = first.split(" "), None
@@ -52,7 +52,7 @@ def _entry(line: str, size: int) -> tuple[str, np.ndarray]:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, one at a time: the released files run to gigabytes."""
+    """Yield the lines that are not blank, one at a time: the released files run to gigabytes."""
     try:
         for number, line in enumerate(stream_lines(path), start=1):
             if text := line.replace("\t", " ").rstrip(" \n"):

@@ -44,7 +44,7 @@ class SegmentSource(Protocol):
 
 
 class Segmenter:
-    """Greedy segments that end at a sentence's end, else at a word's, else inside a word."""
+    """Cuts greedy segments that end at a sentence's end, else at a word's, else inside a word."""
 
     def __init__(
         self, tokenizer: Any, max_length: int, respelt: Mapping[str, str] = TREEBANK
@@ -96,7 +96,7 @@ def padded_tokens(
 def subtokens(
     tokenizer: Any, words: Sequence[str], respelt: Mapping[str, str] = TREEBANK
 ) -> list[list[int]]:
-    """At least one subtoken a word, so that every word has a vector."""
+    """Return at least one subtoken a word, so that every word has a vector."""
     distinct = list(dict.fromkeys(words))
     if not distinct:
         return []
@@ -109,7 +109,7 @@ def subtokens(
 
 
 def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
-    """What this tokenizer puts before and after a text."""
+    """Return what this tokenizer puts before and after a text."""
     encoded = tokenizer("a", return_special_tokens_mask=True)
     ids, special = encoded["input_ids"], encoded["special_tokens_mask"]
     return ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]

@@ -39,7 +39,7 @@ class Sentences:
 
 
 class SentenceSegmenter:
-    """A segment is a sentence, or one of the even pieces of a sentence that is too long."""
+    """Makes a segment of each sentence, or of each even piece of one that is too long."""
 
     def __init__(
         self, alphabet: str, context_vectors: Vectors, head_vectors: Vectors, max_length: int

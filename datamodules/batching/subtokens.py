@@ -25,8 +25,8 @@ _BEFORE_SPEAKER, _AFTER_SPEAKER = "#####", "###"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rows(Document):
-    """Each "word" is a subtoken. It is spelt as the word that holds it, or as "" if none does."""
+class SubtokenDocument(Document):
+    """A document whose "words" are subtokens, each spelt as the word that holds it, if any."""
 
     token_ids: Sequence[int]
     origins: Sequence[int]
@@ -35,18 +35,18 @@ class Rows(Document):
     """Each segment's first row, and the number of rows."""
 
 
-class RowSegmenter:
-    """A subclass turns a document into `Rows`, which already hold their special tokens."""
+class SubtokenSegmenter:
+    """Turns a document into one of subtokens, special ones included, as some tool does."""
 
     def __init__(self, tokenizer: Any, max_length: int) -> None:
         self.tokenizer, self.max_length = tokenizer, max_length
         self.prefix, self.suffix = special_tokens(tokenizer)
 
-    def rows(self, document: Document) -> Rows:
+    def rows(self, document: Document) -> SubtokenDocument:
         raise NotImplementedError
 
     def segments(self, document: Document) -> list[Segment]:
-        assert isinstance(document, Rows)
+        assert isinstance(document, SubtokenDocument)
         return [
             Segment(list(document.token_ids[start:end]), list(range(start, end)))
             for start, end in pairwise(document.edges)
@@ -56,10 +56,10 @@ class RowSegmenter:
         return padded_tokens(segments, self.tokenizer.pad_token_id or 0)
 
 
-class FastcorefRows(RowSegmenter):
-    """One run of subtokens with no sentences, cut at even steps. Speakers are written into it."""
+class FastcorefSegmenter(SubtokenSegmenter):
+    """Makes one run of subtokens, cut at even steps, with the speakers written into it."""
 
-    def rows(self, document: Document) -> Rows:
+    def rows(self, document: Document) -> SubtokenDocument:
         texts: list[tuple[str, int]] = []
         for at, word in enumerate(document.words):
             if (names := document.speakers) and (not at or names[at] != names[at - 1]):
@@ -73,10 +73,10 @@ class FastcorefRows(RowSegmenter):
         return _rows(document, words, [], token_ids=ids, origins=words, edges=edges)
 
 
-class CorefHoiRows(RowSegmenter):
-    """Segments as for words. [CLS] and [SEP] stand for the word before them."""
+class CorefHoiSegmenter(SubtokenSegmenter):
+    """Cuts segments as for words. [CLS] and [SEP] stand for the word before them."""
 
-    def rows(self, document: Document) -> Rows:
+    def rows(self, document: Document) -> SubtokenDocument:
         segments = Segmenter(self.tokenizer, self.max_length, _UNSLASHED).segments(document)
         before, after = [NO_WORD] * len(self.prefix), [NO_WORD] * len(self.suffix)
         ids = [[*self.prefix, *segment.token_ids, *self.suffix] for segment in segments]
@@ -99,20 +99,30 @@ class CorefHoiRows(RowSegmenter):
         return [numbers.setdefault(name, len(numbers)) for name in names]
 
 
-class JoshiRows(CorefHoiRows):
+class JoshiSegmenter(CorefHoiSegmenter):
     def _speakers(self, names: Sequence[str]) -> list[int]:
-        """It tells 18 apart, and takes any more for the second."""
+        """Number at most 18 speakers, as Joshi et al. do. Any further one gets the second's."""
         return [number if number < 18 else 1 for number in super()._speakers(names)]
 
 
+SEGMENTERS = {
+    "fastcoref": FastcorefSegmenter,
+    "coref-hoi": CorefHoiSegmenter,
+    "joshi": JoshiSegmenter,
+}
+"""Each tool's segmenter, by the value of the setting `rows`."""
+
+
 class SubtokenDataModule(CorefDataModule):
-    segmenter: RowSegmenter
+    """Makes windows whose positions are subtokens."""
+
+    segmenter: SubtokenSegmenter
 
     def rows(self, document: Document) -> Document:
         return self.segmenter.rows(document) if document.words else document
 
     def origins(self, rows: Document) -> Sequence[int]:
-        assert isinstance(rows, Rows)
+        assert isinstance(rows, SubtokenDocument)
         return rows.origins
 
     def window(
@@ -122,12 +132,21 @@ class SubtokenDataModule(CorefDataModule):
         return replace(super().window(document, segments, quoted), origins=torch.tensor(origins))
 
 
-def _rows(document: Document, words: list[int], sentence_starts: list[int], **more: Any) -> Rows:
-    """`words` has each row's word, or NO_WORD."""
+def _rows(
+    document: Document, words: list[int], sentence_starts: list[int], **more: Any
+) -> SubtokenDocument:
+    """Return the document in subtokens. `words` has each row's word, or NO_WORD."""
     last = {word: row for row, word in enumerate(words)}
     first = {word: row for row, word in reversed(list(enumerate(words)))}
-    chains: tuple[Chain, ...] = tuple(
-        tuple(Mention(first[start], last[end]) for start, end in chain) for chain in document.spans
-    )
+
+    def in_rows(mention: Mention) -> Mention:
+        head = None if mention.head is None else first[mention.head]
+        labels = mention.entity_type, mention.mention_type, head
+        return Mention(first[mention.start], last[mention.end], *labels)
+
+    with_words = (tuple(in_rows(m) for m in chain if m.has_words) for chain in document.chains)
+    chains: tuple[Chain, ...] = tuple(filter(None, with_words))
     spelt = ["" if word == NO_WORD else document.words[word] for word in words]
-    return Rows(document.name, cut(spelt, sentence_starts), chains, genre=document.genre, **more)
+    return SubtokenDocument(
+        document.name, cut(spelt, sentence_starts), chains, genre=document.genre, **more
+    )

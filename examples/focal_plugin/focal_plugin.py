@@ -1,7 +1,6 @@
 """A corefgrid plugin: the span model with a focal loss on mentions (Lin et al., 2017)."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -18,16 +17,12 @@ class FocalSettings(corefgrid.SpanSettings):
 class FocalResolver(corefgrid.SpanResolver):
     settings: FocalSettings
 
-    def loss(self, window: Any, batch_index: int) -> Tensor:
-        scores = self(window)
-        chains = corefgrid.gold_chains(scores, window.mentions)
+    def mention_loss(self, scores: corefgrid.Scores, window: corefgrid.Window) -> Tensor:
+        assert scores.candidates is not None, "this head has no table of candidates"
         real = scores.candidates.isfinite()
-        is_mention = (chains[real] > 0).float()
-        each = binary_cross_entropy_with_logits(
-            scores.candidates[real], is_mention, reduction="none"
-        )
-        weights = (1 - (-each.detach()).exp()) ** self.settings.focus
-        return corefgrid.coreference_loss(scores, chains) + (weights * each).sum()
+        gold = (corefgrid.gold_chains(scores, window.mentions)[real] > 0).float()
+        each = binary_cross_entropy_with_logits(scores.candidates[real], gold, reduction="none")
+        return ((1 - (-each.detach()).exp()) ** self.settings.focus * each).sum()
 
 
 FOCAL = corefgrid.System(
@@ -37,9 +32,5 @@ FOCAL = corefgrid.System(
     task_name="chains",
     objective="conll",
 )
-_SMALL = corefgrid.find_preset("small-sample")
-
 SYSTEMS = [FOCAL]
-PRESETS = {
-    "focal-sample": replace(_SMALL, system=FOCAL, settings=FocalSettings(**_SMALL.settings.flat()))
-}
+PRESETS = {"focal-sample": corefgrid.derive_preset("small-sample", FOCAL)}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import Any
 
 from datamodules.errors import unknown_name
 from datamodules.plugins import Table
@@ -27,6 +28,16 @@ SYSTEMS = Table("SYSTEMS", _by_name(s for module in _MODULES for s in module.SYS
 
 
 def find_preset(name: str) -> Recipe:
+    """Return a preset's recipe."""
     if name.lower() not in PRESETS:
         raise unknown_name("preset", name, PRESETS)
     return replace(PRESETS[name.lower()], preset=name.lower())
+
+
+def derive_preset(name: str, system: System, **changes: Any) -> Recipe:
+    """Return a preset's recipe for another system, whose settings extend the preset's."""
+    base = find_preset(name)
+    settings = system.settings().updated(base.settings.flat() | changes)
+    return replace(
+        base, system=system, settings=settings, from_corpus=base.from_corpus - changes.keys()
+    )

@@ -1,4 +1,4 @@
-"""From a recipe to a LightningModule and its data, for our Trainer or a user's."""
+"""Builds a recipe's LightningModule and its data, for our Trainer or a user's."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +12,14 @@ from jobs.cluster.job_files import localised
 from jobs.events import RECALL_LIMIT
 from jobs.models import Model, describe
 from jobs.runners.interventions import check_oracle, training_corpus
+from jobs.runners.starting_weights import load_matching, match_weights, restored
 from jobs.systems import Recipe
 from lightning_modules.resolver import Resolver
 
 
 class Built(NamedTuple):
+    """All that a Trainer needs."""
+
     resolver: Resolver[Any, Any]
     data: CorpusDataModule[Any]
     metrics: dict[str, float]
@@ -37,12 +40,17 @@ def build(recipe: Recipe, corpus: Corpus[Any]) -> Built:
 
 
 def _untrained(recipe: Recipe, corpus: Corpus[Any]) -> Resolver[Any, Any]:
-    """One that starts from a model has seen that model's texts, and is under its licence."""
+    """Return a new resolver. One that starts from a model has its training texts and licence."""
     if not recipe.settings.init:
         return recipe.system.resolver_class.create(recipe.settings, corpus)
     start = Model.open(Path(recipe.settings.init))
-    resolver = replace(start, recipe=recipe).load(corpus)
+    resolver = restored(start, recipe)
+    resolver.initialise_from(corpus)
+    match = match_weights(start, resolver)
+    load_matching(start, resolver, match)
     resolver.training_texts = sorted(start.training_texts())
+    if match.new or match.unused:
+        resolver.save_hyperparameters({"init_weights": {"new": match.new, "unused": match.unused}})
     if "licence" in start.card:
         resolver.save_hyperparameters({"licence": start.card["licence"]})
     return resolver

@@ -1,25 +1,30 @@
 """What happens between two epochs: keep the best model, write a checkpoint, report."""
 
+import logging
 import math
 import random
 import time
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
-from pytorch_lightning import Callback, Trainer
+from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import Checkpoint
 
 from datamodules.corpus import Corpus
-from datamodules.errors import InputError
+from datamodules.errors import InputError, listed
 from jobs.events import DIVERGED, DIVERGENCE_ADVICE, Epoch, Report
 from jobs.models import save_model
 from jobs.runners.dev_counts import packed_counts
 from jobs.systems import Recipe
 
 
-class EpochKeeper(Callback):
-    """Also stops training when `patience` epochs brought no better model, or when it diverges.
+class EpochKeeper(Checkpoint):
+    """Keeps and reports each epoch, and stops a training that has run out of patience or diverged.
+
+    Lightning calls a `Checkpoint` last, so it sees all that the module logs at an epoch's end.
 
     Lightning's checkpoint holds the weights, optimisers, schedules and its place in the loop. This
     adds the best epoch so far and every worker's random state. Data order follows from the epoch.
@@ -39,7 +44,7 @@ class EpochKeeper(Callback):
         self.best_epoch, self.best_scores = 0, dict[str, float]()
         self.random_states: list[Any] = []
         self.divergence = ""
-        """What stopped being finite."""
+        """The name of what stopped being finite, if anything did."""
 
     @property
     def state_key(self) -> str:
@@ -52,6 +57,15 @@ class EpochKeeper(Callback):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         vars(self).update(state_dict)
+
+    def on_train_start(self, trainer: Trainer, resolver: Any) -> None:
+        """Warn if a plugin's own `configure_optimizers` leaves out a trainable parameter."""
+        groups = (group for optimizer in trainer.optimizers for group in optimizer.param_groups)
+        held = {weight for group in groups for weight in group["params"]}
+        named = resolver.named_parameters()
+        left = [name for name, weight in named if weight.requires_grad and weight not in held]
+        if left and resolver.parallel and trainer.is_global_zero:
+            logging.getLogger("corefgrid").warning("no optimiser trains %s", listed(left))
 
     def on_train_epoch_start(self, trainer: Trainer, resolver: Any) -> None:
         if self.random_states:
@@ -115,13 +129,29 @@ class EpochKeeper(Callback):
         if self.losses:
             mean = torch.tensor(sum(self.losses) / len(self.losses), device=resolver.device)
             metrics["train/loss"] = float(trainer.strategy.reduce(mean))
-        return {f"dev/{name}": value for name, value in resolver.scores.items()} | metrics
+        scores = {f"dev/{name}": value for name, value in resolver.scores.items()}
+        ours = scores | metrics
+        return ours | {k: v for k, v in _logged(trainer, resolver).items() if k not in ours}
 
     def _save(self, resolver: Any, predictions: list[Any]) -> None:
         task = self.recipe.system.task
         save_model(resolver, self.folder / "model")
         path = self.folder / "predictions" / f"dev{task.suffix}"
         task.write(self.corpus.split("dev"), predictions, path)
+
+
+def _logged(trainer: Trainer, resolver: Any) -> dict[str, float]:
+    """Return the finite values that the module logged in this epoch, as means over the workers.
+
+    A name need not be logged on every worker, so they are gathered and not reduced.
+    """
+    values = trainer.callback_metrics
+    own = {name: float(values[name]) for name in resolver.logged_names if name in values}
+    resolver.logged_names.clear()
+    shares = _from_every_worker(trainer, own)
+    names = sorted({name for share in shares for name in share})
+    means = {name: fmean(share[name] for share in shares if name in share) for name in names}
+    return {name: mean for name, mean in means.items() if math.isfinite(mean)}
 
 
 def _describe(device: torch.device, precision: str) -> str:
@@ -137,7 +167,7 @@ def _from_every_worker(trainer: Trainer, own: Any) -> list[Any]:
 
 
 def _random_state(device: torch.device) -> dict[str, Any]:
-    """Of lists and tensors alone, which load without running code."""
+    """Return every generator's state, in lists and tensors, which load without running code."""
     kind, keys, *rest = np.random.get_state()
     return {
         "python": random.getstate(),

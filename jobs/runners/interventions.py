@@ -20,7 +20,7 @@ def oracle_of(settings: Settings) -> str:
 
 
 def as_changes(recipe: Recipe, **flags: str | None) -> dict[str, str]:
-    """`--oracle`, `--perturb` and `--match`, as the settings that they stand for."""
+    """Return the settings that `--oracle`, `--perturb` and `--match` stand for."""
     given = {name: value for name, value in flags.items() if value is not None}
     if given and not recipe.system.task.finds_chains:
         raise InputError(f"--{min(given)} is for resolvers of chains, and {recipe.preset} is GAP's")
@@ -28,7 +28,7 @@ def as_changes(recipe: Recipe, **flags: str | None) -> dict[str, str]:
 
 
 def check_oracle(settings: Settings, documents: Sequence[Document], corpus: str) -> None:
-    """Without gold types, the oracle would wrongly seem not to help."""
+    """Refuse the oracle of types without gold types, as it would wrongly seem not to help."""
     if oracle_of(settings) == "entity-types" and not any(map(_has_types, documents)):
         raise InputError(
             f"the oracle entity-types needs gold types, and {corpus} has neither typed mentions nor"
@@ -46,7 +46,7 @@ def refuse_to_leave_gold_mentions(model: Model, wanted: str) -> None:
 
 
 def without_oracle(model: Model) -> Model:
-    """For text that has no key."""
+    """Return the model with no oracle, for text that has no key."""
     if oracle_of(model.recipe.settings) == "none":
         return model
     refuse_to_leave_gold_mentions(model, "none")
@@ -56,7 +56,7 @@ def without_oracle(model: Model) -> Model:
 def training_corpus(
     settings: Settings, corpus: Corpus[Any]
 ) -> tuple[Corpus[Any], dict[str, float]]:
-    """The corpus with its train split perturbed, if the settings say so, and metrics of that.
+    """Return the corpus, with train perturbed if the settings say so, and metrics of that.
 
     It keeps its fingerprint, which names the data that the run started from.
     """

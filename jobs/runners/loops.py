@@ -73,7 +73,7 @@ def fit(
 
 
 def resolve(model: Model, corpus: Corpus[Any], split: str, report: Report) -> list[Any]:
-    """One prediction for each example of a split, in order."""
+    """Return one prediction for each example of a split, in order."""
     _quieten()
     folder = model.folder and Path(COPIES.get(str(model.folder), model.folder))
     resolver = replace(model, folder=folder).load(corpus)
@@ -113,7 +113,7 @@ def _accelerator() -> str:
 
 
 def _quieten() -> None:
-    """Progress and results come through `report`, so the libraries' own chatter is noise."""
+    """Silence the libraries' own messages, as progress and results come through `report`."""
     for name in ("pytorch_lightning", "lightning_fabric", "pytorch_lightning.utilities.rank_zero"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)

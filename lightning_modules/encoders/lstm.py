@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from datamodules.batching.sentences import Sentences
+from lightning_modules.encoders.base import Encoder
 from lightning_modules.encoders.bilstm import HighwayBiLstm
 from lightning_modules.encoders.elmo_layers import ElmoLayers
 
@@ -46,7 +47,7 @@ class ScalarMix(nn.Module):
         return (layers.float() * (self.scale * self.logits.softmax(0))[:, None]).sum(1)
 
 
-class LstmEncoder(nn.Module):
+class LstmEncoder(Encoder):
     """Encodes each word as [BiLSTM output; head input], of `size` and `value_size` columns."""
 
     def __init__(

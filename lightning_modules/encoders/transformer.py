@@ -14,6 +14,7 @@ from transformers.initialization import no_init_weights
 
 from datamodules.batching.segments import NO_WORD, Tokens
 from datamodules.errors import InputError
+from lightning_modules.encoders.base import Encoder
 from lightning_modules.encoders.frozen_layers import FAMILIES, FrozenLayers
 from lightning_modules.encoders.hub import pinned
 from lightning_modules.encoders.int8 import rescale
@@ -32,7 +33,7 @@ GRAPH = "model.onnx"
 """The ONNX graph's file, in the folder of an exported encoder."""
 
 
-class TransformerEncoder(nn.Module):
+class TransformerEncoder(Encoder):
     """Encodes each word as the mean of its subtokens' last-layer vectors."""
 
     def __init__(self, model: Any, tokenizer: Any) -> None:

@@ -33,6 +33,8 @@ Assets = dict[str, Any]
 
 
 class GapSystem(Resolver[GapExample, GapAnswer]):
+    """Chooses A, B or neither for each pronoun."""
+
     def __init__(self, settings: Any, assets: Assets) -> None:
         super().__init__(GapMetric())
         self.settings, self.assets = settings, assets
@@ -45,13 +47,13 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
     def encoded(
         self, examples: Sequence[GapExample], parts: Sequence[str], masking: Masking | None = None
     ) -> Iterator[dict[str, np.ndarray]]:
-        """Those parts of the frozen encoder's output, with mentions in the order A, B, pronoun."""
+        """Yield those parts of the frozen encoder's output, for A, B and the pronoun in order."""
         bf16 = for_prediction(self.settings.precision, self.device.type) == "bf16-mixed"
         passages = self._passages(examples, masking)
         return FrozenEncoder(self.source, bf16).read(passages, parts, self.device)
 
     def token_counts(self, examples: Sequence[GapExample]) -> list[int]:
-        """Of what the frozen encoder reads. It is not run."""
+        """Return how many tokens the frozen encoder reads of each example, without running it."""
         tokenizer, limit = self.source.tokenizer(), self.source.max_length()
         return [len(mark(passage, tokenizer, limit).ids) for passage in self._passages(examples)]
 
@@ -63,16 +65,16 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
 
     @abstractmethod
     def features(self, examples: Sequence[GapExample]) -> list[Features]:
-        """Each example's tensors."""
+        """Return each example's tensors."""
 
     def resolve(self, examples: Sequence[GapExample], inputs: Features) -> list[GapAnswer]:
-        """For a system whose `forward` gives logits."""
+        """Return the answers of a system whose `forward` gives logits."""
         with torch.autocast(self.device.type, enabled=False):  # bf16 has under three digits
             logits = self(inputs)
         return [GapAnswer.weighing(row) for row in logits.double().softmax(-1).tolist()]
 
     def layer_weights(self) -> dict[int, float]:
-        """Of the encoder's layers, where the system learns a mix of them."""
+        """Return the weight of each of the encoder's layers, where the system learns a mix."""
         return {}
 
     @classmethod
@@ -105,7 +107,7 @@ class GapSystem(Resolver[GapExample, GapAnswer]):
 
 
 class WholeBatchSystem(GapSystem):
-    """An epoch is one step, in which `loss` itself fits the system to every training example."""
+    """A system whose epoch is one step, in which `loss` itself fits it to every example."""
 
     parallel = False
 
@@ -120,13 +122,13 @@ class WholeBatchSystem(GapSystem):
         return
 
     def optimizer_step(self, *step: Any, **__: Any) -> None:
-        """Under manual optimisation, a Trainer would refuse to clip, and save no checkpoint."""
+        """Run `loss` alone. Under manual optimisation a Trainer would neither clip nor save."""
         *_, closure = step
         closure()
 
 
 class GapNetwork(GapSystem):
-    """`forward` gives the logits of A, B and neither: [batch, 3]."""
+    """A system trained by gradient steps. `forward` gives the logits of A, B and neither."""
 
     def datamodule(self, corpus: Corpus[GapExample]) -> GapDataModule:
         seed, batch_size = self.settings.seed, self.settings.batch_size
@@ -136,16 +138,15 @@ class GapNetwork(GapSystem):
         return cross_entropy(self(inputs), inputs["label"])
 
     def special_rates(self) -> dict[str, dict[str, float]]:
-        """Optimiser options for the children that do not take the common ones."""
+        """Return optimiser options for the children that do not take the common ones."""
         return {}
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         special = self.special_rates()
-        groups = [
-            {"params": weights, **special.get(name, {})}
-            for name, child in self.named_children()
-            if (weights := list(child.parameters()))
-        ]
+        by_child: dict[str, list[Tensor]] = {}
+        for name, weight in self.named_parameters():  # the module's own too, and a shared one once
+            by_child.setdefault(name.partition(".")[0], []).append(weight)
+        groups = [{"params": own, **special.get(name, {})} for name, own in by_child.items()]
         rate, decay = self.settings.task_lr, self.settings.weight_decay
         optimizer = torch.optim.AdamW(
             groups, lr=rate, weight_decay=decay, fused=self.can_fuse_optimizer()
@@ -154,7 +155,7 @@ class GapNetwork(GapSystem):
         return [optimizer], [LinearLR(optimizer, 1.0, end, total_iters=self.total_epochs())]
 
     def on_train_start(self) -> None:
-        """A checkpoint restores its own Trainer's schedule, which may have fewer epochs."""
+        """Fit the schedule to this Trainer: a checkpoint's may have had fewer epochs."""
         schedule: Any = self.lr_schedulers()
         if schedule.total_iters != (epochs := self.total_epochs()):
             schedule.total_iters = epochs

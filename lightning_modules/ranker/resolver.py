@@ -36,6 +36,8 @@ _NAME = "the Stanford system"
 
 
 class MentionRanker(Resolver[Document, Document]):
+    """Finds mentions by rule, and ranks each one's antecedents, as Clark and Manning do."""
+
     settings: RankerSettings
 
     def __init__(self, settings: RankerSettings, lexicon: Lexicon, genres: Sequence[str]) -> None:
@@ -85,7 +87,7 @@ class MentionRanker(Resolver[Document, Document]):
         return [replace(document, chains=chains)]
 
     def best_links(self, mentions: Mentions, restrict: Restriction | None = None) -> np.ndarray:
-        """[mentions]: each one's best antecedent, or NEW."""
+        """Return each mention's best antecedent, or NEW."""
         links = []
         with self._predicting():
             inputs = move_data_to_device(mentions.inputs(np.arange(len(mentions))), self.device)
@@ -102,7 +104,7 @@ class MentionRanker(Resolver[Document, Document]):
         return torch.cat(links).cpu().numpy()
 
     def configure_optimizers(self) -> RMSprop:
-        """The first group is the layers' matrices, which alone are regularised."""
+        """Return two groups: the layers' matrices, which alone are regularised, and all else."""
         layers = [module for module in self.modules() if isinstance(module, nn.Linear)]
         matrices = dict.fromkeys(layer.weight for layer in layers)
         others = [weight for weight in self.parameters() if weight not in matrices]
@@ -110,7 +112,7 @@ class MentionRanker(Resolver[Document, Document]):
         return RMSprop(groups, self.settings.learning_rate(self.stage), self.settings.rms_epsilon)
 
     def on_train_epoch_start(self) -> None:
-        """All that is set here follows from the epoch's number, so a resumed run is the same."""
+        """Set the stage and its rates, from the epoch's number alone, so that a run can resume."""
         settings, (optimizer,) = self.settings, self.trainer.optimizers
         stages = replace(settings, epochs=self.total_epochs()).stages()
         self.stage, self._greedy_links = stages[self.current_epoch], {}
@@ -139,7 +141,7 @@ class MentionRanker(Resolver[Document, Document]):
         return for_pairs + for_anaphors / anaphor_scale
 
     def forward(self, step: Step) -> tuple[Tensor, Tensor]:
-        """Link scores, [rows, columns], and anaphoricity, [rows]."""
+        """Return link scores, [rows, columns], and anaphoricity, [rows]."""
         projected = self.networks.project(step.inputs, step.first_anaphor)
         return self.networks.links(projected, step.pairs), projected.anaphoricity
 
@@ -163,14 +165,14 @@ class MentionRanker(Resolver[Document, Document]):
 
     @contextmanager
     def _predicting(self) -> Iterator[None]:
-        """No dropout and no gradients, even inside a training step."""
-        was_training = self.networks.training
-        self.networks.eval()
+        """Turn off dropout and gradients, even inside a training step."""
+        was_training = self.training
+        self.eval()
         try:
             with torch.no_grad():
                 yield
         finally:
-            self.networks.train(was_training)
+            self.train(was_training)
             torch.clear_autocast_cache()  # its copies of the weights would pass no gradient on
 
 

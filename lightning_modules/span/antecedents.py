@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from datamodules.batching.coref import Layout
+from datamodules.batching.coref import WordLayout
 from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.layers import DISTANCE_BUCKETS, Scorer, distance_buckets
 
@@ -31,7 +31,7 @@ class CoarseScorer(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
 
     def forward(self, spans: Tensor, mention_scores: Tensor) -> tuple[Tensor, Tensor]:
-        """Scores and antecedents, each [spans, kept]. A slot with no earlier span scores -inf."""
+        """Return scores and antecedents, each [spans, kept]. A slot with no span scores -inf."""
         if self.saturate:  # a surer mention, such as a pronoun, is not a likelier antecedent
             mention_scores = functional.logsigmoid(mention_scores)
         sources, targets = self.dropout(self.bilinear(spans)), self.dropout(spans)
@@ -74,9 +74,14 @@ class FineScorer(nn.Module):
         self.scorer = Scorer(inputs, settings.ffnn_size, settings.ffnn_depth, settings.dropout)
 
     def features(
-        self, layout: Layout, starts: Tensor, ends: Tensor, anaphors: Tensor, antecedents: Tensor
+        self,
+        layout: WordLayout,
+        starts: Tensor,
+        ends: Tensor,
+        anaphors: Tensor,
+        antecedents: Tensor,
     ) -> Tensor:
-        """[pairs, features * feature size]"""
+        """Return the pairs' embedded features: [pairs, features * feature size]."""
         speakers, segments = layout.speakers[starts], layout.segments[starts]
         embedded = [
             self.same_speaker((speakers[anaphors] == speakers[antecedents]).long()),
@@ -103,7 +108,7 @@ class FineScorer(nn.Module):
         features: Tensor,
         shared: Sequence[SharedPart] = (),
     ) -> Tensor:
-        """[pairs]
+        """Return each pair's score: [pairs].
 
         The first layer is linear, so only the product and the features are projected per pair.
         Nested spans share first and last words, so those parts' products are projected once per

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from datamodules.batching.coref import Layout
+from datamodules.batching.coref import WordLayout
 from lightning_modules.span.layers import words_inside
 
 CATEGORIES = 6
@@ -20,12 +20,14 @@ _PRONOUNS = (
 _GROUPS = {word: group for group, words in enumerate(_PRONOUNS, 1) for word in words.split()}
 _STOP_WORDS = "'s a all an and at for from in into more of on or some the these those"
 SPELLINGS = ("", *_STOP_WORDS.split(), *_GROUPS)
-"""A layout must number these first. The first is a row that is in no word."""
+"""The words that a layout must number first. The empty one is a row that is in no word."""
 _IGNORED = len(SPELLINGS) - len(_GROUPS)
 
 
 class Categories:
-    def __init__(self, layout: Layout, starts: Tensor, ends: Tensor) -> None:
+    """Finds the category of blocks of pairs."""
+
+    def __init__(self, layout: WordLayout, starts: Tensor, ends: Tensor) -> None:
         words = layout.spellings[words_inside(starts, ends, 1)[0]]  # [spans, width]
         highest = words.amax(1)
         alone = ((words == highest[:, None]) | (words == 0)).all(1)
@@ -37,7 +39,7 @@ class Categories:
         self.sizes = self.present.sum(1)
 
     def between(self, anaphors: slice, antecedents: slice) -> Tensor:
-        """[anaphors, antecedents]. The first case that fits decides."""
+        """Return each pair's category, [anaphors, antecedents]: the first case that fits."""
         group, other = self.groups[anaphors, None], self.groups[antecedents]
         common = self.present[anaphors] @ self.present[antecedents].T
         within, around = common == self.sizes[anaphors, None], common == self.sizes[antecedents]

@@ -1,4 +1,4 @@
-"""From scores to chains."""
+"""Turns scores into chains."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from datamodules.batching.segments import NO_WORD
 from datamodules.document import Chain, Mention, Span
-from lightning_modules.span.head import Scores
+from lightning_modules.span.scores import Scores
 
 NO_CHAIN = -1
 
@@ -16,9 +16,8 @@ def decode(
 ) -> tuple[Chain, ...]:
     """Link each span to its best antecedent. An unlinked span above zero is a singleton."""
     is_mention = (scores.mentions > 0).tolist()
-    spans = zip(scores.starts.tolist(), scores.ends.tolist(), strict=True)
     chains: dict[int, list[Mention]] = {}
-    for first, bounds in zip(first_spans(scores, by_chain, names=names), spans, strict=True):
+    for first, bounds in zip(first_spans(scores, by_chain, names=names), scores.spans, strict=True):
         chains.setdefault(first, []).append(Mention(*bounds))
     return tuple(
         tuple(chain)
@@ -30,7 +29,7 @@ def decode(
 def in_words(
     chains: Iterable[Chain], origins: Sequence[int], singletons: bool
 ) -> tuple[Chain, ...]:
-    """From chains of rows, given each row's word. A span that starts or ends in none is dropped.
+    """Turn chains of rows into chains of words. A span that starts or ends in no word is dropped.
 
     Spans of the same words count once: in the first chain that has them, singletons coming last.
     """
@@ -45,7 +44,7 @@ def in_words(
 def first_spans(
     scores: Scores, by_chain: bool, settled: Sequence[int] = (), names: Sequence[int] = ()
 ) -> list[int]:
-    """Each span's chain, named by its first span.
+    """Return each span's chain, named by its first span.
 
     The loss rewards the total probability of a span's right antecedents, so in a long chain each
     link can be less likely than "none". With `by_chain` a span joins the likeliest chain instead.

@@ -7,14 +7,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers.activations import ACT2FN
 
-from datamodules.batching.coref import Layout
-from lightning_modules.span.categories import CATEGORIES, Categories
-from lightning_modules.span.head import Scores
+from datamodules.batching.coref import Window
+from datamodules.errors import InputError
+from lightning_modules.span.categories import CATEGORIES, SPELLINGS, Categories
+from lightning_modules.span.head import Head, HeadInputs
 from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.layers import initialise
-from lightning_modules.span.pruning import Budget, best_spans, given_spans
+from lightning_modules.span.pruning import best_spans, given_spans
+from lightning_modules.span.scores import Scores
 
-EXPERTS = {"f-coref": 1, "lingmess": CATEGORIES + 1}
 _BAND_ROWS, _CPU_ANAPHORS, _GPU_ANAPHORS = 64, 128, 1024
 
 
@@ -37,8 +38,8 @@ class BandScorer(nn.Module):
         self.as_start, self.as_end = nn.Linear(size, 1), nn.Linear(size, 1)
         self.joint = nn.Linear(size, size)
 
-    def forward(self, rows: Tensor, sentence_room: Tensor) -> Tensor:
-        """[rows, max_width]: each span's score by start and width, -inf past a sentence's end."""
+    def forward(self, rows: Tensor, words_to_sentence_end: Tensor) -> Tensor:
+        """Return each span's score as [rows, max_width], with -inf past a sentence's end."""
         starts, ends = self.start(rows), self.end(rows)
         spare, reach = -len(rows) % _BAND_ROWS, _BAND_ROWS + self.max_width
         queries = functional.pad(self._queries(starts), (0, 0, 0, spare))
@@ -47,10 +48,10 @@ class BandScorer(nn.Module):
         offsets = torch.arange(self.max_width, device=rows.device)
         within = torch.arange(len(rows), device=rows.device)[:, None] % _BAND_ROWS + offsets
         scores = blocks.flatten(0, 1).gather(1, within).float() + self._constants(starts)
-        return scores.masked_fill(offsets >= sentence_room[:, None], -torch.inf)
+        return scores.masked_fill(offsets >= words_to_sentence_end[:, None], -torch.inf)
 
     def of_spans(self, first_rows: Tensor, last_rows: Tensor) -> Tensor:
-        """[spans]: what `forward` gives them, whatever their widths."""
+        """Return the scores that `forward` gives those spans, whatever their widths."""
         starts, ends = self.start(first_rows), self.end(last_rows)
         return (self._queries(starts) * ends).sum(1).float() + self._constants(starts).squeeze(1)
 
@@ -61,12 +62,15 @@ class BandScorer(nn.Module):
         return self.as_start(starts).float() + self.as_end.bias
 
 
-class FastcorefHead(nn.Module):
-    """f-coref has one expert. A pair in LingMess adds the last expert and its category's."""
+class FCorefHead(Head):
+    """The head of f-coref, which has one expert to score every pair."""
 
-    def __init__(self, config: Any, experts: int, settings: HeadSettings) -> None:
-        super().__init__()
-        size, self.limit = settings.ffnn_size, settings.max_top_antecedents
+    experts, prunes = 1, True
+
+    def __init__(self, settings: HeadSettings, inputs: HeadInputs) -> None:
+        super().__init__(settings, inputs)
+        config, experts, size = inputs.encoder_config, self.experts, settings.ffnn_size
+        self.limit, self.span_size = settings.max_top_antecedents, 2 * size
         self.mentions = BandScorer(config, settings)
         self.start, self.end = (_block(config, experts * size, settings.dropout) for _ in range(2))
         # From the anaphor's [start; end] to what multiplies the antecedent's.
@@ -74,13 +78,20 @@ class FastcorefHead(nn.Module):
         self.bias = nn.Parameter(torch.zeros(experts, 2 * size))
         self.apply(initialise)
 
-    def forward(self, rows: Tensor, layout: Layout, given: Tensor | None, budget: Budget) -> Scores:
-        if given is None:
-            candidates = self.mentions(rows, layout.sentence_room)
-            starts, ends = best_spans(candidates, *budget)
+    @classmethod
+    def check(cls, settings: Any, encoder_config: Any) -> None:
+        if not {"hidden_act", "layer_norm_eps"} <= vars(encoder_config).keys():
+            kind = encoder_config.model_type
+            raise InputError(f"head={settings.head} cannot take a {kind} encoder")
+
+    def forward(self, rows: Tensor, window: Window) -> Scores:
+        layout = window.layout
+        if window.given is None:
+            candidates = self.mentions(rows, layout.words_to_sentence_end)
+            starts, ends = best_spans(candidates, *self.budget(window))
             own = candidates[starts, ends - starts]
         else:
-            candidates, starts, ends = given_spans(given, len(rows))
+            candidates, starts, ends = given_spans(window.given, len(rows))
             own = self.mentions.of_spans(rows[starts], rows[ends])
         queries, keys = self._vectors(rows, starts, ends)
         categories = Categories(layout, starts, ends) if len(self.weight) > 1 else None
@@ -99,10 +110,20 @@ class FastcorefHead(nn.Module):
             antecedents.append(terms[0].topk(kept, sorted=False).indices)
             links.append(terms.gather(2, antecedents[-1].expand(len(terms), -1, -1)))
         whole, *of_experts = functional.pad(torch.cat(links, dim=1), (1, 0))
-        return Scores(candidates, starts, ends, torch.cat(antecedents), whole, of_experts)
+        return Scores(
+            starts=starts,
+            ends=ends,
+            mentions=candidates[starts, ends - starts],
+            antecedents=torch.cat(antecedents),
+            links=whole,
+            word_vectors=rows,
+            span_vectors=keys[-1],
+            candidates=candidates,
+            expert_links=of_experts,
+        )
 
     def _vectors(self, rows: Tensor, starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
-        """Both are [experts, spans, 2 * size]. A row that spans share is projected once."""
+        """Return queries and keys, [experts, spans, 2 * size]. A shared row is projected once."""
         queries, keys = self.bias[:, None], []
         sides = zip((self.start, self.end), (starts, ends), self.weight.chunk(2, 1), strict=True)
         for block, boundaries, weight in sides:
@@ -113,9 +134,15 @@ class FastcorefHead(nn.Module):
         return queries, torch.cat(keys, dim=2)
 
     def _combined(self, terms: Tensor, categories: Tensor) -> Tensor:
-        """Each pair's score. In training each expert's follows, with -inf for others' pairs."""
+        """Return each pair's score, and in training each expert's, -inf for others' pairs."""
         whole = terms.gather(0, categories[None]) + terms[-1]
         if not self.training:
             return whole
         others = categories != torch.arange(CATEGORIES, device=terms.device)[:, None, None]
         return torch.cat([whole, terms[:-1].masked_fill(others, -torch.inf), terms[-1:]])
+
+
+class LingMessHead(FCorefHead):
+    """The head of LingMess, in which a pair's score adds the last expert's and its category's."""
+
+    experts, spellings = CATEGORIES + 1, SPELLINGS

@@ -1,97 +1,87 @@
-"""From word vectors to scored spans and antecedents, whatever the encoder."""
+"""The base class of heads, which turn word vectors into scored spans and links."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from datamodules.batching.coref import Layout
-from lightning_modules.span.antecedents import CoarseScorer, FineScorer, SharedPart
+from datamodules.batching.coref import Window
+from datamodules.document import Document
 from lightning_modules.span.head_settings import HeadSettings
-from lightning_modules.span.layers import initialise, weighted_rows
-from lightning_modules.span.limits import span_budget
-from lightning_modules.span.mentions import MentionScorer
-from lightning_modules.span.pruning import Budget, given_spans, prune
+from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
+from lightning_modules.span.pruning import Budget
+from lightning_modules.span.scores import Scores
 
 
-@dataclass
-class Scores:
-    candidates: Tensor  # [words, max_width]: mention scores, -inf where there is no span
-    starts: Tensor  # [spans], of the spans that pruning kept
-    ends: Tensor  # [spans]
-    antecedents: Tensor  # [spans, kept], as indices of spans
-    links: Tensor  # [spans, 1 + kept]: column 0 is "no antecedent", an unused slot is -inf
-    expert_links: Sequence[Tensor] = ()  # the same for each part that has a loss of its own
+@dataclass(frozen=True)
+class HeadInputs:
+    """The sizes of what a head will read."""
 
-    @property
-    def mentions(self) -> Tensor:
-        """[spans]"""
-        return self.candidates[self.starts, self.ends - self.starts]
+    word_size: int
+    genres: int
+    """How many training has. A layout numbers them from 1."""
+    value_size: int = 0
+    """Further columns at the end of a word's vector, for attention to average."""
+    encoder_config: Any = None
+    """A transformer's configuration."""
 
 
-def proposed(
-    scorer: nn.Module, budget: Budget, words: Tensor, layout: Layout, given: Tensor | None
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The `candidates`, `starts` and `ends` of `Scores`."""
-    if given is not None:
-        return given_spans(given, len(words))
-    candidates = scorer(words, layout.sentence_room)
-    return candidates, *prune(candidates, *budget)
+class Head(nn.Module, ABC):
+    """Scores a window's spans and links, and says what its mistakes cost.
 
+    A subclass defines `forward`. If it has settings of its own, it annotates `settings` with their
+    class.
+    """
 
-class SpanHead(nn.Module):
-    def __init__(
-        self, word_size: int, genres: int, settings: HeadSettings, value_size: int = 0
-    ) -> None:
-        """With a `value_size`, a word's row ends in that many more columns, for head attention."""
+    settings: HeadSettings
+    prunes: ClassVar[bool] = False
+    """Whether `max_span_width` and `budget` limit its mentions, so that a run reports the limit."""
+    spellings: ClassVar[Sequence[str]] = ()
+    """The words that a layout is to number first, from 0, so that the head can tell them."""
+
+    def __init__(self, settings: Any, inputs: HeadInputs) -> None:
         super().__init__()
-        self.ratio, self.refinements = settings.top_span_ratio, settings.coref_depth - 1
-        self.mentions = MentionScorer(word_size, settings, value_size)
-        span_size = sum(self.mentions.part_sizes)
-        self.coarse = CoarseScorer(span_size, settings)
-        self.fine = FineScorer(span_size, genres, settings)
-        if self.refinements:
-            self.gate = nn.Linear(2 * span_size, span_size)
-        self.apply(initialise)
+        self.settings = settings
+        self.logged: dict[str, tuple[Any, dict[str, Any]]] = {}
+        """What `log` was given, until the resolver takes it."""
 
-    def forward(
-        self,
-        words: Tensor,
-        layout: Layout,
-        given: Tensor | None = None,
-        budget: Budget | None = None,
-    ) -> Scores:
-        """`given` mentions, [mentions, 2], take the place of the spans that it would propose."""
-        budget = budget or Budget(span_budget(self.ratio, len(words)))
-        candidates, starts, ends = proposed(self.mentions, budget, words, layout, given)
-        spans = self.mentions.vectors(words, starts, ends)  # [spans, span size]
-        if given is None:
-            mention_scores = candidates[starts, ends - starts]
-        else:
-            mention_scores = self.mentions.of_vectors(spans, ends - starts)
-        coarse, antecedents = self.coarse(spans, mention_scores)
+    @classmethod
+    def check(cls, settings: Any, encoder_config: Any) -> None:
+        """Raise InputError where the head cannot be built. A sweep asks before it starts."""
 
-        positions = torch.arange(len(spans), device=words.device)
-        anaphors, slots = (antecedents < positions[:, None]).nonzero(as_tuple=True)  # [pairs]
-        pairs = anaphors, antecedents[anaphors, slots]
-        features = self.fine.features(layout, starts, ends, *pairs)
+    def initialise_from(self, train: Sequence[Document]) -> None:
+        """Set initial weights from the train split. A starting model's weights are loaded later."""
 
-        def links(fine: Tensor) -> Tensor:
-            return functional.pad(
-                coarse.index_put((anaphors, slots), fine, accumulate=True), (1, 0)
-            )
+    @abstractmethod
+    def forward(self, words: Tensor, window: Window) -> Scores:
+        """Return the scores of a window whose word vectors, [words, size], are given."""
 
-        in_context, _ = self.mentions.split(words)
-        boundaries = [SharedPart(in_context, starts), SharedPart(in_context, ends)]
-        scores = links(self.fine(spans, *pairs, features, boundaries))
-        for _ in range(self.refinements):
-            choices = torch.cat(
-                [positions[:, None], antecedents], dim=1
-            )  # "none" is the span itself
-            expected = weighted_rows(spans, choices, scores.softmax(1))
-            gate = self.gate(torch.cat([spans, expected], dim=1)).sigmoid()
-            spans = spans.lerp(expected, gate.to(spans.dtype))
-            scores = links(self.fine(spans, *pairs, features))
-        return Scores(candidates, starts, ends, antecedents, scores)
+    def loss(self, scores: Scores, window: Window) -> Tensor:
+        """Return all of the loss but the mention loss, which the resolver weighs and adds."""
+        chains = gold_chains(scores, window.mentions)
+        loss = coreference_loss(scores, chains)
+        for links in scores.expert_links:
+            loss = loss + coreference_loss(replace(scores, links=links), chains)
+        return loss
+
+    def mention_loss(self, scores: Scores, window: Window) -> Tensor:
+        """Return the loss on finding mentions. A head with no `candidates` must override it."""
+        return mention_loss(scores, gold_chains(scores, window.mentions))
+
+    def budget(self, window: Window) -> Budget:
+        """Return how many spans pruning is to keep.
+
+        Outside training every mention is kept: a short or dense text has more than its ratio. A
+        long text's memory is nothing but spans, which must not take the new words' share.
+        """
+        words, recalled = len(window.layout.segments), 0
+        if window.memory:
+            words, recalled = words - window.memory.words, len(window.memory.spans)
+        all_mentions = self.settings.learns_mentions and not self.training
+        return Budget(self.settings.span_budget(words) + recalled, all_mentions)
+
+    def log(self, name: str, value: Any, **options: Any) -> None:
+        """Log one value for this step, as the resolver's `log` does."""
+        self.logged[name] = value.detach() if isinstance(value, Tensor) else value, options

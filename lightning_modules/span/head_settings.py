@@ -5,6 +5,7 @@ from typing import Literal
 
 from lightning_modules.chain_settings import ChainSettings
 from lightning_modules.settings import setting
+from lightning_modules.span import limits
 
 FASTCOREF_HEADS = ("f-coref", "lingmess")
 _OTHER_HEADS = {"head": ("start-to-end", *FASTCOREF_HEADS)}
@@ -12,6 +13,8 @@ _OTHER_HEADS = {"head": ("start-to-end", *FASTCOREF_HEADS)}
 
 @dataclass(frozen=True, kw_only=True)
 class HeadSettings(ChainSettings):
+    """The settings of spans, links and decoding."""
+
     max_span_width: int = setting(30, least=1, most=1000, role="weights")
     """The widest candidate, in words. Wider gold mentions stay in the key."""
     top_span_ratio: float = setting(0.4, above=0, most=1, role="inference", memory="costs")
@@ -47,10 +50,25 @@ class HeadSettings(ChainSettings):
     not learned."""
 
     @property
+    def by_chain(self) -> bool:
+        """Whether a span joins its likeliest chain, and not its best antecedent."""
+        return self.decoding != "best-link"
+
+    @property
+    def learns_mentions(self) -> bool:
+        """Whether the mention loss is on, so that a positive score marks a mention."""
+        return self.mention_loss_weight > 0 and not self.gold_mentions
+
+    @property
     def links_zeros(self) -> bool:
-        return getattr(self, "zeros", False)
+        """Whether empty nodes are read as words."""
+        return False
 
     @property
     def segment_distances(self) -> int:
-        """How many distances in segments a pair's features tell apart: all that training sees."""
-        return getattr(self, "max_training_segments", 0)
+        """How many distances in segments a pair's features tell apart."""
+        return 0
+
+    def span_budget(self, words: int) -> int:
+        """Return how many spans `top_span_ratio` keeps of a window."""
+        return limits.span_budget(self.top_span_ratio, words)

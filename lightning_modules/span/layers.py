@@ -26,17 +26,17 @@ class Scorer(nn.Module):
         return self.finish(self.first(inputs))
 
     def finish(self, hidden: Tensor) -> Tensor:
-        """[..., hidden], the first layer's output, which is overwritten -> [...]"""
+        """Return the scores, [...], of the first layer's output, [..., hidden], in place."""
         return self.rest(hidden).squeeze(-1).float()
 
 
 def distance_buckets(distances: Tensor) -> Tensor:
-    """0, 1, 2, 3, 4, 5-7, 8-15, 16-31, 32-63, 64 and more."""
+    """Return each distance's bucket: 0, 1, 2, 3, 4, 5-7, 8-15, 16-31, 32-63, 64 and more."""
     return torch.bucketize(distances, distances.new_tensor([0, 1, 2, 3, 4, 7, 15, 31, 63]))
 
 
 def words_inside(starts: Tensor, ends: Tensor, max_width: int) -> tuple[Tensor, Tensor]:
-    """Each span's words, the last repeated, and where it is repeated: both [spans, width].
+    """Return each span's words, the last repeated, and where it is so: both [spans, width].
 
     Only a given mention can be wider than `max_width`.
     """
@@ -46,14 +46,14 @@ def words_inside(starts: Tensor, ends: Tensor, max_width: int) -> tuple[Tensor, 
 
 
 def weighted_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    """sum(weights * table[rows]) over the second axis, without building [n, k, size]."""
+    """Return sum(weights * table[rows]) over the second axis, without building [n, k, size]."""
     return functional.embedding_bag(
         rows, table, per_sample_weights=weights.to(table.dtype), mode="sum"
     )
 
 
 def initialise(module: nn.Module) -> None:
-    """BERT's initialisation, which Joshi et al. give their head too."""
+    """Apply BERT's initialisation, which Joshi et al. give their head too."""
     if isinstance(module, nn.Linear | nn.Embedding):
         nn.init.trunc_normal_(module.weight, std=0.02, a=-0.04, b=0.04)
     if isinstance(module, nn.Linear):
@@ -61,7 +61,7 @@ def initialise(module: nn.Module) -> None:
 
 
 def initialise_glorot(module: nn.Module) -> None:
-    """TensorFlow's default, which Lee et al. keep."""
+    """Apply TensorFlow's default initialisation, which Lee et al. keep."""
     if isinstance(module, nn.Linear | nn.Embedding | nn.Conv1d):
         nn.init.xavier_uniform_(module.weight)
     if isinstance(module, nn.Linear | nn.Conv1d) and module.bias is not None:

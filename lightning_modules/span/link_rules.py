@@ -10,26 +10,29 @@ from datamodules.batching.segments import NO_WORD
 from datamodules.document import Span
 from datamodules.language.characters import Characters
 from datamodules.language.names import Name
-from lightning_modules.span.head import Scores
+from lightning_modules.span.scores import Scores
 
 _REACH = 75  # rows. At this distance a link's odds are halved
 
 
 class LinkRules:
-    """Spans count rows, and `origins` has each row's word. With no `characters` nothing changes."""
+    """The rules for names and pronouns. With no `characters` they change nothing.
+
+    Spans count rows, and `origins` has each row's word.
+    """
 
     def __init__(self, characters: Characters | None, origins: Sequence[int]) -> None:
         self.characters, self.origins = characters, origins
         self._numbers: dict[Name | None, int] = {None: 0}
 
     def name(self, span: Span) -> int:
-        """Its number, or 0 for a span that is no name."""
+        """Return the number of a span's name, or 0 if it is no name."""
         words = self._words(span)
         name = self.characters.name(words) if self.characters and words else None
         return self._numbers.setdefault(name, len(self._numbers))
 
     def favouring_the_near(self, scores: Scores, spans: Sequence[Span]) -> Scores:
-        """The odds of a pronoun's or a name's link fall with the square of its length.
+        """Lower the odds of a pronoun's or a name's link by the square of its length.
 
         A model never saw such distances, and a long chain's far links add up. A name needs none of
         them, as its chains are joined afterwards.

@@ -4,19 +4,29 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lightning_modules.span.head import Scores
+from datamodules.errors import InputError
+from lightning_modules.span.scores import Scores
 
 
 def gold_chains(scores: Scores, mentions: Tensor) -> Tensor:
-    """[words, max_width]: each candidate's chain, 0 for none. `mentions` is [mentions, 3]."""
-    chains = torch.zeros_like(scores.candidates, dtype=torch.long)
+    """Return each span's chain, or 0, as [words, widths]. `mentions` is [mentions, 3].
+
+    The table has the shape of the candidates, or else is as wide as the widest kept span.
+    """
+    if scores.candidates is None:
+        widest = max((end - start + 1 for start, end in scores.spans), default=0)
+        chains = scores.starts.new_zeros(len(scores.word_vectors), widest)
+    else:
+        chains = torch.zeros_like(scores.candidates, dtype=torch.long)
     starts, ends, numbers = mentions[mentions[:, 1] - mentions[:, 0] < chains.shape[1]].unbind(1)
     chains[starts, ends - starts] = numbers
     return chains
 
 
 def mention_loss(scores: Scores, chains: Tensor) -> Tensor:
-    """Cross-entropy summed over all candidates, so that a mention scores above zero."""
+    """Return the cross-entropy summed over all candidates, so that a mention scores above zero."""
+    if scores.candidates is None:
+        raise InputError("a head whose scores have no candidates must define its own mention_loss")
     real = scores.candidates != -torch.inf
     return functional.binary_cross_entropy_with_logits(
         scores.candidates[real], (chains[real] > 0).float(), reduction="sum"
@@ -24,7 +34,7 @@ def mention_loss(scores: Scores, chains: Tensor) -> Tensor:
 
 
 def coreference_loss(scores: Scores, chains: Tensor) -> Tensor:
-    """The negative log of the probability of any right antecedent, summed over spans."""
+    """Return the negative log of the probability of any right antecedent, summed over spans."""
     chain = chains[scores.starts, scores.ends - scores.starts]  # [spans]
     right = (chain[scores.antecedents] == chain[:, None]) & (chain[:, None] > 0)
     right &= scores.links[:, 1:] != -torch.inf

@@ -21,7 +21,8 @@ from lightning_modules.encoders.lstm import LstmEncoder
 from lightning_modules.encoders.released import find_file
 from lightning_modules.encoders.static import check_vectors, load_vectors, restore_vectors
 from lightning_modules.metrics.distributed import ChainMetric
-from lightning_modules.span.head import SpanHead
+from lightning_modules.span.coarse_to_fine import CoarseToFineHead
+from lightning_modules.span.head import HeadInputs
 from lightning_modules.span.layers import initialise_glorot
 from lightning_modules.span.lstm_settings import ElmoSettings, GloveSettings
 from lightning_modules.span.model import SpanModel
@@ -31,6 +32,8 @@ _VOCABULARY = "vocabulary.json"
 
 
 class LstmResolver(SpanModel):
+    """A BiLSTM over frozen vectors, under the coarse-to-fine head."""
+
     settings: GloveSettings | ElmoSettings
     encoder: LstmEncoder
 
@@ -61,7 +64,8 @@ class LstmResolver(SpanModel):
             head_size=head.size,
             elmo=elmo,
         )
-        self.head = SpanHead(self.encoder.size, len(genres), settings, self.encoder.value_size)
+        inputs = HeadInputs(self.encoder.size, len(genres), self.encoder.value_size)
+        self.head = CoarseToFineHead(settings, inputs)
         self.apply(initialise_glorot)
 
     @classmethod
@@ -86,7 +90,7 @@ class LstmResolver(SpanModel):
         alphabet = "".join(sorted(set("".join(words))))
         genres = sorted({document.genre for document in train if document.genre})
         resolver = cls(settings, vectors, _find_elmo(settings), alphabet, genres)
-        resolver.start_at_the_mention_rate(train)
+        resolver.initialise_from(corpus)
         return resolver
 
     @classmethod
@@ -114,6 +118,7 @@ class LstmResolver(SpanModel):
             window_segments=self.settings.max_training_sentences,
             windows=self.settings.training_windows,
             seed=self.settings.seed,
+            gives_mentions=self.settings.gold_mentions,
         )
 
     def on_fit_start(self) -> None:
@@ -134,7 +139,7 @@ class LstmResolver(SpanModel):
 
 
 def _tables(settings: GloveSettings) -> dict[str, str]:
-    """The settings that name vectors. One table that serves both purposes is held once."""
+    """Return the settings that name vectors. One table that serves both purposes is held once."""
     tables = {"context_vectors": settings.context_vectors}
     if settings.head_vectors != settings.context_vectors:
         tables["head_vectors"] = settings.head_vectors

@@ -15,11 +15,13 @@ _RECENT_SHARE = 0.25
 
 @dataclass(eq=False)
 class Entity:
+    """A chain of a long text, as far as it has been read."""
+
     is_mention: bool
-    """Whether its first span scored above zero, and so is output even with no link."""
+    """Whether it is output even with no link, as when its first span scored above zero."""
     spans: list[Span] = field(default_factory=list)
     wordings: Counter[str] = field(default_factory=Counter)
-    """Of its mentions that look like names."""
+    """How often each name was one of its mentions."""
     name: int = 0
     """The number of the one name that it may have, or 0."""
 
@@ -31,23 +33,25 @@ class Trace:
     span: Span
     entity: Entity
     name: str | None
-    rows: Tensor  # [width, size]
+    vectors: Tensor  # [width, size]
     segments: Tensor  # [width]
 
 
 class Memory:
+    """The spans that a later window can link to, at most `capacity` but for nested ones."""
+
     def __init__(self, words: Sequence[str], capacity: int) -> None:
         self.words, self.capacity = words, capacity
         self.traces: list[Trace] = []
-        """In the text's order."""
+        """The remembered spans, in the text's order."""
 
-    def add(self, span: Span, entity: Entity, rows: Tensor, segments: Tensor) -> None:
+    def add(self, span: Span, entity: Entity, vectors: Tensor, segments: Tensor) -> None:
         name = name_in(self.words[span[0] : span[1] + 1])
         entity.spans.append(span)
         if name:
             entity.wordings[name] += 1
         # Copies, since a view would keep its whole window alive.
-        self.traces.append(Trace(span, entity, name, rows.clone(), segments.clone()))
+        self.traces.append(Trace(span, entity, name, vectors.clone(), segments.clone()))
 
     def forget(self, now: int) -> None:
         """Keep the latest spans, then a few for each entity, then the next latest.
@@ -74,13 +78,13 @@ class Memory:
         return [word for t in self.outermost() for word in range(t.span[0], t.span[1] + 1)]
 
     def outermost(self) -> list[Trace]:
-        """The traces that hold all the others' words."""
+        """Return the traces that hold all the others' words."""
         by_span = {trace.span: trace for trace in self.traces}
         return [by_span[span] for span in _outermost(by_span)]
 
 
 def _representatives(traces: list[Trace]) -> list[Trace]:
-    """Of one entity's traces: the latest of its commonest names, the latest and the earliest."""
+    """Return an entity's latest trace of each common name, its latest and its earliest."""
     counts = traces[0].entity.wordings
     named = {trace.name: trace for trace in traces if trace.name}
     names = sorted(named, key=lambda name: -counts[name])[:_NAMES_AN_ENTITY]

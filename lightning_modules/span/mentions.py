@@ -9,7 +9,7 @@ from lightning_modules.span.layers import Scorer, weighted_rows, words_inside
 
 
 class MentionScorer(nn.Module):
-    """A span's vector is [first word; last word; width embedding; attended head]."""
+    """Scores spans, whose vectors are [first word; last word; width embedding; attended head]."""
 
     def __init__(self, word_size: int, settings: HeadSettings, value_size: int = 0) -> None:
         super().__init__()
@@ -30,12 +30,12 @@ class MentionScorer(nn.Module):
         nn.init.constant_(self.scorer.last_bias, log_odds)
 
     def split(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Each word's vector, and the value that head attention averages. They may be one."""
+        """Return each word's vector, and the value that head attention averages, or both in one."""
         word_size, *_, value_size = self.part_sizes
         return rows[:, :word_size].contiguous(), rows[:, -value_size:].contiguous()
 
-    def forward(self, rows: Tensor, sentence_room: Tensor) -> Tensor:
-        """[words, max_width]: each span's score by start and width, -inf past a sentence's end.
+    def forward(self, rows: Tensor, words_to_sentence_end: Tensor) -> Tensor:
+        """Return each span's score as [words, max_width], with -inf past a sentence's end.
 
         The scorer's first layer is linear, so each word is projected once, and a span's head grows
         from the next narrower span's by one step of a running softmax.
@@ -47,7 +47,7 @@ class MentionScorer(nn.Module):
         as_head = functional.linear(values, for_head)  # [words, hidden]
 
         # Starts with the most room come first, so those that allow a width are always a prefix.
-        room, starts = sentence_room.sort(descending=True, stable=True)
+        room, starts = words_to_sentence_end.sort(descending=True, stable=True)
         offsets = torch.arange(self.max_width, device=words.device)
         counts = (room > offsets[:, None]).sum(1).tolist()
         as_start = functional.linear(words[starts], for_start, self.scorer.first.bias)
@@ -66,7 +66,7 @@ class MentionScorer(nn.Module):
         return scores if self.prior is None else scores + self.prior(self.prior_width.weight)
 
     def vectors(self, rows: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
-        """[spans, span size]"""
+        """Return those spans' vectors: [spans, span size]."""
         words, values = self.split(rows)
         inside, beyond = words_inside(starts, ends, self.max_width)
         logits = self.attention(words).squeeze(1).float()[inside].masked_fill(beyond, -torch.inf)
@@ -75,7 +75,7 @@ class MentionScorer(nn.Module):
         return torch.cat([words[starts], words[ends], widths, heads], dim=1)
 
     def of_vectors(self, spans: Tensor, offsets: Tensor) -> Tensor:
-        """[spans]: what `forward` gives those spans, without scoring any other."""
+        """Return the scores that `forward` gives those spans, without scoring any other."""
         if self.prior is None:
             return self.scorer(spans)
         priors = self.prior(self.prior_width.weight)  # [max_width]

@@ -1,5 +1,7 @@
 """Joshi et al.'s two optimisers and schedules, as parameter groups of one fused AdamW."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import nn
 from torch.optim import AdamW
@@ -11,16 +13,19 @@ _LONG_AGO = 1e6  # a step count at which Adam's bias correction is exactly 1
 
 
 def make_optimizer(
-    encoder: nn.Module, head: nn.Module, settings: SpanSettings, fused: bool
+    encoder: Iterable[nn.Parameter],
+    others: Iterable[nn.Parameter],
+    settings: SpanSettings,
+    fused: bool,
 ) -> AdamW:
-    """Groups: the encoder's matrices, its biases and norms (no decay), and the head."""
-    trained = [weight for weight in encoder.parameters() if weight.requires_grad]
+    """Return three groups: the encoder's matrices, its biases and norms (no decay), all else."""
+    trained = [weight for weight in encoder if weight.requires_grad]
     for_encoder = {"lr": settings.encoder_lr, "eps": 1e-6}
     optimizer = AdamW(
         [
             {"params": [w for w in trained if w.dim() > 1], **for_encoder},
             {"params": [w for w in trained if w.dim() <= 1], **for_encoder, "weight_decay": 0.0},
-            {"params": list(head.parameters()), "lr": settings.task_lr, "weight_decay": 0.0},
+            {"params": list(others), "lr": settings.task_lr, "weight_decay": 0.0},
         ],
         weight_decay=settings.weight_decay,
         fused=fused,
@@ -37,7 +42,7 @@ def make_optimizer(
 
 
 def make_schedule(optimizer: AdamW, total_steps: int, warmup_ratio: float) -> LambdaLR:
-    """Both rates fall linearly to zero. Only the encoder's warms up."""
+    """Return a schedule in which both rates fall linearly to zero, and the encoder's warms up."""
     warmup = int(total_steps * warmup_ratio)
 
     def task(step: int) -> float:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from datamodules.batching.coref import Layout
+from datamodules.batching.coref import WordLayout
 from datamodules.language.speech import NARRATION
 
 FEATURES = {
@@ -21,21 +21,25 @@ FEATURES = {
     "antecedent's words in anaphor": 0.5,
     "both": 1.0,
 }
-"""With the weight that each starts from, so that a short run need not learn its sign."""
+"""Each feature's initial weight, so that a short run need not learn its sign."""
 QUOTATION_FEATURES = dict.fromkeys(
     ("same quotation", "next quotation", "next quotation but one", "both in narration"), 0.0
 )
-"""In a dialogue of two, a speaker has every other quotation."""
+"""Features of dialogue, in which one of two speakers has every other quotation."""
 # Distances are capped here, so that a whole document looks like the windows of training.
 _MOST_SPANS, _MOST_SENTENCES = 256, 32
 
 
 class PairFeatures:
-    def __init__(self, layout: Layout, inside: Tensor, shares: Tensor, quotations: bool) -> None:
-        """The tensors, [spans, max_width], are a span's words, the last repeated, and attention."""
+    """Computes `FEATURES` for blocks of pairs."""
+
+    def __init__(
+        self, layout: WordLayout, inside: Tensor, shares: Tensor, quotations: bool
+    ) -> None:
+        """Take each span's words, the last repeated, and its attention: [spans, max_width]."""
         self.starts, self.ends = inside[:, 0], inside[:, -1]
         self.positions = torch.arange(len(inside), device=inside.device)
-        closes = (layout.sentence_room == 1).long()
+        closes = (layout.words_to_sentence_end == 1).long()
         self.sentences = (closes.cumsum(0) - closes)[self.starts]
         self.segments, self.speakers = layout.segments[self.starts], layout.speakers[self.starts]
         self.quotations = layout.quotations[self.starts] if quotations else None
@@ -46,7 +50,7 @@ class PairFeatures:
         self.present = nothing.scatter(1, spellings, 1.0)
 
     def between(self, anaphors: slice, antecedents: slice) -> Tensor:
-        """[anaphors, antecedents, features]. Meaningless unless the antecedent is the earlier."""
+        """Return the features, [anaphors, antecedents, features], of pairs in the text's order."""
 
         def apart(values: Tensor) -> Tensor:
             return values[anaphors, None] - values[antecedents]

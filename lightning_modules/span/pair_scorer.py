@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from datamodules.batching.coref import Layout
+from datamodules.batching.coref import WordLayout
 from lightning_modules.span.layers import weighted_rows, words_inside
 from lightning_modules.span.pair_features import FEATURES, QUOTATION_FEATURES, PairFeatures
 from lightning_modules.span.settings import SpanSettings
@@ -13,6 +13,8 @@ _CPU_ROWS, _GPU_ROWS = 64, 1024  # anaphors at once: on a CPU, their pairs shoul
 
 
 class PairScorer(nn.Module):
+    """Builds the kept spans' vectors, and keeps each span's best antecedents."""
+
     def __init__(self, word_size: int, genres: int, settings: SpanSettings) -> None:
         super().__init__()
         wide, narrow = settings.ffnn_size, settings.feature_size
@@ -32,6 +34,7 @@ class PairScorer(nn.Module):
         self.features = nn.Parameter(0.5 * torch.randn(len(features), narrow))
         self.output = nn.Linear(narrow, 1, bias=False)
         self.direct = nn.Parameter(torch.tensor(list(features.values())))
+        # It scores the dummy, "no antecedent". Saved weights have it under this name.
         self.novelty = nn.Linear(wide, 1)
         nn.init.constant_(self.novelty.bias, 3)  # any one earlier span is an unlikely antecedent
         self.gate = nn.Linear(wide, len(features)) if settings.gated_features else None
@@ -41,9 +44,17 @@ class PairScorer(nn.Module):
                 self.gate.weight.mul_(0.1)
 
     def forward(
-        self, words: Tensor, layout: Layout, starts: Tensor, ends: Tensor, sureness: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Scores and antecedents, each [spans, kept]. A slot with no earlier span scores -inf."""
+        self,
+        words: Tensor,
+        layout: WordLayout,
+        starts: Tensor,
+        ends: Tensor,
+        mention_log_probs: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the scores and antecedents, each [spans, kept], and the spans' vectors.
+
+        A slot with no earlier span scores -inf.
+        """
         inside, beyond = words_inside(starts, ends, self.max_width)
         logits = self.attention(words).squeeze(1).float()[inside]
         shares = logits.masked_fill(beyond, -torch.inf).softmax(1)
@@ -55,7 +66,8 @@ class PairScorer(nn.Module):
         queries = self.bilinear(spans) / spans.shape[1] ** 0.5
         as_anaphor, as_antecedent = self.sides(spans).float().chunk(2, dim=1)  # [spans, narrow]
         as_anaphor = as_anaphor + self.genre[layout.genre]
-        anaphoric = sureness - self.novelty(spans).squeeze(1)
+        dummy_score = self.novelty(spans).squeeze(1)  # [spans]
+        anaphoric = mention_log_probs - dummy_score
 
         positions = torch.arange(len(spans), device=words.device)
         kept, step = min(self.limit, len(spans)), _GPU_ROWS if words.is_cuda else _CPU_ROWS
@@ -68,8 +80,9 @@ class PairScorer(nn.Module):
             # Not `bmm`, which on CUDA would need a C compiler for this shape.
             scores = scores + (pairs * direct[rows, None]).sum(2)
             scores = scores + queries[rows] @ spans[columns].T
-            scores = scores + anaphoric[rows, None] + sureness[columns]
+            scores = scores + anaphoric[rows, None] + mention_log_probs[columns]
             scores = scores.masked_fill(positions[rows, None] <= positions[columns], -torch.inf)
             missing = max(kept - scores.shape[1], 0)
             best.append(functional.pad(scores, (0, missing), value=-torch.inf).topk(kept, dim=1))
-        return torch.cat([top.values for top in best]), torch.cat([top.indices for top in best])
+        links, antecedents = (torch.cat(parts) for parts in zip(*best, strict=True))
+        return links, antecedents, spans

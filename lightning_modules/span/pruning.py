@@ -16,7 +16,7 @@ class Budget(NamedTuple):
 
 
 def given_spans(mentions: Tensor, word_count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Candidates, starts and ends, as if scoring and pruning had found just these spans.
+    """Return candidates, starts and ends, as if scoring and pruning had found just these spans.
 
     `mentions` is [mentions, 2], not empty. Each is certain, whatever its width, and they come in
     the text's order, which tells nothing of their chains.
@@ -29,7 +29,7 @@ def given_spans(mentions: Tensor, word_count: int) -> tuple[Tensor, Tensor, Tens
 
 
 def best_spans(scores: Tensor, limit: int, all_mentions: bool = False) -> tuple[Tensor, Tensor]:
-    """As `prune`, but kept spans may cross."""
+    """Return the best spans' starts and ends. Unlike those of `prune`, they may cross."""
     wanted = max(limit, int((scores > 0).sum())) if all_mentions else limit
     count = min(wanted, int((scores != -torch.inf).sum()))
     places = scores.detach().flatten().topk(count, sorted=False).indices.sort().values
@@ -38,7 +38,7 @@ def best_spans(scores: Tensor, limit: int, all_mentions: bool = False) -> tuple[
 
 
 def prune(scores: Tensor, limit: int, all_mentions: bool = False) -> tuple[Tensor, Tensor]:
-    """The kept spans' starts and ends, in the text's order.
+    """Return the kept spans' starts and ends, in the text's order.
 
     `scores` is [words, max_width], -inf where there is no candidate. Spans are visited from the
     best down, and one that overlaps a kept span without nesting is skipped. With

@@ -1,57 +1,53 @@
-"""Span inference outside a trainer: short documents together, long ones window by window."""
+"""Makes a span model's windows for prediction: short documents together, long ones with memory.
+
+The model's own `resolve` gets every window, as in evaluation.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
-from typing import TypeVar
+from itertools import accumulate, pairwise
 
 import torch
 from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor
 
 from datamodules.batching.coref import CorefDataModule, Window
-from datamodules.batching.segments import NO_WORD
-from datamodules.document import Chain, Document, Mention
+from datamodules.batching.segments import NO_WORD, Segment
+from datamodules.document import Chain, Document, Mention, Span, cut
 from datamodules.excerpts import excerpts
 from datamodules.language.characters import Characters
 from datamodules.language.speech import quotations
-from lightning_modules.span.decoding import NO_CHAIN, first_spans, in_words
-from lightning_modules.span.head import Scores
+from lightning_modules.encoders.base import Encoded, Encoder
+from lightning_modules.span.decoding import in_words
 from lightning_modules.span.link_rules import LinkRules
 from lightning_modules.span.memory import Entity, Memory
 from lightning_modules.span.model import SpanModel
+from lightning_modules.span.recall import Recall
 from lightning_modules.windowing import Windowing
-
-Inputs = TypeVar("Inputs")
 
 
 @dataclass(frozen=True)
 class SpanReader:
+    """Runs a span model's encoder ahead of its `resolve`."""
+
     model: SpanModel
     data: CorefDataModule
 
-    def together(self, documents: Sequence[Document]) -> list[tuple[Chain, ...]]:
-        """The encoder reads their segments as one batch, and the head takes each alone."""
-        as_rows = [self.data.rows(document) for document in documents]
-        segments = [self.data.segmenter.segments(document) for document in as_rows]
-        sizes = [len(document.words) for document in as_rows]
+    def encoded_together(self, windows: Sequence[Window]) -> list[Window]:
+        """Return whole documents' windows, once the encoder has read them as one batch."""
+        sizes = [len(window.layout.segments) for window in windows]
         in_a_row = [
             replace(segment, words=[before + word for word in segment.words])
-            for own, before in zip(segments, accumulate(sizes, initial=0), strict=False)
-            for segment in own
+            for window, before in zip(windows, accumulate(sizes, initial=0), strict=False)
+            for segment in window.segments
         ]
-        rows = self.model.encoder(self._moved(self.data.segmenter.pad(in_a_row))).split(sizes)
-        singletons, found = self.data.corpus.singletons, []
-        for document, read, own, words in zip(documents, as_rows, segments, rows, strict=True):
-            layout = self._moved(self.data.window(read, own).layout)
-            scores = self.model.head(words, layout, None, self.model.budget(len(words)))
-            found.append(self.model.chains(scores, document, self.data.origins(read), singletons))
-        return found
+        pairs = zip(windows, self._encoded(in_a_row).split(sizes), strict=True)
+        return [replace(window, tokens=Encoded(vectors)) for window, vectors in pairs]
 
     def in_windows(
         self, document: Document, windowing: Windowing, characters: Characters | None
     ) -> tuple[Chain, ...]:
-        """A window's spans join earlier chains by linking to the mentions in the memory.
+        """Return a long text's chains. A window joins earlier ones through the memory's mentions.
 
         Chains of one mention are included, as they may yet be joined by name.
         """
@@ -61,82 +57,116 @@ class SpanReader:
             for first, part in parts.items()
             for word in self.data.origins(part)
         ]
-        rules = LinkRules(characters, origins)
+        rules, text = LinkRules(characters, origins), _in_a_row(document, list(parts.values()))
+        memory, quoted = Memory(text.words, windowing.memory), torch.tensor(quotations(text))
+        sentence_starts = set(accumulate(map(len, document.sentences)))
+        entities: list[Entity] = []
+        labelled: dict[Span, Mention] = {}
+        first_row = earlier_segments = 0
+        for part in parts.values():
+            pieces = self.data.segmenter.segments(part)
+            vectors = self._encoded(pieces)
+            segments = self.data.segment_numbers(pieces).to(vectors.device) + earlier_segments
+            recall = Recall(memory, range(first_row, first_row + len(vectors)), rules)
+            window = self._window(text, part, memory, recall, vectors, segments, quoted)
+            (found,) = self.model.resolve([_words(document, recall.read, sentence_starts)], window)
+
+            mentions = (recall.in_text(mention) for chain in found.chains for mention in chain)
+            labelled |= {mention.span: mention for mention in mentions}
+            for span, entity in _new_spans(recall, found.chains):
+                if not entity.spans:
+                    entities.append(entity)
+                entity.name = rules.name(span) or entity.name
+                rows = slice(span[0] - first_row, span[1] - first_row + 1)
+                memory.add(span, entity, vectors[rows], segments[rows])
+            first_row, earlier_segments = recall.excerpt.stop, int(segments[-1]) + 1
+            memory.forget(first_row)
         chains = (
             tuple(Mention(*span) for span in entity.spans)
-            for entity in self._entities(list(parts.values()), windowing.memory, rules)
+            for entity in entities
             if len(entity.spans) > 1 or entity.is_mention
         )
-        return in_words(chains, origins, singletons=True)
-
-    def _entities(self, parts: Sequence[Document], capacity: int, rules: LinkRules) -> list[Entity]:
-        """Spans count the parts' words in a row."""
-        document = Document(
-            "",
-            tuple(sentence for part in parts for sentence in part.sentences),
-            speakers=tuple(name for part in parts for name in part.speakers or ()) or None,
-            genre=parts[0].genre,
+        return tuple(
+            tuple(labelled.get(mention.span, mention) for mention in chain)
+            for chain in in_words(chains, origins, singletons=True)
         )
-        memory, entities, earlier_segments = Memory(document.words, capacity), [], 0
-        quoted = torch.tensor(quotations(document))
-        first_words = accumulate((len(part.words) for part in parts), initial=0)
-        for first_word, excerpt in zip(first_words, parts, strict=False):
-            window = self._window(excerpt)
-            rows = self.model.encoder(window.tokens)
-            segments = window.layout.segments + earlier_segments
-            earlier_segments = int(segments[-1]) + 1
-            places = [*memory.words_kept(), *range(first_word, first_word + len(rows))]
-            scores = self._score(document, memory, excerpt, rows, segments, quoted[places])
 
-            bounds = zip(scores.starts.tolist(), scores.ends.tolist(), strict=True)
-            spans = [(places[start], places[end]) for start, end in bounds]
-            known = {trace.span: trace.entity for trace in memory.traces}
-            owners = [known.get(span) for span in spans if span[0] < first_word]
-            first_of: dict[Entity, int] = {}
-            settled = [first_of.setdefault(e, at) if e else NO_CHAIN for at, e in enumerate(owners)]
-            entity_of = {first: entity for entity, first in first_of.items()}
-
-            names = [owner.name if owner else 0 for owner in owners]
-            names += map(rules.name, spans[len(settled) :])
-            scores = rules.favouring_the_near(scores, spans)
-            firsts = first_spans(scores, self.model.by_chain, settled, names)
-            is_mention = (scores.mentions > 0).tolist()
-            for span, first, name in list(zip(spans, firsts, names, strict=True))[len(settled) :]:
-                if first not in entity_of:
-                    entity_of[first] = Entity(is_mention[first])
-                    entities.append(entity_of[first])
-                entity_of[first].name = name or entity_of[first].name
-                words = slice(span[0] - first_word, span[1] - first_word + 1)
-                memory.add(span, entity_of[first], rows[words], segments[words])
-            memory.forget(first_word + len(rows))
-        return entities
-
-    def _score(
+    def _window(
         self,
-        document: Document,
-        memory: Memory,
+        text: Document,
         excerpt: Document,
-        rows: Tensor,
+        memory: Memory,
+        recall: Recall,
+        vectors: Tensor,
         segments: Tensor,
         quoted: Tensor,
-    ) -> Scores:
-        """Run the head on the remembered mentions, as short sentences, and then the excerpt."""
+    ) -> Window:
+        """Return the window of the remembered mentions, as short sentences, and then an excerpt."""
         traces = memory.outermost()
-        recalled = tuple(document.words[trace.span[0] : trace.span[1] + 1] for trace in traces)
-        speakers = document.speakers and (
-            *(document.speakers[word] for word in memory.words_kept()),
-            *(excerpt.speakers or ()),
-        )
-        joined = Document("", recalled + excerpt.sentences, speakers=speakers, genre=document.genre)
+        recalled = tuple(text.words[trace.span[0] : trace.span[1] + 1] for trace in traces)
+        joined = _at(text, recall.places, recalled + excerpt.sentences)
         segments = torch.cat([*(trace.segments for trace in traces), segments])
-        layout = self._moved(self.data.layout(joined, 0, segments, quoted))
-        # The memory is nothing but spans, which must not take the excerpt's share.
-        budget = self.model.budget(len(rows), len(memory.traces))
-        rows = torch.cat([*(trace.rows for trace in traces), rows])
-        return self.model.head(rows, layout, None, budget)
+        return Window(
+            tokens=Encoded(torch.cat([*(trace.vectors for trace in traces), vectors])),
+            layout=self.data.layout(joined, 0, segments, quoted[recall.places]),
+            document=joined,
+            mentions=torch.zeros(0, 3, dtype=torch.long),
+            singletons=True,
+            origins=torch.tensor(recall.origins),
+            memory=recall,
+        ).to(self.model.device)
 
-    def _window(self, document: Document) -> Window:
-        return self._moved(self.data.window(document, self.data.segmenter.segments(document)))
+    def _encoded(self, segments: Sequence[Segment]) -> Tensor:
+        """Return our encoder's vectors. A module that wraps it runs later, in `forward`."""
+        encoder = next(part for part in self.model.encoder.modules() if isinstance(part, Encoder))
+        return encoder(move_data_to_device(self.data.segmenter.pad(segments), self.model.device))
 
-    def _moved(self, inputs: Inputs) -> Inputs:
-        return move_data_to_device(inputs, self.model.device)
+
+def _new_spans(recall: Recall, chains: Sequence[Chain]) -> list[tuple[Span, Entity]]:
+    """Return the excerpt's spans in order, each with the entity that it joins or starts."""
+    found = {span: Entity(is_mention=False) for span in recall.unlinked}
+    for spans in recall.in_places(chains):
+        known = [recall.entities[span] for span in sorted(spans) if span in recall.entities]
+        entity = known[-1] if known else Entity(is_mention=True)
+        found |= {span: entity for span in spans if span[0] in recall.excerpt}
+    return sorted(found.items(), key=lambda pair: pair[0])
+
+
+def _in_a_row(document: Document, parts: Sequence[Document]) -> Document:
+    """Return the whole text with one word for each row that the model scores."""
+    return Document(
+        document.name,
+        tuple(sentence for part in parts for sentence in part.sentences),
+        speakers=tuple(name for part in parts for name in part.speakers or ()) or None,
+        genre=document.genre,
+        tags=tuple(tag for part in parts for tag in part.tags or ()) or None,
+        language=document.language,
+    )
+
+
+def _words(document: Document, words: Sequence[int], sentence_starts: set[int]) -> Document:
+    """Return some of a document's words as a document. A sentence also starts after a gap."""
+    starts = [
+        at
+        for at, (before, word) in enumerate(pairwise(words), start=1)
+        if word in sentence_starts or word != before + 1
+    ]
+    return _at(document, words, cut([document.words[word] for word in words], starts))
+
+
+def _at(
+    document: Document, words: Sequence[int], sentences: tuple[tuple[str, ...], ...]
+) -> Document:
+    """Return a document of those sentences, with the speakers and tags of those words."""
+    speakers, tags = (
+        column and tuple(column[word] for word in words)
+        for column in (document.speakers, document.tags)
+    )
+    return Document(
+        document.name,
+        sentences,
+        speakers=speakers,
+        genre=document.genre,
+        tags=tags,
+        language=document.language,
+    )

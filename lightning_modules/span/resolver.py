@@ -4,23 +4,18 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-import numpy as np
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import nn
 
 from datamodules.batching.coref import CorefDataModule
 from datamodules.batching.segments import Segmenter
-from datamodules.batching.subtokens import (
-    CorefHoiRows,
-    FastcorefRows,
-    JoshiRows,
-    SubtokenDataModule,
-)
+from datamodules.batching.subtokens import SEGMENTERS, SubtokenDataModule
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError
+from lightning_modules.checkpoints import annotated_settings
 from lightning_modules.encoders.frozen_layers import FAMILIES
 from lightning_modules.encoders.loading import load_tokenizer
 from lightning_modules.encoders.transformer import (
@@ -30,23 +25,19 @@ from lightning_modules.encoders.transformer import (
     max_length,
 )
 from lightning_modules.metrics.distributed import ChainMetric
-from lightning_modules.span.categories import SPELLINGS
-from lightning_modules.span.fastcoref import EXPERTS, FastcorefHead
-from lightning_modules.span.head import SpanHead
+from lightning_modules.span.head import Head, HeadInputs
+from lightning_modules.span.heads import head_class
 from lightning_modules.span.model import SpanModel
 from lightning_modules.span.optimization import make_optimizer, make_schedule
-from lightning_modules.span.pruning import Budget
 from lightning_modules.span.settings import SpanSettings
-from lightning_modules.span.start_to_end import StartToEndHead
-
-HEADS = {"coarse-to-fine": SpanHead, "start-to-end": StartToEndHead}
-_ROWS = {"fastcoref": FastcorefRows, "coref-hoi": CorefHoiRows, "joshi": JoshiRows}
-_MOST_SPANS = 3900  # Joshi et al.'s limit, which coref-hoi keeps
 
 
 class SpanResolver(SpanModel):
+    """A transformer under the head that the setting `head` names."""
+
     settings: SpanSettings
     encoder: TransformerEncoder
+    pretrained = ("encoder.model.",)
 
     def __init__(
         self, settings: SpanSettings, encoder: TransformerEncoder, genres: Sequence[str]
@@ -54,10 +45,9 @@ class SpanResolver(SpanModel):
         super().__init__(ChainMetric())
         self.settings, self.genres = settings, list(genres)
         self.encoder = encoder.requires_grad_(settings.encoder_lr > 0)
-        if settings.head in EXPERTS:
-            self.head = FastcorefHead(encoder.model.config, EXPERTS[settings.head], settings)
-        else:
-            self.head = HEADS[settings.head](encoder.size, len(genres), settings)
+        kind, head_settings = _chosen_head(settings)
+        inputs = HeadInputs(encoder.size, len(genres), encoder_config=encoder.model.config)
+        self.head = kind(head_settings, inputs)
         if settings.frozen_layers:
             encoder.freeze(settings.frozen_layers)
         if not settings.encoder_dropout:
@@ -72,8 +62,8 @@ class SpanResolver(SpanModel):
         encoder = str(Path(settings.init, "encoder")) if settings.init else settings.encoder
         _check_length(settings, encoder)
         config = load_config(encoder, settings.encoder_layers)
-        if settings.head in EXPERTS and not {"hidden_act", "layer_norm_eps"} <= vars(config).keys():
-            raise InputError(f"head={settings.head} cannot take a {config.model_type} encoder")
+        kind, head_settings = _chosen_head(settings)
+        kind.check(head_settings, config)
         if settings.layer_dropout and config.model_type not in FAMILIES:
             raise InputError(f"layer_dropout must be 0 for a {config.model_type} encoder")
         layers = config.num_hidden_layers
@@ -89,7 +79,7 @@ class SpanResolver(SpanModel):
         genres = sorted({document.genre for document in corpus.split("train") if document.genre})
         encoder = TransformerEncoder.pretrained(settings.encoder, settings.encoder_layers)
         resolver = cls(settings, encoder, genres)
-        resolver.start_at_the_mention_rate(corpus.split("train"))
+        resolver.initialise_from(corpus)
         return resolver
 
     @classmethod
@@ -110,29 +100,21 @@ class SpanResolver(SpanModel):
         (folder / "genres.json").write_text(json.dumps(self.genres))
 
     def datamodule(self, corpus: Corpus[Document]) -> CorefDataModule:
-        rows = _ROWS.get(self.settings.rows)
-        if rows and not self.settings.mention_loss_weight:  # a score above zero means nothing
+        settings = self.settings
+        subtokens = SEGMENTERS.get(settings.rows)
+        if subtokens and not settings.mention_loss_weight:  # a score above zero means nothing
             corpus = replace(corpus, singletons=False)
-        return (SubtokenDataModule if rows else CorefDataModule)(
+        return (SubtokenDataModule if subtokens else CorefDataModule)(
             corpus,
-            (rows or Segmenter)(self.encoder.tokenizer, self.settings.max_segment_length),
+            (subtokens or Segmenter)(self.encoder.tokenizer, settings.max_segment_length),
             genres=self.genres,
-            window_segments=self.settings.max_training_segments,
-            windows=self.settings.training_windows,
-            seed=self.settings.seed,
-            zeros=self.settings.zeros,
-            spellings=SPELLINGS if self.settings.head == "lingmess" else (),
+            window_segments=settings.max_training_segments,
+            windows=settings.training_windows,
+            seed=settings.seed,
+            zeros=settings.zeros,
+            gives_mentions=settings.gold_mentions,
+            spellings=next((head.spellings for head in self.heads if head.spellings), ()),
         )
-
-    def budget(self, words: int, extra_spans: int = 0) -> Budget:
-        budget = super().budget(words, extra_spans)
-        if self.settings.rows == "words":
-            return budget
-        if self.settings.rows == "fastcoref":  # it multiplies in 32 bits
-            spans = int(np.float32(words) * np.float32(self.settings.top_span_ratio))
-        else:
-            spans = min(int(words * self.settings.top_span_ratio), _MOST_SPANS)
-        return budget._replace(spans=max(spans, 1) + extra_spans)
 
     def recall_limit(self, examples: Sequence[Document], training: bool) -> float | None:
         rows = self.datamodule(Corpus("", {}, "")).rows
@@ -146,14 +128,27 @@ class SpanResolver(SpanModel):
         self.encoder.frozen_cache = None
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = make_optimizer(
-            self.encoder, self.head, self.settings, self.can_fuse_optimizer()
-        )
+        encoder, others = self.clipped_groups()
+        optimizer = make_optimizer(encoder, others, self.settings, self.can_fuse_optimizer())
         schedule = make_schedule(optimizer, self.total_steps(), self.settings.warmup_ratio)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
-    def clipped_parts(self) -> Sequence[nn.Module]:
-        return self.encoder, self.head
+    def clipped_groups(self) -> list[list[nn.Parameter]]:
+        """Return the encoder's parameters, and all the others."""
+        encoder = dict.fromkeys(self.encoder.parameters())
+        return [list(encoder), [weight for weight in self.parameters() if weight not in encoder]]
+
+
+def _chosen_head(settings: SpanSettings) -> tuple[type[Head], Any]:
+    """Return the head's class and its settings. Those that the system lacks have their defaults."""
+    kind = head_class(settings.head)
+    if not (isinstance(kind, type) and issubclass(kind, Head)):
+        raise InputError(f"the head {settings.head!r} is not a subclass of corefgrid.Head")
+    own, *_ = annotated_settings(kind)
+    if isinstance(settings, own):
+        return kind, settings
+    names = own.named()
+    return kind, own(**{key: value for key, value in settings.flat().items() if key in names})
 
 
 def _check_length(settings: SpanSettings, encoder: str) -> None:

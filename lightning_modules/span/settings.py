@@ -4,18 +4,20 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from lightning_modules.settings import setting
+from lightning_modules.span import limits
 from lightning_modules.span.head_settings import FASTCOREF_HEADS, HeadSettings
+from lightning_modules.span.heads import head_modules, known_head
 
 _NOT_START_TO_END = {"head": ("coarse-to-fine", *FASTCOREF_HEADS)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class SpanSettings(HeadSettings):
-    head: Literal["coarse-to-fine", "start-to-end", "f-coref", "lingmess"] = setting(
-        "coarse-to-fine", role="weights"
-    )
-    """`coarse-to-fine` is the papers'. `start-to-end` is much quicker. The last two are those
-    of fastcoref's models."""
+    """The settings of a transformer under a head."""
+
+    head: str = setting("coarse-to-fine", role="weights")
+    """`coarse-to-fine` is the papers'. `start-to-end` is much quicker. `f-coref` and `lingmess`
+    are those of fastcoref's models. A plugin can add others."""
     quotation_features: bool = setting(False, role="weights", ignored_when=_NOT_START_TO_END)
     """Tell the start-to-end head whether two spans are in one quotation, in nearby ones, or both
     outside any."""
@@ -53,17 +55,21 @@ class SpanSettings(HeadSettings):
     encoder_lr: float = setting(2e-5, least=0, most=1, rate=True)
     """The encoder's learning rate; 0 freezes it."""
     task_lr: float = setting(1e-4, least=0, most=1, rate=True)
-    """The head's learning rate."""
+    """The learning rate of the head, and of all else outside the encoder."""
     warmup_ratio: float = setting(0.1, least=0, most=1)
     """The share of the steps over which the encoder's rate rises."""
     weight_decay: float = setting(0.01, least=0, most=1)
     """The weight decay on the encoder's matrices."""
     max_grad_norm: float = setting(1.0, above=0)
-    """The encoder's and the head's gradients are clipped separately."""
+    """The encoder's gradients are clipped to this norm, and separately all the others."""
     gradient_checkpointing: bool = setting(False, memory="saves", stand_in=False)
     """Recompute the encoder's activations, to save memory."""
     patience: int = setting(0, least=0)
     """Stop after this many epochs with no better dev score; 0 never stops."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "head", known_head(self.head))
 
     @property
     def frozen_cache_bytes(self) -> int:
@@ -76,10 +82,25 @@ class SpanSettings(HeadSettings):
         training_only = {"frozen_layers": 0, "layer_dropout": 0, "gradient_checkpointing": False}
         return self.updated({**training_only, "precision": 32})
 
+    @property
+    def modules(self) -> list[str]:
+        return head_modules(self.head)
+
+    @property
+    def links_zeros(self) -> bool:
+        return self.zeros
+
+    @property
+    def segment_distances(self) -> int:
+        return self.max_training_segments  # all that training sees
+
+    def span_budget(self, words: int) -> int:
+        return limits.span_budget(self.top_span_ratio, words, self.rows)
+
     def fixed(self) -> frozenset[str]:
-        free = set()
-        if self.head != "coarse-to-fine":  # which has an embedding for each distance
+        free = {"head"}  # another head starts anew, on the same encoder
+        if self.head in ("start-to-end", *FASTCOREF_HEADS):  # they embed no distance in segments
             free.add("max_training_segments")
-        if self.head in FASTCOREF_HEADS:  # the others have one for each width
+        if self.head in FASTCOREF_HEADS:  # they embed no width
             free.add("max_span_width")
         return super().fixed() - free

@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 
 import corefgrid
 from datamodules.batching.segments import NO_WORD
-from datamodules.batching.subtokens import FastcorefRows
+from datamodules.batching.subtokens import FastcorefSegmenter
 from datamodules.corpus import Corpus
 from datamodules.document import Mention
 from datamodules.errors import InputError
@@ -70,7 +70,7 @@ def test_a_text_beyond_the_encoders_reach_is_resolved_to_its_end(name, window):
 def test_speakers_are_written_in_where_they_change():
     tokenizer = load_tokenizer(str(DATA / "f-coref"))
     talk = document("a", "I saw | you", [[(2, 2)]], speakers=("Ada", "Ada", "Hugo"))
-    rows = FastcorefRows(tokenizer, 128).rows(talk)
+    rows = FastcorefSegmenter(tokenizer, 128).rows(talk)
     words = ["#####", "Ada", "###", "I", "saw", "#####", "Hugo", "###", "you"]
     encoded = tokenizer(words, is_split_into_words=True)
     assert rows.token_ids == encoded["input_ids"]

@@ -141,9 +141,12 @@ def test_a_sweep_leaves_out_the_axes_that_the_model_fixes(monkeypatch, capsys):
         (["--init", SPAN, "--set=ffnn_size=7"], "ffnn_size cannot change with --init"),
         ([f"--set=init={SPAN}", "--set=encoder=a/b"], "encoder cannot change with --init"),
         (["--init", SPAN, "--set=max_training_segments=9"], "max_training_segments cannot"),
-        (["glove-ace", "--init", SPAN], "name a preset of the same system"),
+        (["glove-ace", "--init", SPAN], "the system glove cannot start from this model of span"),
         (["--init", DATA / "f-coref"], "name the corpus"),
-        (["--init", RELEASE / "models" / "gap-trees"], "takes a network"),
+        (
+            ["--init", RELEASE / "models" / "gap-trees"],
+            "is fitted in one step, so it cannot be fine-tuned",
+        ),
         ([], "name a preset, or a model"),
     ],
 )

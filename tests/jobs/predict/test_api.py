@@ -152,9 +152,9 @@ def test_offsets_slice_the_original_string(model):
 
 
 def test_the_model_sees_one_spelling_of_an_accent(model, monkeypatch):
-    segmenter, seen = model._inference.reader.data.segmenter, []
-    segments = segmenter.segments
-    monkeypatch.setattr(segmenter, "segments", lambda d: seen.append(d.words) or segments(d))
+    resolver, seen = model._inference.resolver, []
+    encode = resolver.encode
+    monkeypatch.setattr(resolver, "encode", lambda w: seen.append(w.document.words) or encode(w))
     assert model.resolve("Zoe\u0308 left").document.words == ("Zoe\u0308", "left")
     assert seen == [("Zo\xeb", "left")]
 

@@ -11,8 +11,9 @@ from datamodules.excerpts import excerpts
 from jobs.models import Model
 from jobs.presets import find_preset
 from lightning_modules.inference import Inference, batches_by_length
-from lightning_modules.span.head import Scores
+from lightning_modules.span.head import Head
 from lightning_modules.span.pruning import prune
+from lightning_modules.span.scores import Scores
 from lightning_modules.windowing import Windowing
 from tests.jobs.predict.samples import STORED, TEXTS, changed_model, offsets
 from tests.lightning_modules.gap.conftest import spacy_model  # noqa: F401
@@ -29,24 +30,33 @@ class TokenRows(nn.Module):
         return tokens.token_ids[tokens.token_words >= 0, None].float()
 
 
-class SameWordHead(nn.Module):
+class SameWordHead(Head):
     """Names, `She` and `cook` are mentions. Those but `cook` link where word and speaker agree."""
 
-    def __init__(self, tokenizer):
-        super().__init__()
+    def __init__(self, settings, tokenizer):
+        super().__init__(settings, None)
         *self.names, self.cook = tokenizer.convert_tokens_to_ids([*NAMES, "She", "cook"])
         self.sizes = []
 
-    def forward(self, rows, layout, given, budget):
+    def forward(self, rows, window):
+        layout = window.layout
         self.sizes.append(len(rows))
         is_name = torch.isin(rows, torch.tensor(self.names))
         candidates = torch.where(is_name | (rows == self.cook), 5.0, -5.0)
-        starts, ends = prune(candidates, *budget)
+        starts, ends = prune(candidates, *self.budget(window))
         columns = torch.stack([rows[:, 0], layout.spellings, layout.speakers], dim=1)[starts]
         same = (columns[:, None] == columns).all(2) & is_name[starts]
         links = torch.where(same.tril(-1), 5.0, -torch.inf)
         antecedents = torch.arange(len(starts)).expand_as(links)
-        return Scores(candidates, starts, ends, antecedents, nn.functional.pad(links, (1, 0)))
+        return Scores(
+            starts=starts,
+            ends=ends,
+            mentions=candidates[starts, 0],
+            antecedents=antecedents,
+            links=nn.functional.pad(links, (1, 0)),
+            word_vectors=rows,
+            span_vectors=rows[starts],
+        )
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +64,7 @@ def resolver():
     """With rules in place of its networks, so that the right chains are known."""
     resolver = Model.open(STORED).load(corpus_of(STORIES)).eval()
     resolver.head, resolver.encoder.forward = (
-        SameWordHead(resolver.encoder.tokenizer),
+        SameWordHead(resolver.settings, resolver.encoder.tokenizer),
         TokenRows().forward,
     )
     return resolver
@@ -92,7 +102,7 @@ def test_a_word_keeps_its_quotation_in_the_memory_and_across_windows(resolver):
     seen = {}
 
     def note(head, inputs):
-        rows, layout, *_ = inputs
+        rows, layout = inputs[0], inputs[1].layout
         for row, number in zip(rows[:, 0].tolist(), layout.quotations.tolist(), strict=True):
             seen.setdefault(row, set()).add(number)
 

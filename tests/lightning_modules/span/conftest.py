@@ -1,7 +1,6 @@
 import pytest
 
 from jobs.presets import find_preset
-from lightning_modules.span.resolver import HEADS
 from tests.tiny import SETTINGS
 
 
@@ -10,7 +9,7 @@ def recipe(tiny_encoder):
     return find_preset("small-sample").updated(SETTINGS | {"encoder": tiny_encoder})
 
 
-@pytest.fixture(params=HEADS)
+@pytest.fixture(params=["coarse-to-fine", "start-to-end"])
 def either_head(recipe, request):
     features = dict.fromkeys(
         ("quotation_features", "gated_features"), request.param != "coarse-to-fine"

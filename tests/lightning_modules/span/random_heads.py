@@ -4,8 +4,9 @@ import random
 
 import torch
 
-from datamodules.batching.coref import Layout
-from lightning_modules.span.head import SpanHead
+from datamodules.batching.coref import Window, WordLayout
+from lightning_modules.span.coarse_to_fine import CoarseToFineHead
+from lightning_modules.span.head import HeadInputs
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
 from lightning_modules.span.lstm_settings import GloveSettings
 from lightning_modules.span.settings import SpanSettings
@@ -29,7 +30,7 @@ def random_case(seed, device="cpu"):
         feature_size=4,
         dropout=0,
     )
-    head = SpanHead(8, 2, settings, value_size)
+    head = CoarseToFineHead(settings, HeadInputs(8, 2, value_size))
     for weight in head.parameters():
         torch.nn.init.normal_(weight, std=0.3)  # large enough for every part to matter
     lengths = [draw.randint(1, 25) for _ in range(1 + seed % 7)] if seed else [1]
@@ -41,13 +42,14 @@ def random_case(seed, device="cpu"):
     return (
         head.to(device),
         torch.randn(len(room), 8 + value_size).to(device).requires_grad_(),
-        Layout(*(field.to(device) for field in fields)),
+        WordLayout(*(field.to(device) for field in fields)),
         torch.tensor(mentions, device=device),
     )
 
 
 def scores_and_gradients(forward, head, words, layout, mentions):
-    scores = forward(head, words, layout)
+    window = Window(tokens=None, layout=layout, document=None, mentions=mentions, singletons=True)
+    scores = forward(head, words, window)
     chains = gold_chains(scores, mentions)
     loss = coreference_loss(scores, chains) + mention_loss(scores, chains)
     return scores, torch.autograd.grad(loss, [words, *head.parameters()])

@@ -4,7 +4,8 @@ import torch
 from benchmarks.plain_head import plain_head
 from lightning_modules.span import antecedents
 from lightning_modules.span.decoding import decode
-from lightning_modules.span.head import Scores, SpanHead
+from lightning_modules.span.coarse_to_fine import CoarseToFineHead
+from lightning_modules.span.scores import Scores
 from lightning_modules.span.layers import distance_buckets
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
 from lightning_modules.span.pruning import prune
@@ -18,7 +19,7 @@ def test_split_and_plain_heads_give_the_same_spans_scores_and_gradients(device, 
     monkeypatch.setattr(antecedents, "_COARSE_ROWS", 11)
     for seed in range(32):
         case = random_case(seed, device)
-        split, split_gradients = scores_and_gradients(SpanHead.__call__, *case)
+        split, split_gradients = scores_and_gradients(CoarseToFineHead.__call__, *case)
         plain, plain_gradients = scores_and_gradients(plain_head, *case)
 
         assert split.starts.tolist() == plain.starts.tolist()
@@ -54,6 +55,9 @@ def four_words():
     """Word 2 prefers word 0. Word 1 is an unlinked mention, word 3 an unlinked non-mention."""
     return Scores(
         candidates=torch.tensor([[-1.0], [2.0], [1.0], [-3.0]]),
+        mentions=torch.tensor([-1.0, 2.0, 1.0, -3.0]),
+        word_vectors=torch.eye(4),
+        span_vectors=torch.eye(4),
         starts=torch.arange(4),
         ends=torch.arange(4),
         antecedents=torch.tensor([[0, 1], [0, 1], [1, 0], [1, 3]]),

@@ -11,7 +11,9 @@ def one_weight_each(**settings):
     for weight in weights:
         weight.data.fill_(1)
         weight.grad = torch.full_like(weight, 2)
-    return weights, make_optimizer(encoder, head, SpanSettings(**settings), fused=True)
+    return weights, make_optimizer(
+        encoder.parameters(), head.parameters(), SpanSettings(**settings), fused=True
+    )
 
 
 @pytest.mark.parametrize("precision", ["32", "16-mixed"])

@@ -6,25 +6,27 @@ import torch
 from torch.nn.functional import logsigmoid
 
 from lightning_modules.span import pair_scorer
-from lightning_modules.span.head import Scores
+from lightning_modules.span.head import HeadInputs
 from lightning_modules.span.pruning import prune
+from lightning_modules.span.scores import Scores
 from lightning_modules.span.settings import SpanSettings
 from lightning_modules.span.start_to_end import StartToEndHead
 from tests.lightning_modules.span.random_heads import NEVER, random_case, scores_and_gradients
 from tests.tiny import needs_gpu
 
 
-def plain_form(head, words, layout):
+def plain_form(head, words, window):
     """One span and one pair at a time, over the head's weights."""
-    mentions, pairs = head.mentions, head.pairs
+    mentions, pairs, layout = head.mentions, head.pairs, window.layout
+    ratio = head.settings.top_span_ratio
     as_start, as_end, as_inside = mentions.roles(words).chunk(3, dim=1)
     candidates = words.new_full((len(words), len(mentions.widths)), NEVER)
-    for start, room in enumerate(layout.sentence_room.tolist()):
+    for start, room in enumerate(layout.words_to_sentence_end.tolist()):
         for end in range(start, start + min(room, len(mentions.widths))):
             hidden = as_start[start] + as_end[end] + 0.3 * as_inside[start : end + 1].sum(0)
             score = mentions.output((hidden + mentions.widths[end - start]).relu())[0]
             candidates[start, end - start] = score + mentions.priors[end - start]
-    starts, ends = prune(candidates, max(math.floor(head.ratio * len(words) + 1e-9), 1))
+    starts, ends = prune(candidates, max(math.floor(ratio * len(words) + 1e-9), 1))
 
     spans = [range(s, e + 1) for s, e in zip(starts.tolist(), ends.tolist(), strict=True)]
     shares = [pairs.attention(words[span])[:, 0].softmax(0) for span in spans]
@@ -32,7 +34,7 @@ def plain_form(head, words, layout):
         pairs.span(torch.cat([words[span[0]], words[span[-1]], share @ words[span]]))
         for span, share in zip(spans, shares, strict=True)
     ]
-    sureness = [logsigmoid(candidates[span[0], len(span) - 1]) for span in spans]
+    mention_log_probs = [logsigmoid(candidates[span[0], len(span) - 1]) for span in spans]
     links = words.new_full((len(spans), len(spans)), NEVER)
     for later, vector in enumerate(vectors):
         for earlier, other in enumerate(vectors[:later]):
@@ -46,16 +48,30 @@ def plain_form(head, words, layout):
             hidden = hidden + features @ pairs.features + pairs.genre[layout.genre]
             score = pairs.output(hidden.relu())[0] + features @ direct
             score = score + pairs.bilinear(vector) @ other / math.sqrt(len(other))
-            score = score + sureness[later] + sureness[earlier] - pairs.novelty(vector)[0]
+            score = (
+                score
+                + mention_log_probs[later]
+                + mention_log_probs[earlier]
+                - pairs.novelty(vector)[0]
+            )
             links[later, earlier] = score
     links, antecedents = links.topk(min(pairs.limit, len(spans)))
     links = torch.cat([links.new_zeros(len(spans), 1), links], dim=1)
-    return Scores(candidates, starts, ends, antecedents, links)
+    return Scores(
+        starts=starts,
+        ends=ends,
+        mentions=candidates[starts, ends - starts],
+        antecedents=antecedents,
+        links=links,
+        word_vectors=words,
+        span_vectors=torch.stack(vectors),
+        candidates=candidates,
+    )
 
 
 def plain_features(layout, spans, shares, later, earlier):
     anaphor, antecedent, spellings = spans[later], spans[earlier], layout.spellings.tolist()
-    sentences = layout.sentence_room[antecedent[0] : anaphor[0]].tolist().count(1)
+    sentences = layout.words_to_sentence_end[antecedent[0] : anaphor[0]].tolist().count(1)
 
     def found(span, other):
         theirs = {spellings[word] for word in spans[other]}
@@ -90,7 +106,7 @@ def random_head(seed):
         feature_size=4,
         dropout=0,
     )
-    head = StartToEndHead(8, 2, settings)
+    head = StartToEndHead(settings, HeadInputs(8, 2))
     for weight in head.parameters():
         torch.nn.init.normal_(weight, std=0.5)  # large enough for every part to matter
     return head
@@ -107,7 +123,7 @@ def test_it_gives_the_spans_scores_and_gradients_of_the_plain_form(seed, device,
 
     used = plain.links[:, 1:] != NEVER
     assert ours.antecedents[used].tolist() == plain.antecedents[used].tolist()
-    for part in ("starts", "ends", "candidates", "links"):
+    for part in ("starts", "ends", "candidates", "mentions", "links", "span_vectors"):
         torch.testing.assert_close(getattr(ours, part), getattr(plain, part), atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(our_gradients, plain_gradients, atol=1e-3, rtol=1e-3)
 

@@ -1,0 +1,76 @@
+"""One window's view of a long text's memory."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from datamodules.batching.segments import NO_WORD
+from datamodules.document import Chain, Mention, Span
+from lightning_modules.span.decoding import NO_CHAIN, first_spans, in_words
+from lightning_modules.span.link_rules import LinkRules
+from lightning_modules.span.memory import Entity, Memory
+from lightning_modules.span.scores import Scores
+
+
+class Recall:
+    """Links a window's spans to the remembered ones, whose chains are settled.
+
+    The window is the remembered mentions' rows, and then an excerpt's. A row is a word, or for an
+    imported model a subtoken. Its place is its number in the whole text.
+    """
+
+    def __init__(self, memory: Memory, excerpt: range, rules: LinkRules) -> None:
+        self.excerpt, self.rules = excerpt, rules
+        self.places = [*memory.words_kept(), *excerpt]
+        self.words = len(self.places) - len(excerpt)
+        self.entities = {trace.span: trace.entity for trace in memory.traces}
+        """By each remembered span's places."""
+        row_at = {place: row for row, place in enumerate(self.places)}
+        self.spans = [(row_at[start], row_at[end]) for start, end in self.entities]
+        origins = [rules.origins[place] for place in self.places]
+        self.read = sorted(set(origins) - {NO_WORD})
+        """The text's words that the window has."""
+        number = {word: at for at, word in enumerate(self.read)}
+        self.origins = [number.get(word, NO_WORD) for word in origins]
+        """Each row's word, as an index of `read`."""
+        self.unlinked: list[Span] = []
+        """The places of new spans that are in no chain, but that a later one may link to."""
+        self._decoded: tuple[Chain, ...] = ()
+
+    def chains(self, scores: Scores, by_chain: bool) -> tuple[Chain, ...]:
+        """Return the window's chains, of words, with singletons."""
+        rows = scores.spans
+        spans = [(self.places[start], self.places[end]) for start, end in rows]
+        owners = [self.entities.get(span) for span in spans if span[0] < self.excerpt.start]
+        first_of: dict[Entity, int] = {}
+        settled = [first_of.setdefault(e, at) if e else NO_CHAIN for at, e in enumerate(owners)]
+        names = [owner.name if owner else 0 for owner in owners]
+        names += map(self.rules.name, spans[len(settled) :])
+        firsts = first_spans(self.rules.favouring_the_near(scores, spans), by_chain, settled, names)
+
+        found: dict[int, list[Mention]] = {}
+        for first, span in zip(firsts, rows, strict=True):
+            found.setdefault(first, []).append(Mention(*span))
+        found.pop(NO_CHAIN, None)
+        is_mention = (scores.mentions > 0).tolist()
+        alone = {first for first, own in found.items() if len(own) == 1 and not is_mention[first]}
+        self.unlinked = [spans[first] for first in alone if first >= len(settled)]
+        self._decoded = tuple(tuple(own) for first, own in found.items() if first not in alone)
+        return in_words(self._decoded, self.origins, singletons=True)
+
+    def in_places(self, chains: Sequence[Chain]) -> list[list[Span]]:
+        """Return the places of the window's chains of words, which a subclass may have changed."""
+        if tuple(chains) == in_words(self._decoded, self.origins, singletons=True):
+            rows = [[mention.span for mention in chain] for chain in self._decoded]
+        else:
+            last = {word: row for row, word in enumerate(self.origins)}
+            first = {word: row for row, word in reversed(list(enumerate(self.origins)))}
+            known = {(self.origins[a], self.origins[b]): (a, b) for a, b in self.spans}
+            rows = [[known.get(m.span, (first[m.start], last[m.end])) for m in c] for c in chains]
+        return [[(self.places[start], self.places[end]) for start, end in own] for own in rows]
+
+    def in_text(self, mention: Mention) -> Mention:
+        """Return one of the window's mentions as the whole text's, with its labels."""
+        head = None if mention.head is None else self.read[mention.head]
+        return replace(
+            mention, start=self.read[mention.start], end=self.read[mention.end], head=head
+        )
