@@ -8,7 +8,8 @@ class LayerMix(nn.Module):
     def __init__(self, layers: range) -> None:
         super().__init__()
         self.layers = layers
-        self.logits = nn.Parameter(torch.zeros(len(layers)))
+        # The softmax of one logit is always 1.
+        self.logits = nn.Parameter(torch.zeros(len(layers)), requires_grad=len(layers) > 1)
 
     def forward(self, vectors: Tensor) -> Tensor:
         """Sum the weighted layers: [batch, layers, size] -> [batch, size]."""

@@ -3,12 +3,12 @@ import torch
 
 from benchmarks.plain_head import plain_head
 from lightning_modules.span import antecedents
-from lightning_modules.span.decoding import decode
 from lightning_modules.span.coarse_to_fine import CoarseToFineHead
-from lightning_modules.span.scores import Scores
+from lightning_modules.span.decoding import decode
 from lightning_modules.span.layers import distance_buckets
 from lightning_modules.span.loss import coreference_loss, gold_chains, mention_loss
 from lightning_modules.span.pruning import prune
+from lightning_modules.span.scores import Scores
 from tests.lightning_modules.span.random_heads import NEVER, random_case, scores_and_gradients
 from tests.tiny import needs_gpu
 
