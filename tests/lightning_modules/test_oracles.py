@@ -17,7 +17,7 @@ from tests.jobs.predict.samples import STORED
 from tests.lightning_modules.gap.conftest import spacy_model  # noqa: F401
 from tests.lightning_modules.lstm import tiny as lstm
 from tests.lightning_modules.ranker import tiny as ranker
-from tests.lightning_modules.span.random_heads import random_case
+from tests.lightning_modules.span.random_heads import random_case, window_of
 from tests.lightning_modules.span.training import corpus_of, predict, train
 from tests.tiny import STORIES, document, save_untrained
 
@@ -146,8 +146,8 @@ def test_on_gold_mentions_a_span_model_learns_its_links(tiny_encoder, tmp_path):
 @pytest.mark.parametrize("seed", [1, 2, 3, 25])
 def test_given_its_own_spans_the_head_scores_links_as_before(seed):
     head, words, layout, _ = random_case(seed)
-    own = head(words, layout)
-    given = head(words, layout, torch.stack([own.starts, own.ends], dim=1).flip(0))
+    own = head(words, window_of(layout))
+    given = head(words, window_of(layout, given=torch.stack([own.starts, own.ends], dim=1).flip(0)))
     assert (given.starts.tolist(), given.ends.tolist()) == (own.starts.tolist(), own.ends.tolist())
     torch.testing.assert_close(given.links, own.links, atol=1e-3, rtol=1e-4)
 

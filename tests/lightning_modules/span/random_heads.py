@@ -47,9 +47,13 @@ def random_case(seed, device="cpu"):
     )
 
 
+def window_of(layout, mentions=None, given=None):
+    unread = {"tokens": None, "document": None, "singletons": True}
+    return Window(layout=layout, mentions=mentions, given=given, **unread)
+
+
 def scores_and_gradients(forward, head, words, layout, mentions):
-    window = Window(tokens=None, layout=layout, document=None, mentions=mentions, singletons=True)
-    scores = forward(head, words, window)
+    scores = forward(head, words, window_of(layout, mentions))
     chains = gold_chains(scores, mentions)
     loss = coreference_loss(scores, chains) + mention_loss(scores, chains)
     return scores, torch.autograd.grad(loss, [words, *head.parameters()])
