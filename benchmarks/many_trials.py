@@ -27,7 +27,7 @@ from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
 from jobs.trials.launch import LaunchOptions, launched
-from jobs.trials.study import Trial
+from jobs.trials.trial import Trial
 from jobs.trials.trial_states import TrialStates
 from jobs.trials.uploads import Stored
 
@@ -40,7 +40,7 @@ def main() -> None:
     count = parser.parse_args().trials
     os.environ.update(RAY_ADDRESS="local", MLFLOW_TRACKING_URI="")
     size, marks = count // PARTS, []
-    began = TrialStates.began
+    on_start = TrialStates.on_start
 
     def measured(states: TrialStates, trial: Trial) -> None:
         if (trial.number - 1) % size == 0:
@@ -48,7 +48,7 @@ def main() -> None:
             marks.append(
                 (time.monotonic(), time.process_time(), psutil.Process().memory_info().rss)
             )
-        began(states, trial)
+        on_start(states, trial)
 
     # One more trial, whose start ends the last part.
     grid = Grid.build(find_preset("small-sample"), {"ffnn_size": range(1, PARTS * size + 2)})
@@ -56,7 +56,7 @@ def main() -> None:
     with (
         TemporaryDirectory() as out,
         patch("jobs.trials.tuning.attempt", instant(sweep)),
-        patch.object(TrialStates, "began", measured),
+        patch.object(TrialStates, "on_start", measured),
         launched(sweep, LaunchOptions(Path(out), max_concurrent=1)),
     ):
         assert all(trial.succeeded for trial in sweep.trials)

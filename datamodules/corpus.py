@@ -1,8 +1,11 @@
 """A corpus in memory, for either task."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property
+from typing import Any, Generic, TypeVar
 
 from datamodules.errors import InputError, unknown_name
 
@@ -10,6 +13,9 @@ Example = TypeVar("Example")
 SPLITS = ("train", "dev", "test")
 MAX_MIXED = 100
 """The most corpora that can be read as one."""
+
+_NAMES = {"name", "part", "named", "bare_key", "conllu", "mix", "id"}
+"""The fields that say where an example came from, and not what it holds."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,11 @@ class Corpus(Generic[Example]):
     records: Mapping[str, str] = field(default_factory=dict)
     """Files for a run to keep beside its results, as name to text: a generated split's lists."""
 
+    @cached_property
+    def labels(self) -> str:
+        """A digest that also covers what `fingerprint` leaves out: types, tags, heads, language."""
+        return _digest({name: split_digest(self.splits[name]) for name in sorted(self.splits)})
+
     def split(self, name: str) -> Sequence[Example]:
         if name not in SPLITS:
             raise unknown_name("split", name, SPLITS)
@@ -35,3 +46,29 @@ class Corpus(Generic[Example]):
             hint = f": {rule}" if set(self.splits) == {"test"} else ""
             raise InputError(f"the corpus {self.name} has no {name} split{hint}")
         return self.splits[name]
+
+
+def split_digest(examples: Iterable[Any]) -> str:
+    """Return a digest of some examples, whatever their order and names."""
+    return _digest(sorted(map(example_digest, examples)))
+
+
+def example_digest(example: Any) -> str:
+    """Return a digest of all that an example holds, and of how it is scored."""
+    return _digest(example)
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, default=_set_fields).encode()).hexdigest()[:16]
+
+
+def _set_fields(value: Any) -> dict[str, Any]:
+    """Return the fields that differ from their defaults, so that a new field changes no digest."""
+    defaults = _defaults(value.__class__)
+    found = ((name, getattr(value, name), default) for name, default in defaults)
+    return {name: own for name, own, default in found if own != default}
+
+
+@cache
+def _defaults(kind: type) -> list[tuple[str, Any]]:
+    return [(spec.name, spec.default) for spec in fields(kind) if spec.name not in _NAMES]

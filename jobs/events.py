@@ -34,6 +34,10 @@ class Epoch:
     """The device that trained it: `cpu`, or `cuda` and the GPU's name."""
 
     @property
+    def dev_scores(self) -> dict[str, float]:
+        return {k.removeprefix("dev/"): v for k, v in self.metrics.items() if k.startswith("dev/")}
+
+    @property
     def remark(self) -> str:
         """A note for the user to read beside the scores, or an empty string."""
         if DIVERGED in self.metrics:

@@ -5,11 +5,9 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from rich.table import Table
 
-from datamodules.files.storage import staged
 from datamodules.formats.gap_table import as_text
 from jobs.console import PlainConsole
 
@@ -43,11 +41,6 @@ class Sheet:
         for row in self.rows:
             table.add_row(*row)
         PlainConsole(width=10_000).print(self.title, table, *self.notes, sep="\n")
-
-    def write(self, folder: Path, name: str) -> None:
-        for suffix, text in ((".md", self.markdown), (".csv", self.csv), (".tex", self.latex)):
-            with staged(folder / f"{name}{suffix}") as draft:
-                draft.write_text(text, encoding="utf-8", newline="")
 
     @property
     def markdown(self) -> str:

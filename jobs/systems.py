@@ -24,33 +24,34 @@ _TASKS = {"chains": "jobs.tasks.chains:ChainTask", "gap": "jobs.tasks.gap:GapTas
 
 class Scores(Protocol):
     def as_json(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return what `--json` prints."""
 
     def flat(self) -> dict[str, float]:
-        """What MLflow logs, under the names that the task's torchmetric gives."""
+        """Return what MLflow logs, under the names that the task's torchmetric gives."""
 
 
 class Task(ABC):
-    """A task's module imports no torch, so that settings are checked at once."""
+    """How one task's files are read, written and scored. Its module imports no torch."""
 
     options: ClassVar[Any]
     """The defaults, as a frozen dataclass, of the `--set` keys that say how a corpus is read."""
     suffix: ClassVar[str]
-    """Of the predictions that a run keeps."""
+    """The suffix of the predictions that a run keeps."""
     headline: ClassVar[tuple[str, ...]]
     """The flat scores that progress lines and rankings show."""
     finds_chains: ClassVar[bool]
-    """Only such a model takes raw text, windows, oracles and perturbations."""
+    """Whether it predicts chains. Only such a model takes raw text, windows, oracles and
+    perturbations."""
     saves_encoder: ClassVar[bool]
-    """Otherwise a saved model reads its frozen encoder from where its settings say."""
+    """Whether a saved model holds its encoder, or reads it from where its settings say."""
 
     @abstractmethod
     def load_corpus(self, source: str, options: Any) -> Corpus[Any]:
-        """The corpus with that name, or in that folder."""
+        """Load the corpus with that name, or in that folder."""
 
     @abstractmethod
     def read(self, path: Path) -> Sequence[Any]:
-        """Examples to predict on."""
+        """Read examples to predict on."""
 
     @abstractmethod
     def check_output(self, path: Path) -> None:
@@ -58,29 +59,29 @@ class Task(ABC):
 
     @abstractmethod
     def write(self, examples: Sequence[Any], predictions: Sequence[Any], path: Path) -> None:
-        """Predictions in the format that the suffix names."""
+        """Write predictions in the format that the suffix names."""
 
     @abstractmethod
     def score(self, examples: Sequence[Any], predictions: Sequence[Any]) -> Scores:
-        """Exact scores."""
+        """Return exact scores."""
 
     @abstractmethod
     def read_predictions(
         self, examples: Sequence[Any], path: Path, scored: Collection[str]
     ) -> list[Any]:
-        """What `write` wrote, in the examples' order. `scored` names the scores that it had."""
+        """Read what `write` wrote, in the examples' order. `scored` names its scores."""
 
     @abstractmethod
     def counts(self, examples: Sequence[Any], predictions: Sequence[Any], objective: str) -> Any:
-        """[examples, counts], whose sums give the objective."""
+        """Return [examples, counts], whose sums give the objective."""
 
     @abstractmethod
     def objective(self, totals: Any, name: str) -> Any:
-        """[resamples], from sums of `counts`, [counts, resamples]."""
+        """Return the objective, [resamples], from sums of `counts`, [counts, resamples]."""
 
     @abstractmethod
     def table(self, scores: Any) -> RenderableType:
-        """Those scores for people."""
+        """Return those scores as a table for people."""
 
     def report(
         self,
@@ -99,19 +100,21 @@ class Task(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class System:
+    """A kind of model: its settings, its LightningModule and its objective."""
+
     name: str
-    """Saved models carry it, so it never changes."""
+    """The name that saved models carry, so it must never change."""
     settings: type[Settings]
     resolver: str
-    """`module:Class`, imported only when a model is needed."""
+    """Its `module:Class`, which is imported only when a model is needed."""
     task_name: str
     objective: str
     """The dev score that picks the best epoch and the best trial."""
     minimise: bool = False
     trained: bool = True
-    """False for a baseline, which `evaluate` takes by its preset's name."""
+    """Whether it learns. False for a baseline, which `evaluate` takes by its preset's name."""
     trials_per_gpu: int = 1
-    """By default. More for a system that leaves a GPU idle for most of its training."""
+    """How many trials share a GPU by default: more, if the system leaves one mostly idle."""
 
     @property
     def task(self) -> Task:
@@ -124,18 +127,20 @@ class System:
         resolver: type[Resolver[Any, Any]] = resolve_name(self.resolver)
         return resolver
 
-    def merit(self, scores: Mapping[str, float]) -> float:
-        """The objective, turned so that more is better."""
+    def signed_objective(self, scores: Mapping[str, float]) -> float:
+        """Return the objective, with its sign turned so that more is better."""
         return -scores[self.objective] if self.minimise else scores[self.objective]
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """All that a run needs: a system, its settings and a corpus. A preset is a named one."""
+
     system: System
     corpus: str
     settings: Settings
     corpus_options: Mapping[str, Any] = field(default_factory=dict)
-    """Those that differ from the task's defaults."""
+    """The corpus options that differ from the task's defaults."""
     preset: str = ""
     stand_ins: Mapping[str, Any] = field(default_factory=dict)
     """Whatever makes this something other than the preset's experiment."""
@@ -153,14 +158,14 @@ class Recipe:
         return ", ".join(f"{key}={value}" for key, value in self.stand_ins.items())
 
     def flat(self) -> dict[str, Any]:
-        """Every key that `--set` takes, with its value."""
+        """Return every key that `--set` takes, with its value."""
         return self.settings.flat() | asdict(self.options)
 
     def load_corpus(self) -> Corpus[Any]:
         return self.system.task.load_corpus(self.corpus, self.options)
 
     def updated(self, changes: Mapping[str, Any], corpus: str | None = None) -> Self:
-        """A copy with checked changes. Paths become absolute, to mean the same on any worker."""
+        """Return a copy with checked changes. Paths become absolute, for the workers' sake."""
         before = self.flat()
         for key in changes:
             if key not in before:
@@ -190,14 +195,15 @@ class Recipe:
         return replace(changed, stand_ins={**self.stand_ins, **differences})
 
     def fitted_to(self, *corpora: Corpus[Any]) -> Self:
-        """With span limits that leave room for each corpus's mentions, and a loss to learn them."""
+        """Return a copy whose span limits and loss let it learn each corpus's mentions."""
         settings = self.settings.flat()
-        return self.updated(
+        fitted = self.updated(
             {
                 key: max(_FITTING[key](corpus, settings[key]) for corpus in corpora)
                 for key in sorted(self.from_corpus)
             }
         )
+        return replace(fitted, stand_ins=self.stand_ins)  # fitting is part of the preset
 
 
 _FITTING: dict[str, Callable[[Corpus[Any], Any], float]] = {
@@ -211,7 +217,7 @@ SPAN_LIMITS = frozenset({"max_span_width", "top_span_ratio"})
 
 
 def _located(key: str, value: str) -> str:
-    """A local path made absolute, or a name on a model hub left as it is."""
+    """Make a local path absolute, and leave a name on a model hub as it is."""
     if not value:
         return value
     if value in ENCODERS:

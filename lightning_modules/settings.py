@@ -1,7 +1,7 @@
 """Typed settings, checked when they are made. Nothing heavy is imported, so it is instant."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Literal, Self, TypeVar, cast, get_args, get_origin, get_type_hints
@@ -52,8 +52,7 @@ def setting(default: Value, **marks: Any) -> Value:
     return cast(Value, field(default=default, metadata=vars(Marks(**marks))))
 
 
-@cache
-def marks_of(kind: type) -> dict[str, Marks]:
+def _marks_of(kind: type) -> dict[str, Marks]:
     """Return each field's marks. A subclass that gives only a new default keeps its base's."""
     found: dict[str, Marks] = {}
     for base in reversed(kind.__mro__):
@@ -61,6 +60,9 @@ def marks_of(kind: type) -> dict[str, Marks]:
             if spec.metadata or name not in found:
                 found[name] = Marks(**spec.metadata)
     return {spec.name: found[spec.name] for spec in fields(kind)}
+
+
+marks_of: Callable[[type], dict[str, Marks]] = cache(_marks_of)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +92,7 @@ class Settings:
     def stored(cls, values: Mapping[str, Any]) -> Self:
         """Return the settings of stored work. One that it lacks has the value that it had then."""
         before = {name: m.before for name, m in marks_of(cls).items() if m.before is not None}
-        return cls().updated(before | dict(values))
+        return cls(**checked(cls, before | dict(values)))
 
     @classmethod
     def named(cls, **marks: Any) -> list[str]:
@@ -135,6 +137,11 @@ class Settings:
         """Return a copy with other values, which may be text from a command line."""
         return replace(self, **checked(type(self), changes))
 
+    def scoring(self) -> dict[str, Any]:
+        """Return the values of the settings that can change a score."""
+        marks = marks_of(type(self))
+        return {name: getattr(self, name) for name in marks if marks[name].role != "speed"}
+
     def flat(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in marks_of(type(self))}
 
@@ -152,7 +159,7 @@ def checked(kind: type, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @cache
-def _types(kind: type) -> dict[str, Any]:
+def _types(kind: Any) -> dict[str, Any]:
     types = get_type_hints(kind)
     for name in marks_of(kind):
         choices = get_args(types[name]) if get_origin(types[name]) is Literal else ()

@@ -139,10 +139,10 @@ def table(
     """Print sweeps and runs as a table, with mean, spread and significance against the first."""
     from datamodules.errors import printable
     from jobs.control.rows import read_rows
-    from jobs.control.table import Table
+    from jobs.control.table import Comparison
 
     with _reaching(" ".join(sources)):
-        found = Table(read_rows(sources, split, out), split, scores or ())
+        found = Comparison(read_rows(sources, split, out), split, scores or ())
     if as_json:
         print(json.dumps(found.as_json()))
     else:

@@ -1,15 +1,13 @@
 """The commands that reproduce a paper's table and its analysis."""
 
 import json
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from datamodules.errors import InputError
 from jobs.console import messages
 from jobs.options import (
+    AllowChangedCodeFlag,
     CorpusFlag,
     JsonFlag,
     MaxConcurrentFlag,
@@ -49,35 +47,21 @@ def reproduce(
     max_hours: MaxHoursFlag = None,
     storage: StorageFlag = None,
     out: OutFlag = None,
+    allow_changed_code: AllowChangedCodeFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a paper's table and print it beside the published figures. Run it again to resume."""
-    from jobs.reproduce import LU_AND_NG, find_table, run
-    from jobs.reproduce.cells import analysed_systems, plan_cells
-    from jobs.reproduce.layouts import LAYOUTS
-    from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
-    from jobs.reproduce.rows import plan
+    from jobs.reproduce import run
+    from jobs.reproduce.layouts import find_layout
     from jobs.tracking.run import DEFAULT_OUT
     from jobs.trials.launch import LaunchOptions
 
-    name, settings = table.lower(), assignments("--set", changes)
-    options = LaunchOptions(out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours)
-    if name in LU_AND_NG:
-        if (layout := LAYOUTS.get(name)) and not layout.every_system:
-            only = only or analysed_systems(corpus, paper_settings)
-        cells = plan_cells(only or [], corpus, settings, paper_settings)
-        _refuse_to_write_into((cell.recipe.corpus for cell in cells), options.out, storage)
-        if name == "table2":
-            shown = reproduce_settings(cells, options.out)
-        else:
-            shown = reproduce_scores(name, cells, seeds, workers, options)
-    else:
-        paper = find_table(table)
-        if paper_settings:
-            raise InputError("--paper-settings is for Lu and Ng's tables")
-        rows = plan(paper, only or [], settings, corpus)
-        _refuse_to_write_into((row.recipe.corpus for row in rows), options.out, storage)
-        shown = run.reproduce(paper, rows, seeds or 3, workers, options)
+    layout, settings = find_layout(table), assignments("--set", changes)
+    options = LaunchOptions(
+        out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours, allow_changed_code
+    )
+    cells = run.plan_cells(layout, only or [], corpus, settings, paper_settings, seeds)
+    shown = run.reproduce(layout, cells, seeds, workers, options)
     if as_json:
         print(json.dumps(shown.json))
     else:
@@ -92,14 +76,3 @@ def install_spacy_model() -> None:
     from jobs.cli.spacy_model import install
 
     install()
-
-
-def _refuse_to_write_into(corpora: Iterable[str], out: Path, storage: str | None = None) -> None:
-    from datamodules.corpora import corpus_folders
-    from datamodules.files.storage import refuse_to_write_into_corpus
-    from jobs.cluster.storage import Storage
-
-    state = Storage.at(storage or out)
-    for folder in {folder for corpus in corpora for folder in corpus_folders(corpus)}:
-        for place in {out, Path(state.uri)} if state.is_folder else {out}:
-            refuse_to_write_into_corpus(folder, place)

@@ -9,6 +9,7 @@ from typer import Argument, Context, Option, Typer
 from jobs.cli.model_flags import OracleFlag
 from jobs.console import results, say
 from jobs.options import (
+    AllowChangedCodeFlag,
     CorpusFlag,
     InitFlag,
     JsonFlag,
@@ -57,6 +58,7 @@ def train(
     workers: WorkersFlag = 1,
     out: OutFlag = None,
     test: Annotated[bool, Option("--test", help="Score the best epoch on test.")] = False,
+    allow_changed_code: AllowChangedCodeFlag = False,
     as_json: JsonFlag = False,
     oracle: OracleFlag = None,
     perturb: Annotated[
@@ -75,7 +77,7 @@ def train(
     recipe = context.with_resource(starting_from(given.pop("init", init), named, given, corpus))
     flags = as_changes(recipe, oracle=oracle, perturb=perturb)
     recipe = recipe.updated(given | flags, corpus)
-    trained = train(recipe, out, workers=workers, test=test)
+    trained = train(recipe, out, workers=workers, test=test, allow_changed_code=allow_changed_code)
     if as_json:
         summary = {"run": trained.run.id, "model": str(trained.model), "epoch": trained.best.number}
         scores = trained.test.scores.as_json() if trained.test else None

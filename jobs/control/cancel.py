@@ -9,15 +9,11 @@ from jobs.trials.lease import CANCEL, LEASE, live_holder
 
 
 def cancel(studies: Sequence[Storage], *, every: bool, now: bool) -> dict[Storage, str]:
-    """The studies that were running, each with the launch that has been asked to stop."""
+    """Ask the running studies to stop, and return each with the launch that was asked."""
     leases = {study: lease for study in studies if (lease := live_holder(study / LEASE))}
     if len(leases) > 1 and not every:
         names = listed(study.uri for study in leases)
         raise InputError(f"{len(leases)} sweeps are running: name one, or give --all: {names}")
-    for study, lease in leases.items():
-        if "process" not in lease:
-            cause = "an earlier corefgrid is running this: stop it with Ctrl-C or SIGTERM"
-            raise InputError(cause, study.uri)
     for study, lease in leases.items():
         (study / CANCEL).write({"holder": lease["holder"], "now": now})
     return {study: lease["holder"] for study, lease in leases.items()}

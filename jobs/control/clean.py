@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from jobs.cluster.storage import Storage
 from jobs.control.status import status
-from jobs.control.studies import read_versioned, started_trials
-from jobs.trials import reported
+from jobs.runners.reported import REPORTED
+from jobs.runners.stored import read_disposable
 from jobs.trials.lease import LEASE, live_holder
-from jobs.trials.state import StudyState
-from jobs.trials.study import Trial
+from jobs.trials.state import StudyState, read_trials, record_file
+from jobs.trials.trial import Trial
 
 KINDS = {
     "leftovers": "uploads that were cut off",
@@ -21,6 +21,8 @@ KINDS = {
 
 @dataclass
 class Cleaning:
+    """What can be deleted from one study's storage."""
+
     study: Storage
     running: bool = False
     sizes: Counter[str] = field(default_factory=Counter)
@@ -47,8 +49,8 @@ class Cleaning:
 
     @classmethod
     def of(cls, study: Storage, summary: dict[str, Any] | None) -> Self:
-        """`summary` is its status, unless that may be out of date."""
-        trials, plan = {trial.key: trial for trial in started_trials(study)}, cls(study)
+        """Sort a study's files by kind. `summary` is its status, unless that may be stale."""
+        trials, plan = read_trials(study), cls(study)
         winners = _winners(study, list(trials.values()), summary) if summary else set()
         folders: Counter[tuple[str, ...]] = Counter()
         for path, size in (study / "files").sizes().items():
@@ -72,7 +74,7 @@ class Cleaning:
 
 
 def clean(study: Storage, checkpoints: bool) -> Cleaning:
-    """Holds the study's lease as a driver does, so that none can start meanwhile."""
+    """Delete what can go. It holds the study's lease, so that no driver starts meanwhile."""
     if live_holder(study / LEASE):
         return Cleaning(study, running=True)
     before = status(study)
@@ -82,7 +84,7 @@ def clean(study: Storage, checkpoints: bool) -> Cleaning:
         plan = Cleaning.of(study, before if same else None)
         for key in plan.beaten | (plan.unfinished if checkpoints else set()):
             state.lease.check()
-            record = study / "records" / f"{key}.json"  # first, so that it names nothing deleted
+            record = record_file(study, key)  # first, so that it names nothing deleted
             record.write(record.read() | {"files": "", "checkpoint": ""})
             (study / "files" / key).delete()
         for leftover in plan.leftovers:
@@ -92,11 +94,12 @@ def clean(study: Storage, checkpoints: bool) -> Cleaning:
 
 
 def _winners(study: Storage, trials: list[Trial], summary: dict[str, Any]) -> set[str]:
-    """Empty unless the last launch chose among all these trials, and none is to be tried again.
+    """Return the keys of the trials to keep, once a launch has chosen among all of them.
 
-    A launch may have fewer samples than an earlier one, and `reproduce` chooses no winner.
+    Until then it is empty: a failed trial is tried again, a launch may have fewer samples than an
+    earlier one, and `reproduce` chooses no winner.
     """
-    stored = read_versioned(study / reported.REPORTED, reported.FORMAT_VERSION)
+    stored = read_disposable(study / REPORTED)
     judged = summary["state"] == "finished" and summary["trials"]["finished"] == len(trials)
     if not (stored and judged):
         return set()

@@ -1,6 +1,5 @@
 """Reads a table's rows from sweeps and runs."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,21 +7,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from datamodules.corpus import split_digest
 from datamodules.errors import InputError, unknown_name
 from datamodules.files.storage import expanded
 from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
-from jobs.control.studies import read_versioned, started_trials, studies_in
+from jobs.control.studies import is_study
 from jobs.models import CARD, Model
 from jobs.presets import SYSTEMS
 from jobs.runners.dev_counts import packed_counts
+from jobs.runners.reported import FORMAT_VERSION, REPORTED, card_digest
+from jobs.runners.stored import read_disposable, read_versioned, well_formed
 from jobs.systems import System
 from jobs.tracking.run import Run, client, existing_store_uri, using_store
-from jobs.trials.reported import FORMAT_VERSION, REPORTED, key_digest
-from jobs.trials.state import HEADER
+from jobs.trials import upgrade
 
 _RUN = re.compile(r"(?:runs:/)?([0-9a-f]{32})/?")
 _REPEATED = ("seed", "fold")
+_ADVICE = "run its command again"
 
 
 @dataclass(frozen=True)
@@ -33,28 +35,33 @@ class Repeat:
     counts: str
     key: str
     """A digest of the gold documents. Each fold has its own."""
-    source: str = ""
-    """Which training it was. Two seeds may give the same scores."""
+    training: str = ""
+    """What was trained. Two seeds may give the same scores, and two sweeps may share a model."""
+    changed_code: bool = False
 
 
 @dataclass(frozen=True)
 class Row:
+    """One system of a table, with its repeats."""
+
     name: str
     system: System
     repeats: Sequence[Repeat]
     stand_ins: Mapping[str, Any]
     unfinished: int = 0
-    """Trials of its sweep."""
+    """How many trials its sweep has yet to end."""
     experiment: str = ""
-    """The same for runs that differ only in seed or fold."""
+    """A key that is the same for runs that differ only in seed or fold."""
     preset: str = ""
-    """Names a row of several runs."""
+    """The name of a row of several runs."""
     origin: str = ""
     """Its first sweep or run, which tells it from another row of the same name."""
+    change: str = ""
+    """In an ablation, the `KEY=VALUE` that defines it, and so is no stand-in."""
 
 
 def read_rows(sources: Sequence[str], split: str, out: Path | None = None) -> list[Row]:
-    """Each source is a place, or `NAME=PLACE`. Those of one name are one row's repeats."""
+    """Read each source, a place or `NAME=PLACE`. Those of one name are one row's repeats."""
     rows: dict[tuple[str, str], Row] = {}
     for source in dict.fromkeys(sources):
         name, place = _named(source)
@@ -76,7 +83,7 @@ def read_rows(sources: Sequence[str], split: str, out: Path | None = None) -> li
 
 
 def _named(source: str) -> tuple[str, str]:
-    """A name may hold an equals sign, and so may a folder's."""
+    """Split `NAME=PLACE`. Either may hold an equals sign of its own."""
     if "=" not in source or re.match(r"\w+://", source) or expanded(source).exists():
         return "", source
     for sign in re.finditer("=", source):
@@ -96,7 +103,7 @@ def _merged(rows: Sequence[Row]) -> list[Row]:
 
 
 def _joined(row: Row, more: Row, named: bool = False) -> Row:
-    """A run that is named twice counts once."""
+    """Join two rows' repeats. A model that is named twice counts once."""
     return replace(
         row,
         name=more.preset if row.preset and row.name != more.name and not named else row.name,
@@ -113,7 +120,7 @@ def _rows_at(address: str, split: str, out: Path | None) -> Iterator[Row]:
     top = Storage.at(address)
     if own := _of_folder(top, split):
         yield from own
-    elif studies_in(top) == [top]:
+    elif is_study(top):
         raise InputError("this sweep has no winner yet: run its command to the end", top.uri)
     for name in top.folders():  # sweeps may share a training's --out
         try:
@@ -123,71 +130,66 @@ def _rows_at(address: str, split: str, out: Path | None) -> Iterator[Row]:
 
 
 def _of_folder(place: Storage, split: str) -> list[Row]:
-    if (place / REPORTED).age() is not None:
+    has_model = place.is_folder and Path(place.uri, "model", CARD).is_file()
+    stored = read_disposable(place / REPORTED) or {}
+    if is_study(place) or ("rows" in stored and "model" not in stored):
         return _of_sweep(place, split)
-    if (place / HEADER).age() is not None:
-        return _of_earlier_sweep(place, split)
-    if place.is_folder and Path(place.uri, "model", CARD).is_file():
-        return [_of_run(Path(place.uri), place.name, split)]
-    return []
+    return [_of_run(Path(place.uri), place.name, split)] if has_model else []
 
 
 def _of_sweep(study: Storage, split: str) -> list[Row]:
-    stored = read_versioned(file := study / REPORTED, FORMAT_VERSION) or {"rows": []}
-    try:
+    stored = read_versioned(file := study / REPORTED, FORMAT_VERSION, _ADVICE)
+    with well_formed(file, _ADVICE):
+        if stored is None or stored["format_version"] < FORMAT_VERSION:
+            stored = upgrade.results(study, stored)
         rows = [
             Row(
                 row["name"],
                 _system(row["system"]),
-                [
-                    Repeat(**r[split], source=f"{file.uri} {r['trial']}")
-                    for r in row["repeats"]
-                    if r[split]["scores"]
-                ],
+                _repeats(row, split),
                 {k: v for repeat in row["repeats"] for k, v in repeat["stand_ins"].items()},
                 stored["unfinished"],
                 origin=study.name,
+                change=row["name"] if "=" in row["name"] else "",
             )
             for row in stored["rows"]
         ]
-    except (KeyError, TypeError) as error:
-        raise InputError(f"a missing or malformed entry: {error}", file.uri) from None
-    if not any(row.repeats for row in rows):
+    if rows and not any(row.repeats for row in rows):
         raise InputError(f"it has no score on {split} yet: run its command to the end", study.uri)
     return rows
 
 
-def _of_earlier_sweep(study: Storage, split: str) -> list[Row]:
-    """Its winners are the trials with a score on test, unless an earlier best was scored too."""
-    tested = [trial for trial in started_trials(study) if trial.test]
-    if not tested:
-        return []
-    points = {(t.point.get("fold"), t.point.get("seed")) for t in tested}
-    settings = {json.dumps(t.point | {"seed": 0}, sort_keys=True) for t in tested}
-    kept = next((study / "files" / t.key / t.files for t in tested if t.files), None)
-    card = kept and (kept / "model" / CARD).read()
-    if not card or len(points) < len(tested) or len(settings) > len({fold for fold, _ in points}):
-        cause = "its state names no winner: if it is a sweep, run its command again"
-        raise InputError(cause, study.uri)
-    repeats = [
-        Repeat(
-            t.test if split == "test" else t.scores,
-            "",
-            str(t.point.get("fold")),
-            f"{study.uri} {t.key}",
-        )
-        for t in tested
+def _repeats(row: Mapping[str, Any], split: str) -> list[Repeat]:
+    return [
+        Repeat(**one[split], training=one["training"], changed_code=one["changed_code"])
+        for one in row["repeats"]
+        if one[split]["scores"]
     ]
-    return [Row(study.name, _system(card["system"]), repeats, card["stand_ins"])]
 
 
 def _of_run(folder: Path, name: str, split: str) -> Row:
-    """A run keeps its predictions, and they are scored again."""
+    """Read the row of a `train`, or of a trial's MLflow run."""
     model = Model.open(folder / "model")
-    recipe, task = model.recipe, model.recipe.system.task
-    path = folder / "predictions" / f"{split}{task.suffix}"
-    if not path.is_file():
+    recipe, file = model.recipe, Storage.at(folder) / REPORTED
+    if stored := read_versioned(file, FORMAT_VERSION, "use `corefgrid evaluate`"):
+        with well_formed(file, "use `corefgrid evaluate`"):
+            if stored["model"] != card_digest(folder / "model"):
+                raise InputError(f"the results in {name} are not those of the model that is there")
+            repeats = _repeats(stored["rows"][0], split)
+    else:
+        repeats = _scored_again(model, folder / "predictions", name, split)
+    if not repeats:
         raise InputError(f"{name} has no predictions on {split}: train with --test, or use --split")
+    settings = sorted(item for item in recipe.flat().items() if item[0] not in _REPEATED)
+    experiment = str([recipe.system.name, recipe.corpus, settings, recipe.stand_ins.get("workers")])
+    return Row(name, recipe.system, repeats, recipe.stand_ins, 0, experiment, recipe.preset, name)
+
+
+def _scored_again(model: Model, predictions: Path, name: str, split: str) -> list[Repeat]:
+    """Score the predictions of a run that has no `results.json`, if it has any."""
+    recipe, task = model.recipe, model.recipe.system.task
+    if not (path := predictions / f"{split}{task.suffix}").is_file():
+        return []
     corpus = recipe.load_corpus()
     if corpus.fingerprint != model.fingerprint:
         raise InputError(f"{recipe.corpus} is not as it was when {name} was trained")
@@ -195,20 +197,12 @@ def _of_run(folder: Path, name: str, split: str) -> Row:
     if recipe.flat().get("zeros") and any(document.empty_nodes for document in examples):
         raise InputError(
             f"the predictions that {name} kept hold no zeros, and would score too low:"
-            " use `corefgrid evaluate`, or make a table of sweeps"
+            " use `corefgrid evaluate`, or name its sweep's folder"
         )
-    scored = json.loads((folder / "model" / CARD).read_bytes())["dev_scores"]
-    predictions = task.read_predictions(examples, path, scored)
-    workers = recipe.stand_ins.get("workers")
-    repeat = Repeat(
-        task.score(examples, predictions).flat(),
-        packed_counts(recipe.system, examples, predictions),
-        key_digest(examples),
-        str([model.fingerprint, recipe.flat(), workers]),
-    )
-    settings = sorted(item for item in recipe.flat().items() if item[0] not in _REPEATED)
-    experiment = str([recipe.system.name, recipe.corpus, settings, workers])
-    return Row(name, recipe.system, [repeat], recipe.stand_ins, 0, experiment, recipe.preset, name)
+    found = task.read_predictions(examples, path, model.card["dev_scores"])
+    counts, scores = packed_counts(recipe.system, examples, found), task.score(examples, found)
+    training = str([model.fingerprint, recipe.flat(), recipe.stand_ins.get("workers")])
+    return [Repeat(scores.flat(), counts, split_digest(examples), training)]
 
 
 def _of_mlflow_run(run_id: str, split: str, out: Path | None) -> Row:
@@ -218,9 +212,13 @@ def _of_mlflow_run(run_id: str, split: str, out: Path | None) -> Row:
         if "winner_run" in found.data.tags:
             raise InputError(f"the run {run_id} is a sweep's: give its folder or its storage")
         artifacts = Run(uri, found.info.experiment_id, run_id).artifacts()
-        if not {"model", "predictions"} <= {entry.path for entry in artifacts.list_artifacts()}:
-            raise InputError(f"the run {run_id} has no model with predictions")
-        for name in (f"model/{CARD}", "predictions"):
+        kept = {entry.path for entry in artifacts.list_artifacts()}
+        if not {"model", "predictions"} <= kept:
+            raise InputError(
+                f"the run {run_id} holds no model: a row comes from a run of `train` or from a"
+                " sweep, and never from one of `evaluate --log`"
+            )
+        for name in (f"model/{CARD}", REPORTED if REPORTED in kept else "predictions"):
             artifacts.download_artifacts(name, str(folder))
         return _of_run(folder, found.info.run_name, split)
 

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from datamodules.errors import InputError
 from jobs.cluster.storage import Storage
 from jobs.console import duration
-from jobs.control.studies import THREADS, read_versioned, started_trials
 from jobs.presets import SYSTEMS
+from jobs.runners.stored import read_disposable, read_versioned, well_formed
 from jobs.trials.lease import LEASE, live_holder
+from jobs.trials.state import THREADS, read_trials
 from jobs.trials.summary import FORMAT_VERSION, SUMMARY, summarise
+
+_ADVICE = "delete this file: the next launch writes it again"
 
 
 def statuses(studies: Sequence[Storage]) -> list[dict[str, Any]]:
@@ -20,14 +22,15 @@ def statuses(studies: Sequence[Storage]) -> list[dict[str, Any]]:
 
 def status(study: Storage) -> dict[str, Any]:
     running = bool(live_holder(study / LEASE))  # first: a driver writes its summary, then leaves
-    stored = read_versioned(study / SUMMARY, FORMAT_VERSION)
-    try:
-        summary = stored or _from_records(study)
+    file = study / SUMMARY
+    stored = read_versioned(file, FORMAT_VERSION, _ADVICE) if read_disposable(file) else None
+    with well_formed(file, _ADVICE):
+        # A driver that was killed left a summary that is behind its records.
+        is_current = stored and (running or stored["concluded"])
+        summary = stored if stored and is_current else _from_records(study, stored)
         trials, left = summary["trials"], summary["seconds_left"]
-        if not running:
-            trials |= {"running": 0, "waiting": trials["waiting"] + trials["running"]}
-        elif left is not None:
-            left = max(left - ((study / SUMMARY).age() or 0), 0)
+        if running and left is not None:
+            left = max(left - (file.age() or 0), 0)
         finished = summary["concluded"] and not trials["waiting"]
         return {
             "name": study.name,
@@ -39,8 +42,6 @@ def status(study: Storage) -> dict[str, Any]:
             "failures": summary["failures"],
             "seconds_left": left if running else None,
         }
-    except (KeyError, TypeError) as error:
-        raise InputError(f"a missing or malformed entry: {error}", study.uri) from None
 
 
 def lines(found: Mapping[str, Any]) -> Iterator[str]:
@@ -61,14 +62,19 @@ def lines(found: Mapping[str, Any]) -> Iterator[str]:
         yield f"    {failure['cause']}"
 
 
-def _from_records(study: Storage) -> dict[str, Any]:
-    """For state from before there were summaries. It does not say how many trials there are."""
-    trials = started_trials(study)
-    logged = {name for trial in trials for epoch in trial.history[:1] for name in epoch["metrics"]}
+def _from_records(study: Storage, last: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Summarise the records. Only the `last` summary knows of the trials that never started."""
+    trials, labels = list(read_trials(study).values()), (last or {}).get("labels") or {}
+    total = sum(last["trials"].values()) if last else len(trials)
+    if last:  # the state may also hold the trials of other commands
+        trials = [t for t in trials if (t.key in labels if labels else t.number <= total)]
+    logged = {name for trial in trials for epoch in trial.history[-1:] for name in epoch["metrics"]}
     system = next((s for s in SYSTEMS.values() if f"dev/best_{s.objective}" in logged), None)
     direction = (system.objective, system.minimise) if system else ("", False)
+    trials.sort(key=lambda trial: trial.number)
     summary = summarise(
-        trials, trials, lambda trial: f"trial {trial.number or trial.key}", *direction
+        trials, (), lambda t: labels.get(t.key, f"trial {t.number or t.key}"), *direction
     )
-    concluded = any(t.test for t in trials) or (bool(trials) and all(t.failure for t in trials))
-    return summary | {"concluded": concluded, "seconds_left": None}
+    summary["trials"]["waiting"] += max(total - len(trials), 0)
+    ended = any(t.test for t in trials) or (bool(trials) and all(t.failure for t in trials))
+    return summary | {"concluded": ended and not last, "seconds_left": None}

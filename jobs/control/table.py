@@ -29,7 +29,9 @@ class Line:
     significant: bool
 
 
-class Table:
+class Comparison:
+    """Rows with their means and spreads, each tested against the first."""
+
     def __init__(self, rows: Sequence[Row], split: str, scores: Sequence[str] = ()) -> None:
         if len({row.system.task_name for row in rows}) > 1:
             raise InputError("these systems do different tasks, so they share no score")
@@ -60,7 +62,7 @@ class Table:
         return {"split": self.split, "tested": self.tested, "rows": rows}
 
     def sheet(self, *, apart: bool = False) -> Sheet:
-        """`apart` gives each number a cell of its own, as a spreadsheet needs."""
+        """Return the table as text. `apart` gives each number a cell, as a spreadsheet needs."""
         header = ["system", "runs"]
         for name in self.scores:
             header += [name, f"{name}_spread"] if apart else [name]
@@ -99,14 +101,16 @@ class Table:
             yield f"Untested, for lack of counts on the same documents: {'; '.join(untested)}."
         if early := [row.name for row in rows if row.unfinished]:
             yield f"From a sweep that is unfinished: {'; '.join(early)}."
+        if mixed := [row.name for row in rows if any(one.changed_code for one in row.repeats)]:
+            yield f"Resumed under changed training code: {'; '.join(mixed)}."
         shared = [
             i for i in rows[0].stand_ins.items() if all(i in r.stand_ins.items() for r in rows)
         ]
         if shared:
             yield f"Stand-in: {', '.join(f'{key}={value}' for key, value in shared)}."
         for row in rows:
-            own = ", ".join(f"{k}={v}" for k, v in row.stand_ins.items() if (k, v) not in shared)
-            if own and own != row.name:
+            named = (f"{k}={v}" for k, v in row.stand_ins.items() if (k, v) not in shared)
+            if own := ", ".join(text for text in named if text != row.change):
                 yield f"Stand-in for {row.name}: {own}."
 
 
@@ -118,7 +122,7 @@ def _by_key(row: Row) -> dict[str, list[Repeat]]:
 
 
 def _summary(row: Row) -> Summary:
-    """Over the folds' means if there are several, as a sweep reports it."""
+    """Return means and spreads: over the folds' means if there are several, as a sweep does."""
     folds = [summarised([repeat.scores for repeat in fold]) for fold in _by_key(row).values()]
     if len(folds) == 1:
         return folds[0]
@@ -126,7 +130,7 @@ def _summary(row: Row) -> Summary:
 
 
 def _p(first: Row, second: Row, score: str) -> float | None:
-    """A document is swapped in all runs at once. With one run each, it is `compare`'s test."""
+    """Return p, with a document swapped in all runs at once. For one run it is `compare`'s."""
     ours, theirs = _by_key(first), _by_key(second)
     counts = {r.counts: unpacked_counts(r.counts) for r in (*first.repeats, *second.repeats)}
     known = {text: tally for text, tally in counts.items() if tally is not None}
@@ -137,7 +141,7 @@ def _p(first: Row, second: Row, score: str) -> float | None:
     width = min(tally.shape[1] for tally in known.values())
 
     def side_by_side(folds: dict[str, list[Repeat]]) -> Array:
-        """[units of all folds, folds * runs * width], with zeros in the other folds' columns."""
+        """Return [units of all folds, folds * runs * width], with zeros in other folds' columns."""
         from scipy.linalg import block_diag
 
         repeated = (folds[key] * (runs // len(folds[key])) for key in ours)

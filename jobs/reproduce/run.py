@@ -1,74 +1,113 @@
-"""Trains the rows of GAP's table that are missing, and reports them all."""
+"""Trains the cells of a table that are missing, and reports them all."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from datamodules.errors import InputError
 from datamodules.files.cache import digest
-from jobs.reproduce.rows import Rows
-from jobs.reproduce.table import PaperTable, Reproduced, RowResult, is_complete
-from jobs.scoring.repeats import as_metrics
+from jobs.reproduce.cells import Cell, Cells, change_settings, with_variants
+from jobs.reproduce.layouts.base import Layout
+from jobs.runners.outputs import write_text
+from jobs.sheet import Sheet
 from jobs.tracking.run import Run
 from jobs.trials.launch import LaunchOptions, launched
 from jobs.trials.mlflow_sync import MlflowSync
 
 
+@dataclass(frozen=True)
+class Reproduced:
+    sheet: Sheet
+    json: dict[str, Any]
+    folder: Path
+    complete: bool
+    """False if a training or an analysis failed, or if there is no score at all."""
+
+
+def plan_cells(
+    layout: Layout,
+    only: Sequence[str] = (),
+    corpus: str | None = None,
+    changes: Mapping[str, Any] | None = None,
+    paper_settings: bool = False,
+    seeds: int | None = None,
+) -> list[Cell]:
+    """Return the cells that a command's flags ask for, with their variants."""
+    cells = layout.cells(only, corpus, paper_settings)
+    change_settings(cells, changes or {})
+    for cell in cells:
+        layout.vary(cell, seeds)
+    return cells
+
+
+def plan_studies(layout: Layout, cells: Sequence[Cell], seeds: int, workers: int) -> list[Cells]:
+    """Give the cells their trials, in a study for each number of workers that they take."""
+    studies: dict[int, Cells] = {}
+    for cell in with_variants(cells) if layout.trains else ():
+        count = workers if cell.recipe.system.resolver_class.parallel else 1
+        try:
+            studies.setdefault(count, Cells(layout.study, layout.paper, count)).add(cell, seeds)
+        except InputError as error:
+            if not layout.partial:
+                raise
+            cell.missing = str(error)
+    return [study for study in studies.values() if study.trials]
+
+
 def reproduce(
-    table: PaperTable, rows: Sequence[RowResult], seeds: int, workers: int, options: LaunchOptions
+    layout: Layout, cells: Sequence[Cell], seeds: int | None, workers: int, options: LaunchOptions
 ) -> Reproduced:
-    options.check()
-    groups: dict[int, list[RowResult]] = {}
-    for row in rows:  # a system with no gradients to share takes one worker
-        parallel = row.recipe.system.resolver_class.parallel
-        groups.setdefault(workers if parallel else 1, []).append(row)
-    studies = [Rows(table.name, own, seeds, count, options.out) for count, own in groups.items()]
-    left = [study for study in studies if study.trials]
-    # Named by its rows, so that part of a table never replaces the whole one's report.
-    chosen = digest([(r.recipe.preset, r.recipe.corpus, r.recipe.flat()) for r in rows], seeds)
-    folder = options.out.resolve() / table.name / f"report-{chosen[:8]}"
+    """Train, score and write a table. Without `seeds` it takes the paper's number."""
+    options.check(cell.recipe.corpus for cell in cells)
+    seeds = seeds or layout.seeds
+    studies = plan_studies(layout, cells, seeds, workers)
+    # Named by its cells, so that part of a table never replaces the whole one.
+    chosen = [(c.system, c.recipe.corpus, c.recipe.flat(), c.seeds) for c in with_variants(cells)]
+    folder = options.out.resolve() / layout.study / f"{layout.folder}-{digest(seeds, chosen)[:8]}"
 
-    def analyse() -> None:
-        if table.report and (scored := [row for row in rows if row.files]):
-            table.report(scored, folder)
-
-    def publish(study: Rows, sync: MlflowSync) -> None:
+    def publish(study: Cells, sync: MlflowSync) -> None:
         for trial in filter(lambda trial: trial.started, study.trials):
             sync.run_of(trial)
-        _written(table, rows, sync.parent, folder)
-        sync.parent.keep(folder, "report")
+        _written(layout, cells, sync.parent, folder)
+        sync.parent.keep(folder, layout.artifacts or folder.name)
 
     parent = None
-    for study in left:
+    for study in studies:
         with launched(study, options) as launch:
             launch.test_all(study.trials)
-            for row in rows:
-                row.files |= {
-                    t: launch.files(t) for t in row.trials if t.test and t in study.trials
-                }
-            if study is left[-1] or launch.cancelled:
-                analyse()
+            if study is studies[-1] or launch.cancelled:
+                layout.analyse(cells, launch, folder)
                 launch.sync.send(partial(publish, study, launch.sync))
-                for row in rows:
-                    launch.sync.send(partial(_log_row, launch.sync, row))
+                for cell in filter(lambda cell: cell.summary, cells):
+                    launch.sync.send(partial(_log_cell, launch.sync, layout, cell))
         parent = launch.sync.parent
         if launch.cancelled:
             break
-    if not left:
-        analyse()
-    return _written(table, rows, parent, folder)
+    return _written(layout, cells, parent, folder)
 
 
-def _written(
-    table: PaperTable, rows: Sequence[RowResult], parent: Run | None, folder: Path
-) -> Reproduced:
-    record = {"run": parent and parent.id, "rows": {r.row.preset: r.as_json() for r in rows}}
-    complete = is_complete([trial for row in rows for trial in row.trials])
-    (done := Reproduced(table.sheet(rows), record, folder, complete)).write("table")
-    return done
+def _written(layout: Layout, cells: Sequence[Cell], parent: Run | None, folder: Path) -> Reproduced:
+    trials = [trial for cell in with_variants(cells) for trial in cell.trials]
+    failed = any(t.failure or t.untested for t in trials) or any(c.unanalysed for c in cells)
+    complete = not layout.trains or (any(trial.test for trial in trials) and not failed)
+    tables = []
+    for stem, (sheet, record) in layout.show(cells).items():
+        if layout.trains:
+            record = {"run": parent and parent.id} | record
+        texts = {".md": sheet.markdown, ".csv": sheet.csv, ".tex": sheet.latex}
+        for suffix, text in (texts | {".json": json.dumps(record, indent=2) + "\n"}).items():
+            write_text(folder / f"{stem}{suffix}", text)
+        tables.append(Reproduced(sheet, record, folder, complete))
+    return tables[0]
 
 
-def _log_row(sync: MlflowSync, result: RowResult) -> None:
-    preset = result.row.preset
-    metrics = {f"published/{preset}/{name}": v for name, v in result.row.published.items()}
-    metrics |= as_metrics(result.summary(), f"test/{preset}")
-    sync.parent.log(metrics, tags={f"stand_in.{preset}": result.recipe.stand_in})
+def _log_cell(sync: MlflowSync, layout: Layout, cell: Cell) -> None:
+    name, metrics = layout.logged(cell)
+    sync.parent.log(metrics, tags={f"stand_in.{name}": cell.recipe.stand_in})
+    for trial, figures in cell.analyses.items():
+        # At the last epoch's time, so that MLflow takes a later launch's for the same points.
+        step, when = trial.best.number if trial.best else 0, trial.history[-1]["time"]
+        sync.run_of(trial).log({f"test/{k}": v for k, v in figures.items()}, step, when=when)

@@ -94,7 +94,8 @@ class EpochKeeper(Checkpoint):
                 f" {DIVERGENCE_ADVICE}"
             )
         best = not self.divergence and (
-            not self.best_epoch or system.merit(resolver.scores) > system.merit(self.best_scores)
+            not self.best_epoch
+            or system.signed_objective(resolver.scores) > system.signed_objective(self.best_scores)
         )
         counts = ""
         if best:

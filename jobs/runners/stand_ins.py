@@ -8,7 +8,7 @@ from jobs.systems import Recipe
 
 
 def with_stand_ins(recipe: Recipe, corpus: Corpus[Any], workers: int) -> Recipe:
-    """A drawn split is not the paper's, and each further worker adds to the batch."""
+    """Mark a drawn split as a stand-in, and several workers too: each adds to the batch."""
     stand_ins = dict(recipe.stand_ins)
     if corpus.tags.get("split") == "seeded":
         stand_ins["split"] = "drawn"

@@ -3,17 +3,18 @@
 import secrets
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from datamodules.corpora import corpus_folders
-from datamodules.corpus import Corpus
-from datamodules.errors import InputError
+from datamodules.corpus import Corpus, split_digest
+from datamodules.errors import InputError, listed
+from datamodules.files import owned
 from datamodules.files.lock import sole_writer
-from datamodules.files.storage import COPIES, refuse_to_write_into_corpus
+from datamodules.files.storage import COPIES
+from jobs.analysis import PAGE
 from jobs.cluster import workers as distributed
 from jobs.cluster.job_files import local_paths
 from jobs.cluster.shared_file import SharedFile
@@ -21,15 +22,18 @@ from jobs.cluster.storage import scratch
 from jobs.console import messages, showing_progress
 from jobs.events import Epoch, Event, Report
 from jobs.models import Model
+from jobs.runners.dev_counts import packed_counts
 from jobs.runners.evaluate import Evaluation, evaluate, log_evaluation, refuse_training_texts
-from jobs.runners.identity import annotation, by_content
 from jobs.runners.interventions import check_oracle
-from jobs.runners.provenance import go_on_from, provenance
+from jobs.runners.outputs import refuse_to_write_into_corpora
+from jobs.runners.reported import REPORTED, scored
+from jobs.runners.spec import CHANGED_CODE, Changes, TrainingSpec, pin
 from jobs.runners.stand_ins import with_stand_ins
-from jobs.runners.train_state import CHECKPOINT, FOLDER, TrainState
+from jobs.runners.train_state import CHECKPOINT, FOLDER, METRICS, TrainState
 from jobs.systems import Recipe
 from jobs.tracking.run import DEFAULT_OUT, Run
 
+_START_ANEW = "move its model or give another --out"
 _LOCK = ".training"
 
 
@@ -47,49 +51,56 @@ def train(
     *,
     workers: int = 1,
     test: bool = False,
+    allow_changed_code: bool = False,
     callbacks: Sequence[Any] = (),
     logger: Any = False,
 ) -> Trained:
     """Write the best epoch to `out/model`, or without `out` to a folder of its own under `runs`."""
-    for source in corpus_folders(recipe.corpus):
-        refuse_to_write_into_corpus(source, out or DEFAULT_OUT)
+    refuse_to_write_into_corpora([recipe.corpus], out or DEFAULT_OUT)
     if out:
         _stored_state(out.resolve())  # so that a refusal comes at once
     recipe, corpus = prepared(recipe, workers, test=test)
     if recipe.stand_in:
         messages.print(f"Stand-in for {recipe.preset}: {recipe.stand_in}")
-    experiment, name = _experiment(recipe, corpus, workers), unique_name(recipe.preset)
-    folder = (out or _interrupted(recipe.preset, experiment) or DEFAULT_OUT / name).resolve()
+    wanted, name = TrainingSpec.requested(recipe, corpus, workers), unique_name(recipe.preset)
+    folder = (out or _interrupted(recipe.preset, wanted) or DEFAULT_OUT / name).resolve()
     if state := _stored_state(folder):
-        _check_resumable(state, recipe, experiment)
+        pin(state.spec.versions)
     recipe.system.resolver_class.check(recipe.settings)
+    spec = TrainingSpec.of(recipe, corpus, workers)
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
-        if (state := _stored_state(folder)) is None:
-            state = TrainState(folder, experiment, provenance(recipe))
-            state.delete()
+        if state := _stored_state(folder):
+            _check_resumable(state, spec, allow_changed_code)
+        else:
+            state = TrainState(folder, spec)
+            _clear(state, recipe.system.task.suffix, test=test)
+        state.dev_key = split_digest(corpus.split("dev"))
         store = out or DEFAULT_OUT
         run = (state.run and Run.resume(store, state.run)) or Run.start(store, name)
         with run.running():
             run.describe(recipe, corpus, workers)
-            run.log(tags=state.provenance)
+            run.log(tags=state.spec.tags | ({CHANGED_CODE: "true"} if state.changed_code else {}))
             lightning = {"callbacks": callbacks, "logger": logger}
-            best, scored = _fit(recipe, corpus, state, workers, run, lightning), None
+            best, tested = _fit(recipe, corpus, state, workers, run, lightning), None
             if test:
-                scored = evaluate(Model.open(folder / "model"), corpus, "test", workers)
-                log_evaluation(scored, folder, run, step=best.number)
+                tested = evaluate(Model.open(folder / "model"), corpus, "test", workers)
+                log_evaluation(tested, folder, run, step=best.number)
+                counts = packed_counts(recipe.system, tested.examples, tested.predictions)
+                state.report(scored(tested.scores.flat(), counts, split_digest(tested.examples)))
+            run.keep_file(folder / REPORTED)
         state.delete()
-    return Trained(run, folder / "model", best, scored)
+    return Trained(run, folder / "model", best, tested)
 
 
 def prepared(recipe: Recipe, workers: int, *, test: bool) -> tuple[Recipe, Corpus[Any]]:
-    """The recipe as it will be trained, and its corpus."""
+    """Return the recipe as it will be trained, and its corpus."""
     corpus = checked_corpus(recipe, workers, test=test)
     return with_stand_ins(recipe.fitted_to(corpus), corpus, workers), corpus
 
 
 def checked_corpus(recipe: Recipe, workers: int, *, test: bool) -> Corpus[Any]:
-    """The recipe's corpus, once all that can be checked before training has been."""
+    """Return the recipe's corpus, once all that can be checked before training has been."""
     corpus = recipe.load_corpus()
     for split in ("train", "dev", "test") if test else ("train", "dev"):
         corpus.split(split)
@@ -102,22 +113,12 @@ def checked_corpus(recipe: Recipe, workers: int, *, test: bool) -> Corpus[Any]:
 
 
 def unique_name(prefix: str) -> str:
-    """Never the same twice, even within a second."""
+    """Return a name that is never the same twice, even within a second."""
     return f"{prefix}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
-def _experiment(recipe: Recipe, corpus: Corpus[Any], workers: int) -> dict[str, Any]:
-    labels = annotation(corpus, recipe.settings.flat().values())
-    return by_content(recipe.settings) | {
-        "system": recipe.system.name,
-        "the corpus's fingerprint": "-".join([corpus.fingerprint, *labels]),
-        "singletons": corpus.singletons,
-        "--workers": workers,
-    }
-
-
 def _stored_state(folder: Path) -> TrainState | None:
-    """Of the training that made the folder's model. Any other model is never replaced."""
+    """Return the state of the training that made the folder's model. Refuse any other model."""
     if (state := TrainState.read(folder)) and state.has_its_model:
         return state
     if (folder / "model").exists():
@@ -127,22 +128,37 @@ def _stored_state(folder: Path) -> TrainState | None:
     return None
 
 
-def _check_resumable(state: TrainState, recipe: Recipe, experiment: dict[str, Any]) -> None:
-    if differences := state.differences(experiment):
+def _check_resumable(state: TrainState, spec: TrainingSpec, allow_changed_code: bool) -> None:
+    """Refuse to go on from another training, and note where only the code is another."""
+    if found := replace(state.spec, versions={}).differences(spec):
         raise InputError(
-            f"another training is unfinished here: {differences}. Run its command to resume it,"
-            " move its model, or give another --out",
+            f"another training is unfinished here: {listed(found)}. Run its command to resume it,"
+            f" {_START_ANEW}",
             state.out,
         )
+    changes = Changes.between([(state.spec, spec)])
     if not state.trained:
-        go_on_from(state.provenance, recipe, state.folder)
+        if obstacle := changes.obstacle(allow_changed_code, _START_ANEW):
+            raise InputError(obstacle, state.out)
+        state.spec, state.changed_code = spec, state.changed_code or changes.other_code
+    changes.warn(_START_ANEW)
 
 
-def _interrupted(preset: str, experiment: dict[str, Any]) -> Path | None:
-    """The latest folder under `runs` in which this same training was stopped."""
+def _clear(state: TrainState, suffix: str, *, test: bool) -> None:
+    """Delete what an earlier training left here. Refuse if a file of the user's is in the way."""
+    always = [state.out / name for name in (METRICS, REPORTED, f"predictions/dev{suffix}")]
+    on_test = [state.out / name for name in (f"predictions/test{suffix}", f"report/{PAGE}")]
+    owned.check(*always, *(on_test if test else ()))
+    for path in (*always, *on_test):
+        owned.delete(path)
+    state.delete()
+
+
+def _interrupted(preset: str, wanted: TrainingSpec) -> Path | None:
+    """Return the latest folder under `runs` in which this same training was stopped."""
     for found in sorted(DEFAULT_OUT.glob(f"{preset}-*/{FOLDER}"), reverse=True):
         with suppress(InputError), _locked(found.parent):
-            if (state := _stored_state(found.parent)) and not state.differences(experiment):
+            if (state := _stored_state(found.parent)) and not state.spec.differences(wanted):
                 return found.parent
     return None
 
@@ -193,7 +209,7 @@ def _fit(
             state.history[-1]["epoch"]["last"] = True
             state.save()
             state.publish()
-    best = [epoch for epoch in state.epochs if epoch.best][-1]
+    best = state.best
     run.log_best(best.metrics, len(state.history), state.history[-1]["time"])
     run.keep(state.out / "model", "model")
     run.keep_file(state.out / "predictions" / f"dev{recipe.system.task.suffix}", "predictions")
@@ -216,7 +232,7 @@ def _fit_on_worker(
     report: Report,
     **lightning: Any,
 ) -> None:
-    """A worker that does not see the driver's folder `files` sends each epoch's through Ray."""
+    """Train on a worker. One that does not see the driver's `files` sends them through Ray."""
     from jobs.runners.loops import fit
 
     checkpoint = checkpoint and Path(COPIES.get(str(checkpoint), checkpoint))
@@ -227,7 +243,8 @@ def _fit_on_worker(
 
         def ship(event: Event) -> None:
             if isinstance(event, Epoch):
-                changed = ["model", "predictions"] * event.best + [CHECKPOINT] * (not event.last)
+                changed = ["model", "predictions"] if event.best else []
+                changed += [] if event.last else [CHECKPOINT]
                 shared = [SharedFile.pack(own / name) for name in changed]
                 event = _Shipped(**vars(event), epoch=event, shared=shared)
             report(event)

@@ -17,40 +17,44 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-from datamodules.errors import InputError, listed
-from datamodules.files.storage import staged
-from datamodules.files.text import read_text
+from datamodules.files import owned
+from jobs.cluster.storage import Storage
 from jobs.events import Epoch
-from jobs.models import UNFINISHED
+from jobs.models import CARD, UNFINISHED
+from jobs.runners.outputs import adopt_unchanged, write_text
+from jobs.runners.reported import REPORTED, card_digest, results, scored
+from jobs.runners.spec import TrainingSpec
+from jobs.runners.stored import read_disposable, read_versioned, well_formed
 
-FORMAT_VERSION = 1
-FOLDER, CHECKPOINT = "unfinished-training", "last.ckpt"
+FORMAT_VERSION = 2
+FOLDER, CHECKPOINT, METRICS = "unfinished-training", "last.ckpt", "metrics.json"
 _STATE = "state.json"
+_ADVICE = "delete its folder and the model to train anew"
 
 
 @dataclass
 class TrainState:
+    """The progress of the training in one output folder."""
+
     out: Path
-    experiment: Mapping[str, Any]
-    """The settings, the corpus and the number of workers."""
-    provenance: Mapping[str, str] = field(default_factory=dict)
+    spec: TrainingSpec
+    changed_code: bool = False
+    """Whether it has gone on from epochs that other training code made."""
+    dev_key: str = ""
+    """The dev split's digest."""
     run: str = ""
     history: list[dict[str, Any]] = field(default_factory=list)
     """For each epoch, its `time` and the `Epoch`."""
 
     @classmethod
     def read(cls, out: Path) -> Self | None:
-        path = out / FOLDER / _STATE
-        if not path.is_file():
+        file = Storage.at(out) / FOLDER / _STATE
+        if not (stored := read_versioned(file, FORMAT_VERSION, _ADVICE)):
             return None
-        try:
-            stored = json.loads(read_text(path))
-            if stored.pop("format_version") > FORMAT_VERSION:
-                raise InputError("a newer corefgrid began this training; upgrade", path)
-            return cls(out, **stored)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            cause = f"a missing or malformed entry: {error}; delete this folder to train anew"
-            raise InputError(cause, path.parent) from None
+        with well_formed(file, _ADVICE):
+            if stored.pop("format_version") < FORMAT_VERSION:
+                stored = _upgraded(out, **stored)
+            return cls(out, TrainingSpec.stored(stored.pop("spec")), **stored)
 
     @property
     def folder(self) -> Path:
@@ -59,6 +63,10 @@ class TrainState:
     @property
     def epochs(self) -> list[Epoch]:
         return [Epoch(**entry["epoch"]) for entry in self.history]
+
+    @property
+    def best(self) -> Epoch:
+        return [epoch for epoch in self.epochs if epoch.best][-1]
 
     @property
     def trained(self) -> bool:
@@ -70,30 +78,20 @@ class TrainState:
 
     @property
     def has_its_model(self) -> bool:
-        """Not if the user has since moved or replaced it."""
+        """Whether the folder's model is this training's, and has not been moved or replaced."""
         model = self.out / "model"
         if not model.exists():
             return bool(self.history) and (self._last_files / "model").is_dir()
         return self.trained or (bool(self.history) and (model / UNFINISHED).exists())
 
-    def differences(self, experiment: Mapping[str, Any]) -> str:
-        """A setting that a later release added is none."""
-        return listed(
-            f"{key} was {value} and is now {experiment.get(key)}"
-            for key, value in self.experiment.items()
-            if experiment.get(key) != value
-        )
-
     def save(self) -> None:
-        stored = {"format_version": FORMAT_VERSION, **vars(self)}
+        stored = {"format_version": FORMAT_VERSION, **asdict(self)}
         del stored["out"]
-        with staged(self.folder / _STATE) as draft:
-            draft.write_text(json.dumps(stored))
-            _flush(draft)
+        (Storage.at(self.folder) / _STATE).write(stored)
 
     @contextmanager
     def incoming(self) -> Iterator[Path]:
-        """A new folder for the workers to write in. Those of a killed run may still be writing."""
+        """Yield a new folder for the workers: those of a killed run may still be writing."""
         for spare in self.folder.glob("incoming-*"):
             shutil.rmtree(spare, ignore_errors=True)
         self.folder.mkdir(exist_ok=True)
@@ -115,26 +113,38 @@ class TrainState:
             (own / "model" / UNFINISHED).touch()
         for path in filter(Path.is_file, own.rglob("*")):
             _flush(path)
-        self.history.append({"time": time.time(), "epoch": asdict(epoch) | {"dev_counts": ""}})
+        for entry in self.history if epoch.best else ():  # only the best epoch's counts are kept
+            entry["epoch"]["dev_counts"] = ""
+        self.history.append({"time": time.time(), "epoch": asdict(epoch)})
         self.save()
         self.publish()
 
     def publish(self) -> None:
         """Move the last epoch's files to where the user finds them. It can be repeated."""
         own = self._last_files
-        for path in own.glob("predictions/*"):
-            (self.out / "predictions").mkdir(exist_ok=True)
-            path.replace(self.out / "predictions" / path.name)
+        for path in own.glob("predictions/[!.]*"):
+            owned.put(path, self.out / "predictions" / path.name, keep=True)
         if (own / "model").is_dir():
-            if (self.out / "model").exists():
-                (self.out / "model").rename(own / "beaten")
-            (own / "model").rename(self.out / "model")
+            owned.put(own / "model", self.out / "model", keep=["README.md"])
         if self.trained:
             (self.out / "model" / UNFINISHED).unlink(missing_ok=True)
-        with staged(self.out / "metrics.json") as draft:
-            draft.write_text(json.dumps([epoch.metrics for epoch in self.epochs], indent=2))
-        for spare in {own / "beaten", *self.folder.glob("epoch-*")} - {own}:
+        self.report()
+        write_text(self.out / METRICS, json.dumps([e.metrics for e in self.epochs], indent=2))
+        for spare in set(self.folder.glob("epoch-*")) - {own}:
             shutil.rmtree(spare, ignore_errors=True)
+
+    def report(self, test: Mapping[str, Any] | None = None) -> None:
+        """Write the best epoch's scores for `corefgrid table`, tied to the model that has them."""
+        scores = {k: v for k, v in self.best.dev_scores.items() if not k.startswith("best_")}
+        repeat = {
+            "training": self.spec.key,
+            "changed_code": self.changed_code,
+            "dev": scored(scores, self.best.dev_counts, self.dev_key),
+            "test": test or scored({}, "", ""),
+        }
+        stored = results([{"system": self.spec.system, "repeats": [repeat]}])
+        stored["model"] = card_digest(self.out / "model")
+        write_text(self.out / REPORTED, json.dumps(stored))
 
     def delete(self) -> None:
         (self.folder / _STATE).unlink(missing_ok=True)  # first, so that no part counts alone
@@ -145,7 +155,21 @@ class TrainState:
         return self.folder / f"epoch-{len(self.history)}"
 
 
+def _upgraded(
+    out: Path, experiment: dict[str, Any], provenance: dict[str, str], **rest: Any
+) -> dict[str, Any]:
+    """Return a state of format 1 in today's format. It has no record of its labels or its code."""
+    card = read_disposable(Storage.at(out) / "model" / CARD)
+    corpus = dict(card["corpus"]["options"]) if card else {}
+    corpus["corpus_fingerprint"] = experiment.pop("the corpus's fingerprint").partition("-")[0]
+    corpus["corpus_has_singletons"] = experiment.pop("singletons")
+    system, workers = experiment.pop("system"), experiment.pop("--workers")
+    provenance.pop("training_code", None)
+    adopt_unchanged(out / METRICS, out / METRICS, out / "model", *out.glob("predictions/dev.*"))
+    return {"spec": vars(TrainingSpec(system, experiment, corpus, workers, provenance)), **rest}
+
+
 def _flush(path: Path) -> None:
-    """Or a power cut could keep the state and lose what it names."""
+    """Sync a file to disk before `state.json` refers to it."""
     with path.open("rb") as file:
         os.fsync(file.fileno())

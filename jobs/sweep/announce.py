@@ -16,7 +16,7 @@ from jobs.tracking.logged_models import has_model_artifact, log_model
 from jobs.tracking.retry_queue import each
 from jobs.tracking.run import Run, client
 from jobs.trials.mlflow_sync import MlflowSync
-from jobs.trials.study import Trial
+from jobs.trials.trial import Trial
 
 _NOTE, _NOTE_DIGEST = "mlflow.note.content", "corefgrid.note"
 _MODEL = "winner_model"

@@ -10,6 +10,7 @@ from typer import Context, Exit, Option, Typer
 from datamodules.errors import InputError, unknown_name
 from jobs.console import messages, results, run_command, say
 from jobs.options import (
+    AllowChangedCodeFlag,
     CorpusFlag,
     InitFlag,
     JsonFlag,
@@ -100,6 +101,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         trials_per_gpu: TrialsPerGpuFlag = None,
         storage: StorageFlag = None,
         out: OutFlag = None,
+        allow_changed_code: AllowChangedCodeFlag = False,
         dry_run: Annotated[bool, Option("--dry-run", help="Show the grid, and stop.")] = False,
         estimated: EstimateFlag = False,
         as_json: JsonFlag = False,
@@ -142,7 +144,12 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         from jobs.trials.launch import LaunchOptions
 
         options = LaunchOptions(
-            out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours
+            out or DEFAULT_OUT,
+            storage,
+            max_concurrent,
+            trials_per_gpu,
+            max_hours,
+            allow_changed_code,
         )
         if estimated:
             return _estimate(design, options, workers, as_json)

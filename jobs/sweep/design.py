@@ -10,7 +10,7 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from jobs.sweep.grid import Grid
 from jobs.sweep.halving import planned_epochs
-from jobs.trials.study import Trial
+from jobs.trials.trial import Trial
 
 Scheduler = Literal["grid", "halving", "asha"]
 Search = Literal["grid", "optuna"]
@@ -24,6 +24,8 @@ _FEW = 9  # points, which keep the order that they were typed in
 
 @dataclass(frozen=True)
 class Design:
+    """A grid, and how its points are chosen, repeated and scheduled."""
+
     grid: Grid
     scheduler: Scheduler = "grid"
     samples: int | None = None
@@ -53,10 +55,11 @@ class Design:
             )
         if len(self) > MAX_TRIALS:
             raise InputError(f"{len(self):,} trials are more than {MAX_TRIALS:,}: use --samples")
+        self.grid.refuse_idle_axes()
         self.grid.base.updated({"seed": self.grid.base.settings.seed + self.seeds - 1})
 
     def ablating(self, changes: Sequence[tuple[str, Any]]) -> Self:
-        """The grid's one point, and each change from it. An axis starts with the point's value."""
+        """Return the design of the grid's one point, and of each single change from it."""
         if (self.scheduler, self.search, self.samples, len(self.grid)) != ("grid", "grid", None, 1):
             raise InputError(
                 "--ablate trains each row in full, and searches nothing: leave out --grid, --range,"
@@ -66,15 +69,19 @@ class Design:
         changed = list(dict.fromkeys((k, base.updated({k: v}).flat()[k]) for k, v in changes))
         axes = {key: [base.flat()[key]] for key, _ in changed}
         for key, value in changed:
-            if key == "seed" or key not in base.settings.flat():
-                raise InputError(f"--ablate changes the system, and {key} is not a part of that")
+            if key == "seed":
+                raise InputError("seed cannot be ablated: use --seeds")
+            if key not in base.settings.flat():
+                raise InputError(f"{key} cannot be ablated: it changes the corpus, not the system")
+            if condition := base.settings.why_ignored(key):
+                raise InputError(f"{key} cannot be ablated: with {condition} it has no effect")
             if value == axes[key][0] and key not in base.from_corpus:  # which may yet be raised
                 raise InputError(f"--ablate {key}={value} changes nothing: that is its value")
             axes[key].append(value)
         return replace(self, grid=replace(self.grid, base=base, axes=axes), ablations=changed)
 
     def fitted_to(self, *corpora: Corpus[Any]) -> Self:
-        """As `Recipe.fitted_to`. An ablation starts from the limits that `train` would use."""
+        """Fit the span limits to the corpora. An ablation starts from those that `train` uses."""
         if not self.ablations:
             return replace(self, grid=self.grid.fitted_to(*corpora))
         alone = replace(self.grid, axes={}).fitted_to(*corpora)
@@ -85,14 +92,14 @@ class Design:
 
     @property
     def size(self) -> int:
-        """In points."""
+        """The number of points."""
         if self.ablations:
             return 1 + len(self.ablations)
         return int(min(self.samples or len(self.grid), self.grid.capacity))
 
     @property
     def halving_share(self) -> float:
-        """Of the epochs, which halving trains unless trials fail or end by themselves."""
+        """The share of the epochs that halving trains, unless trials fail or end by themselves."""
         settings = self.grid.common().settings
         step = BRACKET if self.search == "optuna" else self.size
         training = settings.epochs, settings.first_stopping_epoch
@@ -105,7 +112,7 @@ class Design:
 
     @property
     def repeats(self) -> list[dict[str, int]]:
-        """What each adds to a point's settings."""
+        """What each repeat adds to a point's settings: a fold, a seed, both or nothing."""
         first = self.grid.base.settings.seed
         seeds = [{"seed": first + n} for n in range(self.seeds)] if self.seeds > 1 else [{}]
         folds = [{"fold": fold} for fold in self.folds] or [{}]
@@ -123,9 +130,9 @@ class Design:
         return next(changes, self.grid.base.preset)
 
     def points(self) -> list[dict[str, Any]]:
-        """Shuffled for ASHA, which would stop nothing while each trial beat the one before.
+        """Return each point's settings. Optuna's are empty, until it proposes them.
 
-        Optuna's are empty, until it proposes them.
+        They are shuffled for ASHA, which would stop nothing while each trial beat the one before.
         """
         if self.search == "optuna":
             return [{} for _ in range(self.size)]

@@ -31,6 +31,8 @@ _PAUSES = 2  # a trial has about this many attempts under halving: 1 + 1/2 + 1/4
 
 @dataclass(frozen=True)
 class Probe:
+    """One timed point."""
+
     settings: dict[str, Any]
     timing: Timing | None = None
     failure: str = ""
@@ -41,16 +43,16 @@ class Cost:
     epochs: int
     hours: float
     storage: int
-    """At its peak, in bytes."""
+    """The peak storage, in bytes."""
 
 
 @dataclass(frozen=True)
 class Estimate:
     probes: Sequence[Probe]
-    """The cheapest first. One that failed counts as the costliest."""
+    """The timed points, cheapest first. One that failed counts as the costliest."""
     share: capacity.TrialResources
     costs: dict[str, Cost]
-    """By scheduler. Empty if no point could be timed."""
+    """Each scheduler's cost. Empty if no point could be timed."""
     problems: Sequence[str]
 
     def as_json(self) -> dict[str, Any]:
@@ -87,7 +89,7 @@ class Estimate:
 
 
 def estimate(design: Design, options: LaunchOptions, workers: int = 1) -> Estimate:
-    """Each point is timed where a trial would run, with a trial's cores or GPU."""
+    """Estimate a sweep's cost. Points are timed where a trial would run, with its resources."""
     from jobs.trials.preflight import wait_for_machines
 
     sweep = Sweep(design, workers)
@@ -112,7 +114,7 @@ def estimate(design: Design, options: LaunchOptions, workers: int = 1) -> Estima
 
 
 def _corners(sweep: Sweep) -> list[dict[str, Any]]:
-    """Every number at its cheap end and at its costly one, with each value of an axis of text."""
+    """Return the points to time: all numbers cheap, and all costly, with each value of text."""
     if sweep.design.ablations:
         return sweep.design.points()
     savings = sweep.common.settings.named(memory="saves")
@@ -183,7 +185,7 @@ def _too_many(peak: int, memory: float, share: capacity.TrialResources) -> list[
 def _costs(
     sweep: Sweep, share: capacity.TrialResources, timings: Sequence[Timing], launching: float
 ) -> dict[str, Cost]:
-    """A trial is taken to cost the mean of the timed points, and to train all its epochs."""
+    """Return each scheduler's cost, if a trial costs the timed points' mean in every epoch."""
     design, trials, repeats = sweep.design, len(sweep.trials), len(sweep.design.repeats)
     usual = fmean(sweep.grid.axes.get("epochs", [sweep.common.settings.epochs]))
     each = [trial.point.get("epochs", usual) for trial in sweep.trials]

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, Self
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from jobs.systems import Recipe
+from lightning_modules.settings import marks_of
 
 Axes = Mapping[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
 class Range:
-    """Both ends are in it. They are whole numbers if the setting takes those."""
+    """An axis of all values between two ends, included. They are whole if the setting is."""
 
     low: Any
     high: Any
@@ -43,13 +44,15 @@ class Range:
         return isinstance(self.low, int)
 
     def share(self, value: float) -> float:
-        """How far along a value lies, from 0 to 1."""
+        """Return how far along a value lies, from 0 to 1."""
         low, high, at = (math.log(x) if self.log else x for x in (self.low, self.high, value))
         return float((at - low) / (high - low))
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A recipe, and the values that some of its settings take."""
+
     base: Recipe
     axes: dict[str, list[Any]]
     published: Axes
@@ -69,7 +72,7 @@ class Grid:
         ranges: Mapping[str, str] | None = None,
         preset_only: bool = False,
     ) -> Self:
-        """The script's grid with the user's changes, every value checked."""
+        """Return the script's grid with the user's changes, every value checked."""
         fixed, replaced = fixed or {}, replaced or {}
         spans = {key: Range.parse(key, text, preset) for key, text in (ranges or {}).items()}
         flags = {"--set": fixed, "--grid": replaced, "--range": spans}
@@ -86,12 +89,31 @@ class Grid:
             if key not in base.settings.flat():
                 raise InputError(
                     f"{key} changes the corpus, so trials would not compare: use --set"
-                    + ", or --folds" * (key == "fold")
+                    + (", or --folds" if key == "fold" else "")
                 )
-        return cls(base, axes, published, spans)
+        grid = cls(base, axes, published, spans)
+        # The user's settings may leave one of the script's own axes with nothing to do.
+        idle = [key for key in grid.varying if key not in replaced and grid._why_idle(key)]
+        return replace(grid, axes=axes | {key: [base.flat()[key]] for key in idle})
+
+    def refuse_idle_axes(self) -> None:
+        """Refuse an axis whose values would all train the same model."""
+        for key in self.varying:
+            if cause := self._why_idle(key):
+                raise InputError(f"{key} cannot be an axis, as {cause}: use --set")
+
+    def _why_idle(self, key: str) -> str:
+        settings = self.common().settings
+        if (marks := marks_of(type(settings))[key]).role == "speed":
+            return "it changes no score"
+        deciding = [other for other in self.varying if other in marks.ignored_when]
+        cases = product(*(self.axes[other] for other in deciding))
+        changes = (dict(zip(deciding, values, strict=True)) for values in cases)
+        conditions = [settings.updated(change).why_ignored(key) for change in changes]
+        return f"it has no effect with {conditions[0]}" if all(conditions) else ""
 
     def fitted_to(self, *corpora: Corpus[Any]) -> Self:
-        """As `Recipe.fitted_to`. A limit that is an axis is set by hand."""
+        """Fit the span limits to the corpora, but for those that are axes."""
         base = replace(self.base, from_corpus=self.base.from_corpus.difference(self.axes))
         return replace(self, base=base.fitted_to(*corpora))
 
@@ -105,11 +127,11 @@ class Grid:
         return float(len(self) // 2 ** len(self.ranges) * math.prod(inside))
 
     def values(self, key: str) -> str:
-        """An axis, for people."""
+        """Return an axis's values as text for people."""
         return str(self.ranges.get(key) or ", ".join(map(str, self.axes[key])))
 
     def point(self, index: int) -> dict[str, Any]:
-        """In order, the last axis changing fastest."""
+        """Return the point at an index, where the last axis changes fastest."""
         point = {}
         for key, values in reversed(self.axes.items()):
             index, place = divmod(index, len(values))
@@ -128,7 +150,7 @@ class Grid:
         return replace(recipe, stand_ins=stand_ins)
 
     def common(self) -> Recipe:
-        """What all trials share."""
+        """Return the recipe that all trials share."""
         return self.recipe({k: v[0] for k, v in self.axes.items() if k not in self.varying})
 
     def label(self, point: Mapping[str, Any]) -> str:

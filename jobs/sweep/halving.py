@@ -22,11 +22,14 @@ _OPTIMISM = 1.5  # standard deviations
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """A point as halving sees it."""
+
     settings: Mapping[str, Any]
-    """Those that vary."""
+    """The settings that vary."""
     epochs: int
     merit: Callable[[int], Any]
-    """Its best up to an epoch, as anything that sorts from worse to better. None if it failed."""
+    """Gives its best score up to an epoch, as anything that sorts from worse to better, or None
+    if it failed."""
     first: int = 1
     """The first epoch after which it may be compared."""
     patient: bool = False
@@ -41,7 +44,7 @@ class Candidate:
 
 
 def halve(candidates: Sequence[Candidate]) -> Iterator[dict[Candidate, int]]:
-    """Round by round, the candidates that train, each with the epoch that it is to reach."""
+    """Yield each round's candidates, with the epoch that each is to reach."""
     divisor, rungs = _plan(len(candidates))
     alive = list(candidates)
     for percent in rungs:
@@ -60,7 +63,7 @@ def halve(candidates: Sequence[Candidate]) -> Iterator[dict[Candidate, int]]:
 
 
 def planned_epochs(count: int, epochs: int, first: int = 1, patient: bool = False) -> int:
-    """What halving trains for this many points, if none fails or ends by itself."""
+    """Return the epochs that halving trains for this many points, if none fails or ends early."""
     alike = Candidate({}, epochs, lambda _: 0, first, patient)
     divisor, rungs = _plan(count)
     alive, reached, total = count, 0, 0
@@ -82,7 +85,7 @@ def _picks(count: int) -> int:
 
 
 def _ranked(goals: Mapping[Candidate, int], *, by_rate: bool) -> list[Candidate]:
-    """Best first, without the failed. The earlier of two equals is first.
+    """Rank the candidates that have not failed, best first. Of two equals, the earlier leads.
 
     A low learning rate starts slowly and often wins. So `by_rate`, a candidate's place among those
     with the same rates counts first, and its score second.
@@ -102,7 +105,7 @@ def _ranked(goals: Mapping[Candidate, int], *, by_rate: bool) -> list[Candidate]
 def _second_chances(
     candidates: Sequence[Candidate], finished: Sequence[Candidate]
 ) -> Iterator[dict[Candidate, int]]:
-    """The stopped candidates whose settings promise the most, judged by the finished ones."""
+    """Yield the stopped candidates whose settings promise the most, by the finished ones."""
     import numpy as np
     from scipy.stats import norm
     from sklearn.gaussian_process import GaussianProcessRegressor
@@ -129,7 +132,7 @@ def _second_chances(
 
 
 def _places(candidates: Sequence[Candidate]) -> dict[Candidate, list[float]]:
-    """Each value's place on its axis, from 0 to 1."""
+    """Return each candidate's place on each axis, from 0 to 1."""
     axes = {}
     for key in candidates[0].settings:
         values = sorted({one.settings[key] for one in candidates})

@@ -1,6 +1,6 @@
 """The next point of an Optuna search.
 
-The searcher is made anew from the trials' records each time, so it has no state to store.
+Optuna's study is made anew from the trials' records each time, so it has no state to store.
 """
 
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ from itertools import count
 from typing import Any
 
 import optuna
-from ray.tune.search.optuna import OptunaSearch
 
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
@@ -20,7 +19,7 @@ _DIGITS = 3
 
 
 def propose(grid: Grid, number: int, earlier: Sequence[Point]) -> dict[str, Any]:
-    """Point `number`, from 0, which is none of the `earlier`. The first is the preset's."""
+    """Return point `number`, from 0, which is none of the `earlier`. The first is the preset's."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if number == 0:
         return {key: _nearest(grid, key) for key in grid.axes}
@@ -30,10 +29,9 @@ def propose(grid: Grid, number: int, earlier: Sequence[Point]) -> dict[str, Any]
             raise InputError(f"found no point but the {len(taken)} tried: give fewer --samples")
         seed = int(digest(grid.base.settings.seed, number, turn)[:8], 16)
         if turn < _INFORMED_TRIES:
-            searcher = _searcher(grid, optuna.samplers.TPESampler(seed=seed), earlier)
+            drawn = _ask(grid, optuna.samplers.TPESampler(seed=seed), earlier)
         else:
-            searcher = _searcher(grid, optuna.samplers.RandomSampler(seed), ())
-        drawn = searcher.suggest(str(number)) or {}
+            drawn = _ask(grid, optuna.samplers.RandomSampler(seed), ())
         exact = {
             k: drawn[k] if k in grid.ranges else v[drawn.get(k, 0)] for k, v in grid.axes.items()
         }
@@ -44,8 +42,8 @@ def propose(grid: Grid, number: int, earlier: Sequence[Point]) -> dict[str, Any]
     raise AssertionError
 
 
-def _searcher(grid: Grid, sampler: Any, earlier: Sequence[Point]) -> OptunaSearch:
-    """It sees a listed value as its place on the axis."""
+def _ask(grid: Grid, sampler: Any, earlier: Sequence[Point]) -> dict[str, Any]:
+    """Return the sampler's next point. A listed value is given as its place on the axis."""
     kinds = optuna.distributions
     space: dict[str, Any] = {}
     for key in sorted(grid.varying):
@@ -54,7 +52,7 @@ def _searcher(grid: Grid, sampler: Any, earlier: Sequence[Point]) -> OptunaSearc
             space[key] = kind(span.low, span.high, log=span.log)
         else:
             space[key] = kinds.CategoricalDistribution(range(len(grid.axes[key])))
-    searcher = OptunaSearch(space, "merit", "max", sampler=sampler)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
     for point in earlier:
         if not all(trial.ended for trial in point.trials):
             continue
@@ -66,15 +64,18 @@ def _searcher(grid: Grid, sampler: Any, earlier: Sequence[Point]) -> OptunaSearc
         # that failed. A failed point is given as pruned at once, so that its region is avoided.
         merit = point.merit(grid.base.system) if point.succeeded else 0.0
         reached = min(trial.epochs if trial.succeeded else 0 for trial in point.trials)
-        pruned = point.stopped_early or point.lacks_a_repeat
-        searcher.add_evaluated_point(
-            values, merit, pruned=pruned, intermediate_values=[merit] * reached * pruned
+        result: dict[str, Any] = {"state": optuna.trial.TrialState.COMPLETE}
+        if point.stopped_early or point.lacks_a_repeat:
+            curve = dict.fromkeys(range(reached), merit)
+            result = {"state": optuna.trial.TrialState.PRUNED, "intermediate_values": curve}
+        study.add_trial(
+            optuna.create_trial(params=values, distributions=space, value=merit, **result)
         )
-    return searcher
+    return study.ask(space).params
 
 
 def _nearest(grid: Grid, key: str) -> Any:
-    """The preset's value, if the axis has it."""
+    """Return the axis's value that is nearest to the preset's."""
     own, axis = grid.base.flat()[key], grid.axes[key]
     if span := grid.ranges.get(key):
         return min(max(own, span.low), span.high)

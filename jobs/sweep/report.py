@@ -1,6 +1,7 @@
 """What won, and why: a sweep's leaderboard as a spreadsheet, and as a page with its reasons."""
 
 import csv
+import io
 import shlex
 import statistics
 from collections.abc import Sequence
@@ -9,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.files.pages import template
-from datamodules.files.storage import staged
 from datamodules.formats.gap_table import as_text
 from jobs import analysis
 from jobs.analysis.subject import without_folders
 from jobs.presets import PRESETS
 from jobs.redaction import redacted
+from jobs.runners.outputs import write_text
 from jobs.scoring.repeats import figure
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid, Range
@@ -51,21 +52,16 @@ def write_report(design: Design, name: str, workers: int, outcome: Outcome, fold
         analysis=ANALYSIS,
         analysed=outcome.evaluation and (folder / ANALYSIS).is_file(),
     )
-    paths = [
-        recipe.corpus,
-        *recipe.flat().values(),
-        *(v for p in points for v in p.settings.values()),
-    ]
-    page = without_folders(page, paths)
-    with staged(folder / PAGE) as draft:
-        draft.write_text(redacted(page), encoding="utf-8")
+    tried = (value for point in points for value in point.settings.values())
+    page = without_folders(page, [recipe.corpus, *recipe.flat().values(), *tried])
+    write_text(folder / PAGE, redacted(page))
     write_leaderboard(grid, outcome, folder)
 
 
 def write_leaderboard(grid: Grid, outcome: Outcome, folder: Path) -> None:
     rows = _leaderboard(grid.varying, outcome.headline(grid.base.system), outcome)
-    with staged(folder / LEADERBOARD) as draft, draft.open("w", encoding="utf-8", newline="") as f:
-        csv.writer(f).writerows(rows)
+    csv.writer(text := io.StringIO()).writerows(rows)
+    write_text(folder / LEADERBOARD, text.getvalue())
 
 
 def rerun_command(recipe: Recipe, preset: Recipe, workers: int, *, test: bool) -> str:
@@ -77,11 +73,11 @@ def rerun_command(recipe: Recipe, preset: Recipe, workers: int, *, test: bool) -
             words += ["--set", f"{key}={value}"]
     if workers > 1:
         words += ["--workers", str(workers)]
-    return shlex.join(words + ["--test"] * test)
+    return shlex.join([*words, "--test"] if test else words)
 
 
 def effects(grid: Grid, points: Sequence[Point]) -> list[dict[str, Any]]:
-    """For each axis, the objective over the points with each value. The strongest axis is first."""
+    """Return the objective over the points with each value of each axis, the strongest first."""
     objective, axes = grid.base.system.objective, []
     scored = [(point.settings, point.mean(objective)) for point in points]
     for key in grid.varying:
@@ -150,7 +146,7 @@ def _curves(grid: Grid, outcome: Outcome) -> dict[str, str]:
 
 
 def _legend(grid: Grid, points: Sequence[Point]) -> list[tuple[str, str]]:
-    """Colours and their text. It is set beside the figures, where long settings can wrap."""
+    """Return each colour and its text. They stand beside the figures, where text can wrap."""
     from jobs.analysis.figures import colour
 
     entries = []

@@ -14,7 +14,7 @@ from jobs.scoring.repeats import Summary, figure, summarised
 from jobs.sweep.grid import Grid
 from jobs.systems import System
 from jobs.tracking.run import Run
-from jobs.trials.study import Trial
+from jobs.trials.trial import Trial
 from lightning_modules.metrics.chains import nested
 
 LEVEL = 0.05
@@ -68,14 +68,14 @@ class Point:
         return summarised([trial.test for trial in self.tested])
 
     def mean(self, score: str) -> float:
-        """On dev."""
+        """Return a score's mean on dev."""
         return statistics.fmean(trial.scores[score] for trial in self.succeeded)
 
     def merit(self, system: System) -> float:
-        return system.merit({system.objective: self.mean(system.objective)})
+        return system.signed_objective({system.objective: self.mean(system.objective)})
 
     def numbers(self) -> str:
-        """Of the trials that succeeded."""
+        """Return the numbers of the trials that succeeded, as text."""
         numbers = [trial.number for trial in self.succeeded]
         if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
             return f"{numbers[0]}-{numbers[-1]}"
@@ -93,13 +93,15 @@ def means(summary: Summary) -> dict[str, float]:
 
 
 def ranked(trials: Iterable[Trial], system: System) -> list[Trial]:
-    """The trials that succeeded, best on dev first. The earlier of two equals is first."""
+    """Return the trials that succeeded, best on dev first. The earlier of two equals is first."""
     finished = [trial for trial in trials if trial.succeeded]
-    return sorted(finished, key=lambda trial: (-system.merit(trial.scores), trial.number))
+    return sorted(
+        finished, key=lambda trial: (-system.signed_objective(trial.scores), trial.number)
+    )
 
 
 def ranked_points(points: Iterable[Point], system: System) -> list[Point]:
-    """By their mean on dev. One that lacks a repeat comes after those that have them all."""
+    """Rank points by their mean on dev. One that lacks a repeat follows those that have all."""
 
     def place(point: Point) -> tuple[bool, float]:
         return point.lacks_a_repeat, -point.merit(system)
@@ -109,22 +111,24 @@ def ranked_points(points: Iterable[Point], system: System) -> list[Point]:
 
 @dataclass(frozen=True)
 class Outcome:
+    """A sweep's ranking, and its winner's scores."""
+
     run: Run
     ranking: Sequence[Trial]
-    """Point by point, and within a point the best repeat first."""
+    """The trials that succeeded: point by point, and within a point the best repeat first."""
     failed: Sequence[Trial]
     evaluation: Evaluation | None
-    """The saved model's: on test, or on dev if several folds chose it."""
+    """The saved model's evaluation: on test, or on dev if several folds chose it."""
     points: Sequence[Point]
     unfinished: int
     standings: Mapping[int, Standing]
-    """By trial number."""
+    """Each trial's standing, by its number."""
     dev_size: int
-    """In documents or examples, over all folds."""
+    """The number of dev's documents or examples, over all folds."""
     folds: Mapping[int, Point]
     """With several folds, the best point on each one's dev, with its trials of that fold."""
     stand_ins: Mapping[str, Any]
-    """Those that all trials share."""
+    """The stand-ins that all trials share."""
     trained: int = 0
     """How many trials ended an epoch in this launch."""
     ablation: Mapping[str, Point] = field(default_factory=dict)
@@ -136,12 +140,12 @@ class Outcome:
 
     @property
     def test(self) -> Evaluation | None:
-        """The saved model's."""
+        """The saved model's evaluation on test, if it has one."""
         return None if self.folds else self.evaluation
 
     @property
     def finalists(self) -> list[Point]:
-        """What is scored on test.
+        """The points that are scored on test.
 
         One fold's dev is another's test, so no choice that is made over several folds may be.
         """
@@ -154,7 +158,7 @@ class Outcome:
         return summarised([means(p.summary("test")) for p in self.finalists if p.tested])
 
     def test_basis(self) -> str:
-        """What `test_scores` is the mean of."""
+        """Say what `test_scores` is the mean of."""
         if not self.folds:
             count = len(self.points[0].tested)
             return "The winning point on test" + f", over {count} repeats" * (count > 1)
@@ -278,7 +282,7 @@ class Outcome:
         return table
 
     def _test_of(self, point: Point) -> Summary:
-        """Over folds, a point's own would count just those that it won."""
+        """Return a point's test scores. Over folds, its own would count only those it won."""
         if point is self.points[0]:
             return self.test_scores()
         return {} if self.folds else point.summary("test")

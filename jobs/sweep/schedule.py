@@ -9,13 +9,14 @@ from jobs.sweep.design import BRACKET, Design
 from jobs.sweep.halving import Candidate, halve
 from jobs.sweep.results import Point
 from jobs.systems import System
-from jobs.trials.study import Round, Trial
+from jobs.trials.study import Round
+from jobs.trials.trial import Trial
 
 
 def scheduled(
     design: Design, points: Sequence[Point], fill: Callable[[int], None]
 ) -> Iterator[Round]:
-    """`fill` has Optuna give the point at a place its settings, unless it has some."""
+    """Yield the scheduler's rounds. `fill` gives the point at a place settings, if it has none."""
     if design.scheduler == "halving":
         size = BRACKET if design.search == "optuna" else len(points)
         for start in range(0, len(points), size):
@@ -39,7 +40,7 @@ def _to_the_end(points: Iterable[Point], *, revives: bool, awaited: bool) -> Rou
 
 
 def _halved(design: Design, points: Sequence[Point]) -> Iterator[Round]:
-    """Each fold is halved by itself, since one fold's dev is another's test."""
+    """Yield halving's rounds. Each fold is halved by itself, since its dev is another's test."""
     groups = [[p.on(fold) for p in points] for fold in design.folds] or [list(points)]
     by_fold = [{_candidate(design, point): point for point in group} for group in groups]
     point_of = {candidate: point for group in by_fold for candidate, point in group.items()}
@@ -69,10 +70,10 @@ def _candidate(design: Design, point: Point) -> Candidate:
 
 
 def _merit(system: System, point: Point, epoch: int) -> tuple[bool, float] | None:
-    """The mean over the seeds. As in the ranking, a point that lacks one is behind all others."""
+    """Return a point's mean over its seeds. One that lacks a seed is behind all others."""
     name = system.objective
     merits = [
-        system.merit({name: trial.history[:epoch][-1]["metrics"][f"dev/best_{name}"]})
+        system.signed_objective({name: trial.history[:epoch][-1]["metrics"][f"dev/best_{name}"]})
         for trial in point.trials
         if trial.epochs >= epoch or trial.succeeded
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from jobs.runners.dev_counts import unpacked_counts
 from jobs.sweep.results import LEVEL, Point, Standing
 from jobs.systems import System
-from jobs.trials.study import Trial
+from jobs.trials.trial import Trial
 from lightning_modules.metrics.many_systems import behind_the_best, deficits
 from lightning_modules.metrics.tallies import Array
 
@@ -18,14 +18,14 @@ SWAPS = 2000
 
 
 class Judge:
-    """Remembers each point's deficits, since a sweep's report is renewed again and again."""
+    """Tests each point against the winner. It remembers deficits, as a report is often renewed."""
 
     def __init__(self, system: System) -> None:
         self.system = system
         self._known: dict[int, tuple[Any, Array | None]] = {}
 
     def standings(self, ranking: Sequence[Point]) -> dict[int, Standing]:
-        """By trial number. A point's repeats all have the point's."""
+        """Return each trial's standing by its number. A point's repeats share the point's."""
         if not ranking:
             return {}
         winner, found = ranking[0], {0: Standing("winner")}
@@ -57,7 +57,7 @@ class Judge:
     def _mean_deficits(
         self, shared: Sequence[tuple[Trial, Trial]], units: dict[Any, int]
     ) -> Array | None:
-        """On every fold's documents, over the repeats that both points have.
+        """Return each document's deficit on every fold, over the repeats that both points have.
 
         A document's seeds are summed, so that it is swapped in all of them at once.
         """
@@ -70,15 +70,15 @@ class Judge:
         return np.concatenate(list(folds.values())) if shared else None
 
     def _counts(self, trial: Trial) -> Array | None:
-        """Those that do not give its recorded score are as good as none."""
+        """Return a trial's counts, or None unless they give its recorded score."""
         if (counts := unpacked_counts(trial.dev_counts)) is None:
             return None
         merit = self._merit(counts.sum(axis=0)[:, None])[0]
-        return counts if math.isclose(merit, self.system.merit(trial.scores)) else None
+        return counts if math.isclose(merit, self.system.signed_objective(trial.scores)) else None
 
     def _merit(self, totals: Array) -> Any:
         name = self.system.objective
-        return self.system.merit({name: self.system.task.objective(totals, name)})
+        return self.system.signed_objective({name: self.system.task.objective(totals, name)})
 
 
 def _fold(trial: Trial) -> Any:

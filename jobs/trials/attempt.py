@@ -11,13 +11,15 @@ import ray
 from ray import tune
 
 from datamodules.corpus import Corpus
-from datamodules.errors import InputError
+from datamodules.errors import InputError, listed
 from jobs.cluster.capacity import TrialResources
 from jobs.cluster.devices import UnfitNode, confine
 from jobs.cluster.job_files import JobFiles
 from jobs.cluster.storage import Storage, scratch
 from jobs.cluster.workers import KeptWorkers
 from jobs.events import Event, Report
+from jobs.runners.code_digest import code_digests
+from jobs.runners.spec import changed_files
 from jobs.systems import Recipe
 from jobs.trials.uploads import Stored, uploading
 
@@ -27,9 +29,13 @@ _workers = KeptWorkers()
 
 @dataclass(frozen=True)
 class Attempt:
+    """All that a worker needs to train a trial."""
+
     recipe: Recipe
-    fingerprint: str
-    """Of its corpus."""
+    corpus: str
+    """The key of its corpus among those that the driver sent."""
+    code: Mapping[str, str]
+    """The digests of the training code, as the driver records them."""
     header: Storage
     files: Storage
     checkpoint: str
@@ -39,8 +45,7 @@ class Attempt:
 
 
 def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], job_files: JobFiles) -> None:
-    """Tune's trainable. Each report waits until the driver has recorded the epoch."""
-
+    """Run one attempt, as Tune's trainable. A report waits until the driver has recorded it."""
     job, paused = config["attempt"], []
 
     def report(event: Event) -> None:
@@ -51,7 +56,7 @@ def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], job_files
 
     # How long Tune lets a stopped trial clear up before it gives this process to the next one.
     os.environ.setdefault("TUNE_FUNCTION_THREAD_TIMEOUT_S", "120")
-    work = partial(_train, job, corpora[job.fingerprint])
+    work = partial(_train, job, corpora[job.corpus])
     if job.share.workers == 1:
         job_files.unpack()
         work(report)
@@ -66,8 +71,13 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
     confine(job.share)
     from jobs.runners.loops import fit
 
+    node = ray.util.get_node_ip_address()
+    if files := changed_files(job.code, code_digests(job.recipe)):
+        raise UnfitNode(
+            f"on the node {node}, these files are not as they were when this launch began:"
+            f" {listed(files)}. Give every node the same code, and run the command again"
+        )
     if job.header.read() is None:  # on a node that joined after the driver's own check
-        node = ray.util.get_node_ip_address()
         raise UnfitNode(f"the node {node} does not see this file: use --storage", job.header.uri)
 
     with scratch() as folder:

@@ -3,17 +3,15 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from datamodules.files.cache import digest
-from datamodules.files.storage import staged
 from jobs.cluster import capacity, connection
 from jobs.cluster.devices import UnfitNode, run_with_gpu
 from jobs.cluster.job_files import JobFiles, model_paths
@@ -23,37 +21,43 @@ from jobs.console import messages
 from jobs.models import Model
 from jobs.runners.dev_counts import packed_counts
 from jobs.runners.evaluate import Evaluation
-from jobs.runners.identity import stable_repr
+from jobs.runners.outputs import refuse_to_write_into_corpora
+from jobs.runners.reported import REPORTED
+from jobs.runners.stored import read_disposable
 from jobs.tracking.run import describe_error, is_server, open_experiment, store_uri
+from jobs.trials.finding import find_state
 from jobs.trials.mlflow_sync import MlflowSync
 from jobs.trials.monitor import Monitor
-from jobs.trials.reported import REPORTED, reported
-from jobs.trials.state import StudyState
-from jobs.trials.study import Study, Trial
-
-if TYPE_CHECKING:
-    from jobs.trials.trial_states import TrialStates
+from jobs.trials.results import reported
+from jobs.trials.state import StudyState, read_trials
+from jobs.trials.study import Study
+from jobs.trials.summary import SUMMARY
+from jobs.trials.trial import Trial
+from jobs.trials.trial_states import TrialStates
 
 Measure = Callable[[Storage, Corpus[Any], str], dict[str, float]]
-"""From a trial's `files`, its corpus and the name of a measurement, to figures."""
+"""A function from a trial's `files`, its corpus and the name of a measurement, to figures."""
 
 
 @dataclass(frozen=True)
 class LaunchOptions:
-    """Where and how fast a study runs. None of it changes the results, so any launch may differ."""
+    """Where and how a study runs. These are no part of its spec, so each launch may differ."""
 
     out: Path
     storage: str | None = None
     max_concurrent: int | None = None
     trials_per_gpu: int | None = None
-    """None leaves it to the system."""
+    """How many trials share a GPU. None leaves it to the system."""
     max_hours: float | None = None
+    allow_changed_code: bool = False
     launched: float = field(default_factory=time.monotonic)
 
-    def check(self) -> None:
-        """What can be refused before a corpus is read or Ray is started."""
+    def check(self, corpora: Iterable[str]) -> None:
+        """Refuse what can be refused before these corpora are read, or Ray is started."""
+        storage = Storage.at(self.storage or self.out)
+        folders = {self.out, Path(storage.uri)} if storage.is_folder else {self.out}
+        refuse_to_write_into_corpora(corpora, *folders)
         if self.storage:
-            storage = Storage.at(self.storage)
             try:
                 storage.probe().delete()
             except OSError as error:
@@ -64,8 +68,11 @@ class LaunchOptions:
 
 @dataclass(frozen=True)
 class Launch:
-    states: "TrialStates"
-    share: capacity.TrialResources
+    """A study whose training has ended or stopped, while its results are scored."""
+
+    states: TrialStates
+    connect: Callable[[], capacity.TrialResources]
+    """Reaches Ray, which a launch with nothing to train has not yet done."""
     cancelled: bool = False
 
     @property
@@ -73,27 +80,18 @@ class Launch:
         return self.states.sync
 
     def files(self, trial: Trial) -> Storage:
-        """Where its best epoch's `model` and `predictions` are."""
+        """Return the folder of a trial's best `model` and `predictions`."""
         return self.states.state.files(trial) / trial.files
 
-    def fetch(self, trial: Trial, folder: Path) -> None:
-        """Put a trial's `model` and `predictions` in a local folder."""
-        for name in ("model", "predictions"):
-            with staged(folder / name) as draft:
-                (self.files(trial) / name).download(draft)
-
     def test(self, trial: Trial, folder: Path) -> Evaluation:
-        """Score the model that `fetch` put in `folder`, and record the scores."""
-        import ray
-
+        """Score a trial's model, of which `folder` has a copy, and record the scores."""
         model, corpus = Model.open(folder / "model"), self.states.study.corpus(trial)
-        if self.share.gpus:  # the driver may have none
-            remote, job_files = (
-                ray.remote(num_gpus=1)(run_with_gpu),
-                JobFiles.pack(model_paths(model)),
-            )
+        if self.connect().gpus:  # the driver may have none
+            import ray
+
+            remote: Any = ray.remote(num_gpus=1)(run_with_gpu)
+            asked = remote.remote(1, _resolve, model, corpus, JobFiles.pack(model_paths(model)))
             try:
-                asked = remote.remote(1, _resolve, model, corpus, job_files)
                 predictions = ray.get(_first_done([asked]))
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from None
@@ -110,7 +108,7 @@ class Launch:
         return evaluation
 
     def test_all(self, trials: Sequence[Trial]) -> None:
-        """Those that succeeded, and were not scored by an earlier launch."""
+        """Score on test each of these trials that succeeded, unless an earlier launch did."""
         for trial in trials:
             if not trial.succeeded or trial.test:
                 continue
@@ -118,7 +116,7 @@ class Launch:
                 if not trial.files:
                     raise InputError("its model was deleted while other points were ahead")
                 with scratch() as folder:
-                    self.fetch(trial, folder)
+                    (self.files(trial) / "model").download(folder / "model")
                     self.test(trial, folder)
             except UnfitNode:
                 raise
@@ -130,27 +128,25 @@ class Launch:
     def measure(
         self, measure: Measure, jobs: Sequence[tuple[Trial, str]]
     ) -> list[dict[str, float] | BaseException]:
-        """For each trial and name, `measure`'s figures or its error, side by side on the cluster.
+        """Return `measure`'s figures, or its error, for each trial and name.
 
-        Figures are stored beside the model, so no later launch measures them again unless the
-        test split's labels have changed: a corpus's fingerprint leaves out types and tags.
+        They are measured side by side on the cluster, and stored beside the model for later
+        launches.
         """
+        stored = [self.files(trial) / "measured" / f"{name}.json" for trial, name in jobs]
+        results: list[Any] = list(map(read_disposable, stored))
+        if not (waiting := deque(at for at, figures in enumerate(results) if figures is None)):
+            return results
         import ray
 
-        corpora = [self.states.study.corpus(trial) for trial, _ in jobs]
-        stored = [
-            self.files(trial) / "measured" / f"{name}-{_test_digest(corpus)}.json"
-            for (trial, name), corpus in zip(jobs, corpora, strict=True)
-        ]
-        results = [place.read() for place in stored]
-        waiting = deque(at for at, figures in enumerate(results) if not isinstance(figures, dict))
-        gpus = self.share.gpus
-        remote = ray.remote(num_cpus=self.share.cpus, num_gpus=gpus)(run_with_gpu)
+        share, corpus_of = self.connect(), self.states.study.corpus
+        remote = ray.remote(num_cpus=share.cpus, num_gpus=share.gpus)(run_with_gpu)
         running: dict[Any, int] = {}
         while waiting or running:
-            while waiting and len(running) < self.share.concurrent * self.share.workers:
+            while waiting and len(running) < share.concurrent * share.workers:
                 trial, name = jobs[at := waiting.popleft()]
-                running[remote.remote(gpus, measure, self.files(trial), corpora[at], name)] = at
+                job = self.files(trial), corpus_of(trial), name
+                running[remote.remote(share.gpus, measure, *job)] = at
             done = _first_done(list(running))
             at = running.pop(done)
             try:
@@ -176,32 +172,39 @@ class Launch:
 def launched(study: Study, options: LaunchOptions) -> Iterator[Launch]:
     """Train until every trial has ended or time is up. The block then uses the results."""
     deadline = options.launched + 3600 * (options.max_hours or math.inf)
-    storage = Storage.at(options.storage or options.out) / study.name
+    storage = find_state(Storage.at(options.storage or options.out), study)
     most = min(len(study.trials), options.max_concurrent or len(study.trials))
     usual = study.recipe(study.trials[0]).system.trials_per_gpu
     plan = partial(capacity.share, study.workers, most, options.trials_per_gpu, usual)
-    with connection.connected():
-        from jobs.trials.preflight import check_nodes, wait_for_machines
-        from jobs.trials.trial_states import TrialStates
-        from jobs.trials.tuning import run_attempts
+    with ExitStack() as cluster:
 
-        check_nodes(storage, options.out, chosen=options.storage is not None)
-        share = wait_for_machines(plan)
+        @cache
+        def connect() -> capacity.TrialResources:
+            cluster.enter_context(connection.connected())
+            from jobs.trials.preflight import check_nodes, wait_for_machines
+
+            check_nodes(storage, options.out, chosen=options.storage is not None)
+            return wait_for_machines(plan)
+
+        if not _is_finished(study, storage):
+            connect()  # first, so that an unfit cluster is refused before anything is written
         with (
-            StudyState.open(storage) as state,
+            StudyState.open(storage, study.sweep_spec) as state,
             Monitor(study, state).running() as monitor,
             MlflowSync.following(study, state, options.out) as sync,
         ):
-            states = TrialStates(study, state, sync)
+            states = TrialStates(study, state, sync, options.allow_changed_code)
             states.resume()
             monitor.loaded = True
             try:
                 if states.waiting:
-                    messages.print(_describe(share, storage))
+                    messages.print(_describe(connect(), storage))
+                    from jobs.trials.tuning import run_attempts
+
                     run_attempts(states, monitor, plan, JobFiles.pack(study.paths()), deadline)
             finally:
                 states.halt()
-            launch = Launch(states, share, monitor.cancelled)
+            launch = Launch(states, connect, monitor.cancelled)
             yield launch
             launch.conclude()
             if rows := reported(study):  # also beside the winner's model
@@ -210,17 +213,21 @@ def launched(study: Study, options: LaunchOptions) -> Iterator[Launch]:
             monitor.concluded = True
 
 
+def _is_finished(study: Study, storage: Storage) -> bool:
+    """Return whether the last launch ended in order, and every trial has succeeded."""
+    if not (read_disposable(storage / SUMMARY) or {}).get("concluded"):
+        return False
+    study.restore(stored := read_trials(storage))
+    return all(trial.key in stored and stored[trial.key].succeeded for trial in study.trials)
+
+
 def _first_done(tasks: list[Any]) -> Any:
-    """They may need what the last trials' workers had reserved."""
+    """Wait for one task, and meanwhile free dead workers' placement groups, which it may need."""
     import ray
 
     while not (done := ray.wait(tasks, timeout=1)[0]):
         remove_dead_placement_groups()
     return done[0]
-
-
-def _test_digest(corpus: Corpus[Any]) -> str:
-    return digest(stable_repr(corpus.split("test")))[:8]
 
 
 def _describe(share: capacity.TrialResources, storage: Storage) -> str:

@@ -14,6 +14,7 @@ import psutil
 
 from datamodules.errors import InputError
 from jobs.cluster.storage import Storage
+from jobs.runners.stored import read_disposable
 
 LEASE, CANCEL = "lease.json", "cancel.json"
 BEAT = 2.0
@@ -21,9 +22,9 @@ _BEATS_MISSED = 5  # before the holder counts as dead
 
 
 def live_holder(file: Storage) -> dict[str, Any] | None:
-    """The lease, unless its holder has died. It does not wait, so it has to trust the clocks."""
-    age, lease = file.age(), file.read()
-    if age is None or age > BEAT * _BEATS_MISSED or not isinstance(lease, dict):
+    """Return the lease, unless its holder has died. It does not wait, so it trusts the clocks."""
+    age, lease = file.age(), read_disposable(file)
+    if age is None or age > BEAT * _BEATS_MISSED or lease is None:
         return None
     machine, pid = lease.get("process", (None, 0))
     if machine != _machine():
@@ -35,25 +36,27 @@ def live_holder(file: Storage) -> dict[str, Any] | None:
 
 
 def _machine() -> str:
-    """Where a process id means what it does here: containers can share their host's name."""
+    """Name this host and its namespace of process ids: containers can share a host's name."""
     namespace = Path("/proc/self/ns/pid")
     return f"{socket.gethostname()} {namespace.readlink() if namespace.exists() else ''}"
 
 
 class Lease:
+    """The right to write a study's state."""
+
     def __init__(self, file: Storage) -> None:
         self.file, self.holder = file, secrets.token_hex(8)
         self._released = Event()
 
     @contextmanager
     def held(self) -> Iterator[Self]:
-        """Watches for a change and compares no clocks, which differ between machines."""
+        """Hold the lease for a block. It watches for a change, as machines' clocks differ."""
         asked = time.monotonic()
-        if found := self.file.read():
+        if found := read_disposable(self.file):
             for _ in range(_BEATS_MISSED):
                 time.sleep(BEAT)
                 asked = time.monotonic()
-                if self.file.read() not in (found, None):
+                if read_disposable(self.file) not in (found, None):
                     raise self._taken()
         self._beat()
         # Of two that start together, the later writer wins. It may be a read and a write behind.
@@ -71,12 +74,12 @@ class Lease:
                 self.file.delete()
 
     def check(self) -> None:
-        """Call it before a write: this process may have been asleep, and been replaced."""
-        if (self.file.read() or {}).get("holder") != self.holder:
+        """Refuse a write if another process took the lease, as when this one was asleep."""
+        if (read_disposable(self.file) or {}).get("holder") != self.holder:
             raise self._taken()
 
     def _beat(self) -> None:
-        """Always of one length, so that a read during a write is never cut short."""
+        """Rewrite the file. Its length is fixed, so that a read during a write is never cut."""
         process = [_machine(), os.getpid()]
         self.file.write({"holder": self.holder, "beat": secrets.token_hex(8), "process": process})
 

@@ -1,7 +1,7 @@
 """Makes MLflow agree with a study's records.
 
 Runs are found by their tags and every write can be repeated, so an outage or a crash at any point
-is repaired by the next try. An emptied store is filled again, and a deleted run is made again.
+is repaired by the next try. A launch fills an emptied store, and replaces deleted runs.
 """
 
 import time
@@ -16,16 +16,24 @@ from typing import Any, Self
 from datamodules.errors import InputError
 from jobs.cluster.connection import environment
 from jobs.cluster.storage import Storage, scratch
-from jobs.console import messages
+from jobs.runners.spec import CHANGED_CODE
 from jobs.tracking.retry_queue import Call, RetryQueue, each
 from jobs.tracking.run import Run, client, create_run, describe_error, open_experiment, using_store
 from jobs.trials.state import StudyState
-from jobs.trials.study import Study, Trial
+from jobs.trials.study import Study
+from jobs.trials.trial import Status, Trial
 
 _STUDY, _TRIAL = "corefgrid.study", "corefgrid.trial"
 _SHOWN, _FILES = "corefgrid.shown", "corefgrid.files"
 _PARENT, _PARENT_RUN = "parent", "mlflow.parentRunId"
-_GONE = {"INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST"}  # a deleted run; a purged one
+_STATUSES = {
+    Status.WAITING: "KILLED",
+    Status.RUNNING: "RUNNING",
+    Status.PAUSED: "SCHEDULED",
+    Status.STOPPED: "FINISHED",
+    Status.FINISHED: "FINISHED",
+    Status.FAILED: "FAILED",
+}
 _SUMMARY_SECONDS = 120
 
 
@@ -40,7 +48,7 @@ class _Known:
     """Whether it has an earlier launch's metrics, yet to be compared with the state's."""
     described: bool = False
     epochs: int = 0
-    """That this process has logged."""
+    """How many epochs this process has logged."""
     latest: float = 0.0
     """The time of the last of them."""
 
@@ -55,8 +63,10 @@ class _Download:
 
 
 class MlflowSync:
+    """Copies a study's records to MLflow in the background: a parent run, and a run a trial."""
+
     def __init__(self, study: Study, state: StudyState, out: Path) -> None:
-        self.study, self.state = study, state
+        self.study, self.state, self.out = study, state, out
         self.uri, self.experiment = open_experiment(out)
         self.queue = RetryQueue()
         self.known = {run.data.tags[_TRIAL]: self._known(run) for run in self._search()}
@@ -68,8 +78,6 @@ class MlflowSync:
         self._status = "RUNNING", ""
         self._summarised = time.monotonic()
         self._downloads: dict[str, _Download] = {}
-        self._results: list[Call] = []
-        """What was sent without a key, for the runs that replace deleted ones."""
 
     @classmethod
     @contextmanager
@@ -94,10 +102,8 @@ class MlflowSync:
                     sync.send(sync._show_parent, _PARENT)
 
     def send(self, call: Call, key: Any = None) -> None:
-        """A call asks for `parent` and `run_of` as it runs, since a run may be replaced."""
-        if key is None:
-            self._results.append(key := call)
-        self.queue.send(partial(self._deliver, call), key)
+        """Queue a call to MLflow. It replaces a waiting call with the same key."""
+        self.queue.send(call, key)
 
     def update(self, trial: Trial) -> None:
         self.send(partial(self._show, trial), trial.key)
@@ -109,37 +115,8 @@ class MlflowSync:
         self.send(self._show_summary, "summary")
 
     def run_of(self, trial: Trial) -> Run:
-        """For calls alone, as it may call MLflow."""
+        """Return a trial's run, which it may have to make. Only a queued call may ask."""
         return self._of(trial).run
-
-    def _deliver(self, call: Call) -> None:
-        while True:
-            self.parent = self._run(_PARENT, self.study.name).run
-            try:
-                call()
-                return
-            except Exception as error:
-                if getattr(error, "error_code", None) not in _GONE or not self._forget_deleted():
-                    raise
-
-    def _forget_deleted(self) -> bool:
-        """Whether any run was deleted. The writes that make each again are sent."""
-        active = {run.info.run_id for run in self._search()}
-        gone = {key for key, known in self.known.items() if known.run.id not in active}
-        if not gone:
-            return False
-        messages.print(
-            "warning: deleted MLflow runs are made again, as their trials are in storage"
-        )
-        self.known = {key: known for key, known in self.known.items() if key not in gone}
-        self.send(self._show_parent, _PARENT)
-        for trial in self.study.trials:
-            if trial.started and gone & {trial.key, _PARENT}:
-                self.send(partial(self._show, trial), trial.key)
-        for call in self._results:
-            self.send(call, call)
-        self.summarise()
-        return True
 
     def _show_summary(self) -> None:
         each(
@@ -160,8 +137,7 @@ class MlflowSync:
 
     def _show(self, live: Trial) -> None:
         known, trial = self._of(live), copy(live)
-        # A stopped trial that can resume is not among the best, though its files are kept.
-        status, files = _status(trial), trial.files * (trial.succeeded and not trial.checkpoint)
+        status, files = _STATUSES[trial.status], trial.final_files
         began = trial.history[0]["time"] if trial.history else ""
         shown = f"{status} {trial.epochs} {files} {len(trial.test)} {began}"
         if known.tags.get(_SHOWN) == shown:
@@ -195,7 +171,7 @@ class MlflowSync:
         self._tag(known, {_SHOWN: shown})
 
     def _has_other_epochs(self, run: Run, trial: Trial) -> bool:
-        """As it does when a trial is trained anew."""
+        """Return whether a run has epochs that the record lacks, as after training anew."""
         times = {int(epoch["time"] * 1000) for epoch in trial.history}
         logged = client(self.uri).get_metric_history(run.id, "dev/best_epoch")
         return any(metric.timestamp not in times for metric in logged)
@@ -207,9 +183,11 @@ class MlflowSync:
 
     def _tags(self, trial: Trial) -> dict[str, str]:
         devices = dict.fromkeys(filter(None, (epoch.get("device") for epoch in trial.history)))
-        tags = {_PARENT_RUN: self.parent.id, "device": ", ".join(devices), **trial.provenance}
+        tags = {_PARENT_RUN: self.parent.id, "device": ", ".join(devices)}
         return tags | {
-            "stopped_early": "true" * trial.stopped_early,
+            **(trial.spec.tags if trial.spec else {}),
+            CHANGED_CODE: "true" if trial.changed_code else "",
+            "stopped_early": "true" if trial.stopped_early else "",
             "reused_from": trial.reused_from,
         }
 
@@ -280,7 +258,7 @@ class MlflowSync:
 
     def _run(self, key: str, name: str) -> _Known:
         if key not in self.known:
-            tags = {_STUDY: self.state.id, _TRIAL: key}
+            tags = {_STUDY: self.state.header.id, _TRIAL: key}
             if key != _PARENT:
                 tags[_PARENT_RUN] = self.parent.id
             # An earlier try may have created it, and lost the reply. A search reads every run.
@@ -297,18 +275,10 @@ class MlflowSync:
         return _Known(own, run.info.status, dict(run.data.tags), bool(run.data.metrics))
 
     def _search(self, condition: str = "") -> Iterable[Any]:
-        """The study's runs that are not deleted."""
-        wanted, token = f"tags.`{_STUDY}` = '{self.state.id}'{condition}", None
+        """Yield the study's runs that are not deleted."""
+        wanted, token = f"tags.`{_STUDY}` = '{self.state.header.id}'{condition}", None
         while True:
             page = client(self.uri).search_runs([self.experiment], wanted, page_token=token)
             yield from page
             if not (token := page.token):
                 return
-
-
-def _status(trial: Trial) -> str:
-    if trial.ended:
-        return "FAILED" if trial.failure else "FINISHED"
-    if trial.paused:
-        return "SCHEDULED"
-    return "RUNNING" if trial.running else "KILLED"

@@ -8,16 +8,20 @@ from typing import Any, Self
 
 from datamodules.errors import InputError
 from jobs.console import messages
+from jobs.runners.stored import read_disposable
 from jobs.trials.lease import CANCEL
 from jobs.trials.state import StudyState
-from jobs.trials.study import Study, Trial
+from jobs.trials.study import Study
 from jobs.trials.summary import FORMAT_VERSION, SUMMARY, summarise
+from jobs.trials.trial import Trial
 
 _PAUSE = 1.0
 _IDLE_FACTOR = 100  # a large study is summarised less often, for 1% of a core at most
 
 
 class Monitor:
+    """Keeps `status.json` up to date while a study runs, and notices a request to cancel."""
+
     def __init__(self, study: Study, state: StudyState) -> None:
         self.study, self.state = study, state
         self.system = study.recipe(study.trials[0]).system
@@ -78,6 +82,8 @@ class Monitor:
         study, system = self.study, self.system
         running = self._since.copy()  # the driver's own thread changes it
         summary = summarise(study.trials, running, study.label, system.objective, system.minimise)
+        if not study.sweep_spec:  # a table's state also holds the trials of other commands
+            summary["labels"] = {trial.key: study.label(trial) for trial in study.trials}
         return summary | {"format_version": FORMAT_VERSION, "concluded": self.concluded}
 
     def _write(self, summary: dict[str, Any]) -> None:
@@ -87,7 +93,7 @@ class Monitor:
             self._written = marked
 
     def _seconds_left(self) -> float | None:
-        """At this launch's pace, which takes in starting, scoring and storing."""
+        """Estimate the time left at this launch's pace, with starting, scoring and storing."""
         left = sum(not trial.ended for trial in self.study.trials)
         if not (self._epochs and left):
             return None
@@ -96,9 +102,9 @@ class Monitor:
         return max(pace * self.study.epochs_left() - begun, 0) / min(self._most_at_once, left)
 
     def _look_for_cancel(self) -> None:
-        """A request names the launch that it is for, so a leftover one stops no later launch."""
-        request = (self.state.storage / CANCEL).read()
-        if isinstance(request, dict) and request.get("holder") == self.state.lease.holder:
+        """Read any request to cancel. It names its launch, so a leftover stops no later one."""
+        request = read_disposable(self.state.storage / CANCEL)
+        if request and request.get("holder") == self.state.lease.holder:
             if not self.cancelled:
                 messages.print("Cancelled: no more trials start")
             self.cancelled, self.cancelled_now = True, bool(request.get("now"))

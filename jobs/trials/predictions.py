@@ -12,7 +12,7 @@ from jobs.systems import System
 def read_back(
     system: System, examples: Sequence[Any], path: Path, recorded: Mapping[str, float]
 ) -> list[Any] | None:
-    """None unless the file gives the `recorded` scores: a format cannot hold every prediction."""
+    """Return a file's predictions if they give the `recorded` scores, which zeros may prevent."""
     try:
         predictions = system.task.read_predictions(examples, path, recorded)
     except (InputError, OSError):

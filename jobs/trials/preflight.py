@@ -20,9 +20,10 @@ _ANSWER_SECONDS, _JOINING_SECONDS = 30, 600
 
 
 def wait_for_machines(plan: Callable[[], capacity.TrialResources]) -> capacity.TrialResources:
-    """`ray up` returns while a user's own machines, of unknown size, are still installing.
+    """Return the plan, once the machines that a cluster file lists have joined.
 
-    Without them the plan could be the head's cores in place of their GPUs.
+    `ray up` returns while they are still installing. Without them the plan could be the head's
+    cores in place of their GPUs.
     """
     deadline = time.monotonic() + _JOINING_SECONDS
     for look in count():
@@ -41,7 +42,10 @@ def wait_for_machines(plan: Callable[[], capacity.TrialResources]) -> capacity.T
 
 
 def check_nodes(storage: Storage, out: Path, chosen: bool) -> None:
-    """`chosen`: the user named the storage, so a folder is taken to reach nodes yet to start."""
+    """Refuse storage, or an MLflow store, that another node cannot see.
+
+    If the user has `chosen` the storage, a folder is taken to reach nodes that are yet to start.
+    """
     if not connection.has_other_nodes():
         return
     others = {
@@ -72,7 +76,7 @@ def _store_folder(uri: str) -> Path | None:
 
 
 def _blind_node(storage: Storage, nodes: dict[str, str]) -> str:
-    """A node that does not see what this one writes. One that is slow to answer is let be."""
+    """Name a node that does not see what this one writes. A slow one is let be."""
     probe = storage.probe()
     look = ray.remote(num_cpus=0, max_retries=0)(Storage.read)
     asked = {look.options(label_selector={"ray.io/node-id": n}).remote(probe): n for n in nodes}

@@ -1,121 +1,123 @@
-"""Takes over what other studies in the same storage have trained.
+"""Takes over what other sweeps in the same storage have trained.
 
-A trial's record and files are copied, so no study's state depends on another's.
+A trial's record and files are copied, so no sweep's state depends on another's.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from datamodules.errors import InputError
 from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
-from jobs.runners.provenance import differences, provenance
+from jobs.runners.spec import Changes
 from jobs.tracking.run import describe_error
-from jobs.trials.state import FORMAT_VERSION, HEADER, StudyState, read_records, record_of
-from jobs.trials.study import Record, Study, Trial
+from jobs.trials.finding import related_sweeps
+from jobs.trials.state import StudyState, read_trial, read_trials
+from jobs.trials.study import Study
+from jobs.trials.trial import Status, Trial
 
 
 @dataclass(frozen=True)
 class _Earlier:
-    """A trial of another study."""
+    """A trial of another sweep."""
 
     folder: Storage
-    key: str
-    record: Record
+    trial: Trial
 
     @property
     def finished(self) -> bool:
-        return self.record.ended and not self.record.stopped_early
+        return self.trial.status is Status.FINISHED
 
 
 class Reuse:
+    """Finds and copies the trials whose specs equal those of a study's own, code and all."""
+
     def __init__(self, study: Study, state: StudyState) -> None:
         self.study, self.state = study, state
         self._told: set[str] = set()
 
     def take_results(self, trial: Trial) -> bool:
-        """Whether it got some: the furthest that there are, and a finished trial's model.
+        """Copy the furthest results that there are, and return whether there were any.
 
-        A trial that has started takes only a finished one's, with its model.
+        A finished trial's model comes too. A trial that has started takes nothing less.
         """
         found = [each for each in self._earlier(trial) if each.finished or not trial.started]
         if not found:
             return False
-        best = max(found, key=lambda e: (e.finished, len(e.record.history), bool(e.record.files)))
-        files = best.record.files if best.finished and self._copy(best, trial) else ""
+        best = max(found, key=lambda e: (e.finished, e.trial.epochs, bool(e.trial.files)))
+        files = best.trial.files if best.finished and self._copy(best, trial) else ""
         if trial.started and not files:
             return False
-        self._take(best, trial, replace(best.record, files=files, checkpoint=""))
+        self._take(best, trial)
+        trial.files, trial.checkpoint = files, ""
         return True
 
     def take_checkpoint(self, trial: Trial) -> bool:
-        """Whether it got one. They are large, so this waits until the trial is to resume."""
+        """Copy a checkpoint, and return whether there was one.
+
+        Checkpoints are large, so this waits until the trial is to resume.
+        """
         usable = [
             earlier
             for earlier in self._earlier(trial)
-            if earlier.record.checkpoint and not 0 < trial.pause_at <= len(earlier.record.history)
+            if earlier.trial.checkpoint and not 0 < trial.pause_at <= earlier.trial.epochs
         ]
-        best = max(usable, key=lambda earlier: len(earlier.record.history), default=None)
+        best = max(usable, key=lambda earlier: earlier.trial.epochs, default=None)
         if best is None or not self._copy(best, trial):
             return False
-        self._take(best, trial, replace(best.record, ended=False, stopped_early=False))
-        trial.test, trial.test_counts = {}, ""
+        self._take(best, trial)
+        trial.reopen()
         return True
 
     def _earlier(self, trial: Trial) -> list[_Earlier]:
-        """Not those of other training code, another Hub commit or another spaCy model."""
-        found = self._by_identity and self._by_identity.get(self.study.identity(trial))
-        if not found:
+        if not self._by_key:
             return []
-        now = provenance(self.study.recipe(trial))
-        return [earlier for earlier in found if not differences(earlier.record.provenance, now)]
+        now, equal = self.study.spec(trial), []
+        for earlier in self._by_key.get(now.key, ()):
+            then = earlier.trial.spec or now
+            if then == now and not earlier.trial.changed_code:
+                equal.append(earlier)
+            else:
+                cause = Changes.between([(then, now)]).cause or "they went on under changed code"
+                self._tell(f"Not reusing trials of {earlier.folder.name}, as {cause}")
+        return equal
 
     @cached_property
-    def _by_identity(self) -> dict[str, list[_Earlier]]:
-        root, found = Storage(self.state.storage.uri.rpartition("/")[0]), defaultdict(list)
-        for name in filter(self.study.may_reuse, root.names()):
+    def _by_key(self) -> dict[str, list[_Earlier]]:
+        own, spec, found = self.state.storage, self.study.sweep_spec, defaultdict(list)
+        root = Storage(own.uri.rpartition("/")[0])
+        for name in sorted(related_sweeps(root, spec).keys() - {own.name}) if spec else ():
             try:
-                for identity, earlier in self._trials_of(root / name):
-                    found[identity].append(earlier)
+                trials = read_trials(root / name).values()
             except (InputError, OSError) as error:
-                messages.print(
-                    f"warning: cannot reuse the trials of {name}: {describe_error(error)}"
-                )
+                self._tell(f"warning: cannot reuse the trials of {name}: {describe_error(error)}")
+                continue
+            for trial in trials:
+                if trial.spec and trial.history and not trial.failure:
+                    found[trial.spec.key].append(_Earlier(root / name, trial))
         return found
 
-    def _trials_of(self, folder: Storage) -> Iterator[tuple[str, _Earlier]]:
-        header = (folder / HEADER).read()
-        if isinstance(header, dict) and header.get("format_version") == FORMAT_VERSION:
-            stored = read_records(folder)
-            for key, identity in self.study.identities(folder.name, stored).items():
-                record = record_of(stored[key], folder / "records" / f"{key}.json")
-                if record.history and not record.failure:
-                    yield identity, _Earlier(folder, key, record)
-
     def _copy(self, earlier: _Earlier, trial: Trial) -> bool:
-        """Whether its files came whole. Its own driver, or `clean`, may be deleting them."""
-        names = {role: getattr(earlier.record, role) for role in ("files", "checkpoint")}
+        """Return whether its files came whole. Its own driver, or `clean`, may be deleting them."""
+        names = earlier.trial.files, earlier.trial.checkpoint
         try:
-            for name in filter(None, names.values()):
+            for name in filter(None, names):
                 with scratch() as folder:
-                    (earlier.folder / "files" / earlier.key / name).download(folder)
+                    (earlier.folder / "files" / earlier.trial.key / name).download(folder)
                     (self.state.files(trial) / name).upload(folder)
             # A record stops naming its files before they are deleted.
-            now = (earlier.folder / "records" / f"{earlier.key}.json").read() or {}
+            now = read_trial(earlier.folder, earlier.trial.key)
         except (InputError, OSError):
             return False
-        return all(now.get(role) == name for role, name in names.items())
+        return now is not None and (now.files, now.checkpoint) == names
 
-    def _take(self, earlier: _Earlier, trial: Trial, record: Record) -> None:
-        for spec in fields(Record):
-            setattr(trial, spec.name, getattr(record, spec.name))
-        trial.identity, trial.reused_from = self.study.identity(trial), earlier.folder.name
-        if earlier.folder.name not in self._told:
-            self._told.add(earlier.folder.name)
-            unchecked = ", whose training code is not on record" * (not record.provenance)
-            messages.print(
-                f"Reusing trials of {earlier.folder.name}{unchecked}. To train them anew,"
-                f" give another {self.study.start_anew}"
-            )
+    def _take(self, earlier: _Earlier, trial: Trial) -> None:
+        trial.take(earlier.trial)
+        trial.reused_from = name = earlier.folder.name
+        self._tell(f"Reusing trials of {name}. To train them anew, {self.study.start_anew}")
+
+    def _tell(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            messages.print(message)

@@ -1,9 +1,8 @@
 """A study's state in storage. Only the driver writes it.
 
-    study.json             the format's version, and the study's id
+    study.json             the format's version, the study's id, and a sweep's `SweepSpec`
     commits.json           the commit of each Hub model, which every launch loads
-    conditions.json        the settings, spaCy's model and the training code's digests
-    records/TRIAL.json     a `Record`
+    records/TRIAL.json     a trial's `Record`, with its `TrainingSpec`
     files/TRIAL/NAME/      a checkpoint, or a model with its predictions
 
 A worker uploads files under a new name, and they count only once a record names them. So a crash
@@ -12,65 +11,74 @@ at any moment leaves the last whole epoch, and a worker that outlives its attemp
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import asdict, dataclass, fields
+from typing import Self
 
 from datamodules.errors import InputError
 from jobs.cluster.storage import Storage
 from jobs.console import messages
+from jobs.runners.spec import TrainingSpec
+from jobs.runners.stored import read_versioned, well_formed
 from jobs.tracking.run import describe_error
-from jobs.trials.lease import Lease
-from jobs.trials.study import Record, Records, Trial
+from jobs.trials.lease import LEASE, Lease
+from jobs.trials.sweep_spec import SweepSpec
+from jobs.trials.trial import Record, Trial
 
-FORMAT_VERSION = 1
-HEADER = "study.json"
+FORMAT_VERSION = 2
+HEADER, COMMITS = "study.json", "commits.json"
+THREADS = 16
 _PATIENCE = 300  # seconds for which storage may be down
+_HEADER_ADVICE = "delete this file and run the sweep's command again: no trial is lost"
+_RECORD_ADVICE = "delete the file to run the trial anew"
+
+
+@dataclass(frozen=True)
+class Header:
+    id: str
+    """Ties MLflow's runs to this state: the same settings in other storage are another study."""
+    sweep: SweepSpec | None = None
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def read(cls, storage: Storage) -> Self | None:
+        if not (stored := read_versioned(file := storage / HEADER, FORMAT_VERSION, _HEADER_ADVICE)):
+            return None
+        with well_formed(file, _HEADER_ADVICE):
+            sweep = stored.get("sweep") and SweepSpec.stored(stored["sweep"])
+            return cls(stored["id"], sweep, stored["format_version"])
+
+    def write(self, storage: Storage) -> None:
+        (storage / HEADER).write(asdict(self))
 
 
 @dataclass(frozen=True)
 class StudyState:
+    """A study's state, while this process holds its lease."""
+
     storage: Storage
-    id: str
-    """Ties MLflow's runs to this state: the same settings in other storage are another study."""
+    header: Header
     lease: Lease
 
     @classmethod
     @contextmanager
-    def open(cls, storage: Storage) -> Iterator[Self]:
-        lease = Lease(storage / "lease.json")
-        with lease.held():
-            if (header := (storage / HEADER).read()) is None:
-                header = {"format_version": FORMAT_VERSION, "id": secrets.token_hex(16)}
-                (storage / HEADER).write(header)
-            if not (isinstance(header, dict) and {"format_version", "id"} <= header.keys()):
-                raise InputError("not a study's header", (storage / HEADER).uri)
-            if header["format_version"] > FORMAT_VERSION:
-                raise InputError("a newer corefgrid wrote this state; upgrade", storage.uri)
-            yield cls(storage, header["id"], lease)
-
-    def load(self, trials: Iterable[Trial]) -> list[Trial]:
-        """Fill in the trials that were started before, and return those."""
-        stored = set((self.storage / "records").names())
-        started = [trial for trial in trials if f"{trial.key}.json" in stored]
-        with ThreadPoolExecutor(16) as pool:
-            list(pool.map(self._load, started))
-        return started
-
-    def has_results(self, started: Iterable[Trial]) -> bool:
-        """The records of trials that this launch does not hold are taken to have some."""
-        blank = {f"{trial.key}.json" for trial in started if not trial.history}
-        return not blank.issuperset((self.storage / "records").names())
+    def open(cls, storage: Storage, sweep: SweepSpec | None = None) -> Iterator[Self]:
+        with Lease(storage / LEASE).held() as lease:
+            if (header := Header.read(storage)) is None:
+                (header := Header(secrets.token_hex(16), sweep)).write(storage)
+            yield cls(storage, header, lease)
 
     def save(self, trial: Trial) -> None:
-        """Write its record, then delete the files that the record does not name."""
+        """Write a trial's record, then delete the files that the record does not name."""
         record = {spec.name: getattr(trial, spec.name) for spec in fields(Record)}
+        record |= {"spec": trial.spec and vars(trial.spec), "format_version": FORMAT_VERSION}
+        record |= {"settings": trial.point, "number": trial.number, "row": trial.row}
 
         def commit() -> None:
             self.lease.check()
-            self._record(trial).write(record | {"settings": trial.point, "number": trial.number})
+            record_file(self.storage, trial.key).write(record)
 
         _persistently(commit, self.storage)
         self.tidy(trial)
@@ -85,39 +93,38 @@ class StudyState:
     def files(self, trial: Trial) -> Storage:
         return self.storage / "files" / trial.key
 
-    def _record(self, trial: Trial) -> Storage:
-        return self.storage / "records" / f"{trial.key}.json"
 
-    def _load(self, trial: Trial) -> None:
-        vars(trial).update(vars(record_of(self._record(trial).read(), self._record(trial))))
+def record_file(storage: Storage, key: str) -> Storage:
+    return storage / "records" / f"{key}.json"
 
 
-def read_records(storage: Storage) -> Records:
-    """All of a study's, whichever trials it holds now."""
-    folder = storage / "records"
-    names = folder.names()
-    with ThreadPoolExecutor(16) as pool:
-        stored = list(pool.map(lambda name: (folder / name).read(), names))
-    return {
-        name.removesuffix(".json"): record
-        for name, record in zip(names, stored, strict=True)
-        if isinstance(record, dict) and isinstance(record.get("settings"), dict)
-    }
+def read_trials(storage: Storage) -> dict[str, Trial]:
+    """Return every trial that has a record, by key."""
+    names = (storage / "records").names()
+    keys = [name.removesuffix(".json") for name in names if name.endswith(".json")]
+    with ThreadPoolExecutor(THREADS) as pool:
+        trials = pool.map(lambda key: read_trial(storage, key), keys)
+        return {trial.key: trial for trial in trials if trial}
 
 
-def record_of(stored: Any, where: Storage) -> Record:
-    record = Record()
-    try:
-        for spec in fields(Record):
-            if spec.name in stored or not spec.metadata.get("optional"):
-                setattr(record, spec.name, stored[spec.name])
-        if not isinstance(record.dev_counts, str):
+def read_trial(storage: Storage, key: str) -> Trial | None:
+    """Read one record. A field that it lacks has its default, so format 1 has no `spec`."""
+    file = record_file(storage, key)
+    if (stored := read_versioned(file, FORMAT_VERSION, _RECORD_ADVICE, unmarked=1)) is None:
+        return None
+    with well_formed(file, _RECORD_ADVICE):
+        known = {spec.name: stored[spec.name] for spec in fields(Record) if spec.name in stored}
+        known["history"] = tuple(stored["history"])
+        known["spec"] = stored.get("spec") and TrainingSpec.stored(stored["spec"])
+        if not isinstance(known.get("dev_counts", ""), str):
             raise TypeError("dev_counts")
-        record.history = tuple(record.history)
-    except (KeyError, TypeError) as error:
-        cause = f"a missing or malformed entry: {error}; delete the file to run the trial anew"
-        raise InputError(cause, where.uri) from None
-    return record
+        number, row = stored.get("number", 0), tuple(stored.get("row", ()))
+        return Trial(number, dict(stored["settings"]), key=key, row=row, **known)
+
+
+def read_commits(storage: Storage) -> dict[str, str]:
+    with well_formed(file := storage / COMMITS, "delete it to load the latest commits"):
+        return dict(file.read() or {})
 
 
 def _persistently(action: Callable[[], None], storage: Storage) -> None:

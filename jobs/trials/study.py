@@ -1,100 +1,17 @@
-"""What is to be trained."""
+"""A set of trials that one launch trains, and the rounds in which it trains them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, fields
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from datamodules.corpus import Corpus
-from jobs.events import Epoch
-from jobs.runners.identity import by_content
+from jobs.cluster.job_files import local_paths
+from jobs.runners.spec import TrainingSpec
 from jobs.systems import Recipe
 from jobs.tracking.run import Run
-
-
-@dataclass(eq=False, kw_only=True)
-class Record:
-    """A trial's progress, as the state stores it."""
-
-    started: float = 0.0
-    history: tuple[dict[str, Any], ...] = ()
-    """For each epoch, its `time`, its `metrics` and, in later releases, its `device`."""
-    checkpoint: str = ""
-    """Names the folder that holds the last epoch's checkpoint."""
-    files: str = ""
-    """Names the folder that holds the best epoch's model and predictions."""
-    ended: bool = False
-    stopped_early: bool = False
-    failure: str = ""
-    details: str = ""
-    test: dict[str, float] = field(default_factory=dict)
-    dev_counts: str = field(default="", repr=False, metadata={"optional": True})
-    """At the best epoch: see `jobs.runners.dev_counts`. Records of earlier releases have none."""
-    test_counts: str = field(default="", repr=False, metadata={"optional": True})
-    """As `dev_counts`, once it is scored on test."""
-    provenance: dict[str, str] = field(default_factory=dict, metadata={"optional": True})
-    """Of its latest attempt: see `jobs.runners.provenance`."""
-    identity: str = field(default="", metadata={"optional": True})
-    """See `Study.identity`."""
-    reused_from: str = field(default="", metadata={"optional": True})
-    """The study that trained it, or its first epochs, if that is another."""
-
-
-Records = Mapping[str, Mapping[str, Any]]
-"""A study's records as they are stored, by their trials' keys."""
-
-
-@dataclass(eq=False)
-class Trial(Record):
-    number: int
-    point: dict[str, Any]
-    run: Run | None = None
-    """None until MLflow has heard of it."""
-    _: KW_ONLY
-    key: str = ""
-    """Its name in storage, which follows from its settings."""
-    running: bool = False
-    pause_at: int = 0
-    """The epoch after which it waits for the study's next round. 0 for none."""
-    trained: bool = False
-    """Whether it ended an epoch in this launch."""
-    untested: str = ""
-    """Why this launch could not score it on test."""
-
-    @property
-    def epochs(self) -> int:
-        return len(self.history)
-
-    @property
-    def succeeded(self) -> bool:
-        return self.ended and not self.failure
-
-    @property
-    def paused(self) -> bool:
-        return not self.ended and 0 < self.pause_at <= self.epochs
-
-    @property
-    def best(self) -> Epoch | None:
-        if not self.history:
-            return None
-        number = int(self.history[-1]["metrics"]["dev/best_epoch"])
-        return Epoch(number, self.history[number - 1]["metrics"], best=True)
-
-    @property
-    def scores(self) -> dict[str, float]:
-        """On dev, at the best epoch."""
-        metrics = self.best.metrics if self.best else {}
-        return {k.removeprefix("dev/"): v for k, v in metrics.items() if k.startswith("dev/")}
-
-    def start_anew(self) -> None:
-        blank = Record(started=self.started, provenance=self.provenance, identity=self.identity)
-        for spec in fields(Record):
-            setattr(self, spec.name, getattr(blank, spec.name))
-
-    def as_json(self) -> dict[str, Any]:
-        return {"trial": self.number, "run": self.run and self.run.id, "settings": self.point} | (
-            {"failure": self.failure} if self.failure else {"dev": self.scores}
-        )
+from jobs.trials.sweep_spec import SweepSpec
+from jobs.trials.trial import Status, Trial
 
 
 @dataclass(frozen=True)
@@ -112,92 +29,85 @@ class Round:
     awaited: bool = True
     """Whether the next round waits for the results of this one, and of all before it."""
 
+    def needs(self, trial: Trial) -> bool:
+        """Return whether one of its trials has epochs to train."""
+        short = not 0 < self.goals[trial] <= trial.epochs
+        if trial.status is Status.STOPPED and not self.anew:
+            return short and self.revives
+        return self.anew or (short and not trial.ended)
+
 
 class Study(ABC):
+    """The trials of a sweep, or of a paper's table."""
+
     name: str
-    """Of its folder and its parent run. A study finds the state that one of its name left."""
+    """The name of its folder and its parent run."""
     trials: Sequence[Trial]
     workers: int
-    start_anew = "--name"
-    """The option that gives a study another state."""
-    one_system = False
-    """Whether what fails all of its first trials would fail the rest."""
+    sweep_spec: SweepSpec | None = None
+    """What finds a sweep's state. A table has none: all of its commands share one state."""
+    start_anew: str
+    """The advice on how to train it again from nothing."""
 
     @abstractmethod
     def recipe(self, trial: Trial) -> Recipe:
-        """Asked for when the trial starts, so that a large grid costs nothing beforehand."""
+        """Make a trial's recipe. It is made on demand, so a large grid costs nothing beforehand."""
+
+    @abstractmethod
+    def recipes(self) -> list[Recipe]:
+        """Return a few recipes that between them name every file and Hub model of any trial."""
 
     @abstractmethod
     def corpus(self, trial: Trial) -> Corpus[Any]:
-        """With its test split, which a trial is never shown."""
+        """Return a trial's corpus, with the test split that its worker is never sent."""
 
     @abstractmethod
     def title(self, trial: Trial) -> str:
-        """Of its run."""
+        """Return the name of a trial's run."""
 
     @abstractmethod
-    def paths(self) -> Iterable[str]:
-        """The local files and folders that any trial's settings name."""
+    def label(self, trial: Trial) -> str:
+        """Return a trial's name in lines of progress."""
 
     @abstractmethod
     def describe(self, parent: Run) -> None:
         """Log the parent run's parameters."""
 
-    def recipes(self, trials: Iterable[Trial]) -> list[Recipe]:
-        """A few of theirs, which between them have every value that a setting takes."""
-        by_value = {item: trial for trial in trials for item in trial.point.items() or [None]}
-        return [self.recipe(trial) for trial in dict.fromkeys(by_value.values())]
+    @abstractmethod
+    def restore(self, stored: Mapping[str, Trial]) -> None:
+        """Give trials the keys and points that an earlier launch chose. `stored` is by key."""
 
-    def settings(self) -> dict[str, str]:
-        """The values that a later launch must have too. A study's name leaves defaults out."""
-        each = [by_content(recipe.settings) for recipe in self.recipes(self.trials)]
-        return {key: ", ".join(sorted({str(one[key]) for one in each})) for key in each[0]}
+    def spec(self, trial: Trial) -> TrainingSpec:
+        """Return what this launch would train for a trial."""
+        return TrainingSpec.of(self.recipe(trial), self.corpus(trial), self.workers)
 
-    def label(self, trial: Trial) -> str:
-        """In lines of progress."""
-        return f"trial {trial.number}"
+    def paths(self) -> set[str]:
+        """Return the local files and folders that any trial's settings name."""
+        return {path for one in self.recipes() for path in local_paths(one.settings).values()}
 
     def summarise(self, parent: Run) -> None:
         """Log the results so far."""
         return
 
     def tags(self) -> Mapping[Trial, Mapping[str, str]]:
-        """For the trials' runs: what depends on other trials, and is renewed with the summary."""
+        """Return the tags that depend on other trials, and so are renewed with the summary."""
         return {}
 
     def rows(self) -> Mapping[str, Sequence[Trial]]:
-        """For `corefgrid table`: each system to report, the baseline first, and its repeats."""
+        """Return each system to report with its repeats, the baseline first."""
         return {}
-
-    def restore(self, records: Callable[[], Records]) -> None:
-        """Give the trials that an earlier launch chose their points and keys."""
-        return
 
     def rounds(self) -> Iterator[Round]:
         yield Round(dict.fromkeys(self.trials, 0))
 
-    def identity(self, trial: Trial) -> str:
-        """The same, in any study, for trials that may stand for each other."""
-        return ""
-
-    def may_reuse(self, name: str) -> bool:
-        """Whether the study of that name may hold trials of this one."""
-        return False
-
-    def identities(self, name: str, records: Records) -> dict[str, str]:
-        """By key, of that study's trials."""
-        return {
-            key: record["identity"] for key, record in records.items() if record.get("identity")
-        }
-
     def epochs_left(self) -> float:
-        """For the time left. Asked after each epoch, so a large study must answer cheaply."""
+        """Estimate the epochs that are left. It is asked after each one, so it must be cheap."""
         return sum(self.recipe(t).settings.epochs - t.epochs for t in self.trials if not t.ended)
 
     def stops(self, trial: Trial, epoch: int) -> bool:
-        """Asked once about each epoch, those of an earlier launch included."""
+        """Return whether a trial ends here. It is asked once an epoch, earlier launches' too."""
         return False
 
-    def spare(self, ended: Trial) -> Iterable[Trial]:
-        """The trials whose models can no longer be wanted, now that this one has ended."""
+    def models_to_delete(self, ended: Trial) -> Iterable[Trial]:
+        """Return the trials whose models can no longer be wanted, now that this one has ended."""
         return ()

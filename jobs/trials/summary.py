@@ -1,11 +1,11 @@
 """How far a study is, in a few lines that are quick to read however many trials it has."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from jobs.trials.study import Trial
+from jobs.trials.giving_up import cause_of
+from jobs.trials.trial import Trial
 
 FORMAT_VERSION = 1
 SUMMARY = "status.json"
@@ -19,7 +19,7 @@ def summarise(
     objective: str,
     minimise: bool,
 ) -> dict[str, Any]:
-    """A trial that is paused, or was interrupted, counts as waiting."""
+    """Count the trials, and find the best. A paused or interrupted one counts as waiting."""
     failed = [trial for trial in trials if trial.failure]
     finished = sum(trial.ended for trial in trials) - len(failed)
     active = [trial for trial in running if not trial.ended]
@@ -54,10 +54,10 @@ def summarise(
 
 
 def _by_cause(failed: Iterable[Trial], label: Callable[[Trial], str]) -> list[dict[str, Any]]:
-    """The commonest first. Messages that differ only in their numbers and ids are one cause."""
+    """Group the failed trials by cause, the commonest first."""
     groups = defaultdict(list)
     for trial in failed:
-        groups[re.sub(r"\b[0-9a-f]*\d[0-9a-f]*\b", "0", trial.failure)].append(trial)
+        groups[cause_of(trial.failure)].append(trial)
     return [
         {"cause": group[0].failure, "count": len(group), "trials": [*map(label, group[:5])]}
         for group in sorted(groups.values(), key=len, reverse=True)[:_MOST_SHOWN]

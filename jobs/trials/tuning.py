@@ -23,7 +23,7 @@ from jobs.console import progress_bar
 from jobs.trials.attempt import Attempt, attempt
 from jobs.trials.monitor import Monitor
 from jobs.trials.state import HEADER
-from jobs.trials.study import Trial
+from jobs.trials.trial import Trial
 from jobs.trials.trial_states import TrialStates
 
 _TUNE_ENVIRONMENT = {
@@ -44,11 +44,14 @@ def run_attempts(
     job_files: JobFiles,
     deadline: float,
 ) -> None:
-    """`plan` is asked now and then, as nodes may join. `deadline` is on the monotonic clock."""
+    """Train the waiting trials until none is left, or until `deadline` on the monotonic clock.
+
+    `plan` is asked now and then, as nodes may join.
+    """
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported from here
     driver, study = _Driver(states, monitor, plan, deadline), states.study
     share = driver.share
-    corpora = {corpus.fingerprint: corpus for corpus in map(study.corpus, study.trials)}
+    corpora = {corpus.labels: corpus for corpus in map(study.corpus, study.trials)}
     blind = {  # a search never sees the test split
         key: ray.put(replace(corpus, splits={s: corpus.splits[s] for s in ("train", "dev")}))
         for key, corpus in corpora.items()
@@ -105,7 +108,7 @@ class _Driver:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Bad input in a hook ends the launch with its own message, not with Tune's traceback."""
+        """Keep a hook's InputError, to end the launch with it and not with Tune's traceback."""
         try:
             yield
         except InputError as error:
@@ -124,7 +127,7 @@ class _Driver:
         return len(self.attempts) < self.share.concurrent
 
     def is_cancelled(self) -> bool:
-        """Once the last running trial has stored its epoch. One that waits for a node has none."""
+        """Return whether a cancelled launch may end: every running trial has stored its epoch."""
         monitor = self.monitor
         running = any(map(monitor.is_running, self.attempts.values()))
         return monitor.cancelled_now or (monitor.cancelled and not running)
@@ -134,7 +137,8 @@ class _Driver:
         trial = self.attempts[name] = self.states.take()
         return Attempt(
             study.recipe(trial),
-            study.corpus(trial).fingerprint,
+            study.corpus(trial).labels,
+            study.spec(trial).code,
             state.storage / HEADER,
             state.files(trial),
             trial.checkpoint,
@@ -180,7 +184,7 @@ class _Scheduler(FIFOScheduler):
 
 
 class _Stopper(tune.Stopper):
-    """Tune shows a result to its stopper first, so an epoch and its verdict are one write."""
+    """Records each epoch. Tune asks it first, so an epoch and its verdict are one write."""
 
     def __init__(self, driver: _Driver) -> None:
         self.driver = driver
@@ -190,7 +194,7 @@ class _Stopper(tune.Stopper):
         if result["event"].number > trial.epochs:
             monitor.advanced(trial)
         with self.driver.guarded():
-            self.driver.states.advanced(trial, result["event"])
+            self.driver.states.on_epoch(trial, result["event"])
         return trial.stopped_early or trial.paused or monitor.cancelled
 
     def stop_all(self) -> bool:
@@ -211,7 +215,7 @@ class _Callback(tune.Callback):
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         self.driver.monitor.began(own := self.driver.attempts[trial.trial_id])
         with self.driver.guarded():
-            self.driver.states.began(own)
+            self.driver.states.on_start(own)
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         self.driver.close(trial.trial_id)
@@ -226,5 +230,5 @@ class _Callback(tune.Callback):
             error = cloudpickle.loads(Path(trial.pickled_error_file).read_bytes())
         cause = getattr(error, "cause", None) or error
         with self.driver.guarded():
-            self.driver.states.broke(self.driver.attempts[trial.trial_id], cause, details)
+            self.driver.states.on_error(self.driver.attempts[trial.trial_id], cause, details)
         self.driver.close(trial.trial_id)

@@ -23,7 +23,7 @@ class Stored(Epoch):
 
 @contextmanager
 def uploading(best: Path, checkpoint: Path, target: Storage, report: Report) -> Iterator[Report]:
-    """What `fit` reports to. Each epoch reaches `report` once it is stored, on `fit`'s thread.
+    """Yield what `fit` reports to. An epoch reaches `report` once stored, on `fit`'s thread.
 
     An upload starts only when the one before it has been reported, since the driver then deletes
     whatever the trial's record does not name.

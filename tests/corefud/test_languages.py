@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from jobs.trials.reported import key_digest
 
 from datamodules.corpora import load_corpus
 from datamodules.corpora.options import CorpusOptions
@@ -11,7 +12,6 @@ from datamodules.language.mention_types import parse_documents, typed
 from datamodules.language.tokenizer import split_text
 from datamodules.perturbations import perturb
 from jobs.presets import find_preset
-from jobs.trials.reported import key_digest
 from lightning_modules.ranker.resolver import MentionRanker
 from tests.corefud.samples import with_zero
 from tests.documents import document

@@ -2,13 +2,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from jobs.runners.identity import annotation
 
 from datamodules.corpora import load_corpus
 from datamodules.corpora.options import CorpusOptions
 from datamodules.document import Mention
 from datamodules.errors import InputError
 from jobs.presets import find_preset
-from jobs.runners.identity import annotation
 from jobs.tasks.chains import ChainTask
 from lightning_modules.metrics.distributed import ChainMetric
 from tests import tiny

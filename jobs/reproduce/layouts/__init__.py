@@ -1,16 +1,29 @@
-"""Lu and Ng's tables of results: what each trains and measures, and how it is set out."""
+"""The papers' tables: what each trains and measures, and how it is set out."""
 
+from datamodules.errors import unknown_name
 from jobs.reproduce.layouts.base import Layout
 from jobs.reproduce.layouts.classes import ClassLayout
+from jobs.reproduce.layouts.gap import GapLayout
 from jobs.reproduce.layouts.oracles import OracleLayout
 from jobs.reproduce.layouts.perturbations import PerturbationLayout
 from jobs.reproduce.layouts.scores import ScoreLayout
-from jobs.reproduce.lu_ng_published import TABLE3, TABLE9
+from jobs.reproduce.layouts.settings import SettingsLayout
 
 LAYOUTS: dict[str, Layout] = {
-    "table3": ScoreLayout(TABLE3),
-    "table4": OracleLayout(),
-    "table5": ClassLayout(),
-    "table7": PerturbationLayout(),
-    "table9": ScoreLayout(TABLE9),
+    layout.name: layout
+    for layout in (
+        SettingsLayout("table2"),
+        ScoreLayout("table3"),
+        OracleLayout("table4"),
+        ClassLayout("table5"),
+        PerturbationLayout("table7"),
+        ScoreLayout("table9"),
+        GapLayout("gap-table3"),
+    )
 }
+
+
+def find_layout(name: str) -> Layout:
+    if name.lower() not in LAYOUTS:
+        raise unknown_name("table", name, LAYOUTS)
+    return LAYOUTS[name.lower()]

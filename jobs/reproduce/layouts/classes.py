@@ -1,6 +1,7 @@
 """Table 5: each system on each resolution class, from its predictions on test."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from datamodules.errors import InputError
 from datamodules.formats import read_documents
@@ -9,20 +10,20 @@ from jobs.analysis.classes import CLASSES, class_scores
 from jobs.cluster.storage import scratch
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
-from jobs.reproduce.layouts.base import Layout, labels, percent
+from jobs.reproduce.layouts.lu_ng import ResultsLayout, labels, percent
 from jobs.scoring.repeats import Summary
 from jobs.trials.launch import Launch
-from jobs.trials.study import Trial
+from jobs.trials.trial import Trial
 
 _FIGURES = ("size", "resolution_accuracy", "mention_recall")
 
 
-class ClassLayout(Layout):
+class ClassLayout(ResultsLayout):
     header = ("class", "Size", "RA", "MD", "paper: Size", "RA", "MD")
     legend = "Size is the share of the key's mentions, RA resolution accuracy, MD mention recall."
     every_system = False
 
-    def analyse(self, cells: Sequence[Cell], launch: Launch) -> None:
+    def analyse(self, cells: Sequence[Cell], launch: Launch, folder: Path) -> None:
         for cell in cells:
             try:
                 cell.analyses = {t: _classes(launch, t) for t in cell.trials if t.test}

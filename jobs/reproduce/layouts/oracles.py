@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from datamodules.corpus import Corpus
@@ -9,7 +10,7 @@ from jobs.cluster.storage import Storage, scratch
 from jobs.models import Model
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
-from jobs.reproduce.layouts.base import Layout, both_labels, change, percent
+from jobs.reproduce.layouts.lu_ng import ResultsLayout, both_labels, change, percent
 from jobs.runners.evaluate import evaluate
 from jobs.scoring.repeats import Summary
 from jobs.tracking.run import describe_error
@@ -18,14 +19,14 @@ from jobs.trials.launch import Launch
 _TRAINED, *_APPLIED = published.ORACLES
 
 
-class OracleLayout(Layout):
+class OracleLayout(ResultsLayout):
     header = ("figures", "none", *(t for name in published.ORACLES for t in (name, "gain")))
     legend = "CoNLL with each oracle."
 
     def vary(self, cell: Cell, seeds: int | None) -> None:
         cell.vary("oracle", _TRAINED)
 
-    def analyse(self, cells: Sequence[Cell], launch: Launch) -> None:
+    def analyse(self, cells: Sequence[Cell], launch: Launch, folder: Path) -> None:
         scored = [(cell, trial) for cell in cells for trial in cell.trials if trial.test]
         jobs = [(cell, trial, oracle) for cell, trial in scored for oracle in _APPLIED]
         results = launch.measure(_score, [job[1:] for job in jobs])

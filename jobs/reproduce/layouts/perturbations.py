@@ -1,11 +1,12 @@
 """Table 7: each system trained on each perturbed train split, and scored on untouched text."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from datamodules.perturbations.kinds import KINDS, RANDOM_KINDS
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cell
-from jobs.reproduce.layouts.base import Layout, change, labels, percent
+from jobs.reproduce.layouts.lu_ng import ResultsLayout, change, labels, percent
 from jobs.runners.interventions import WORDS_CHANGED
 from jobs.scoring.repeats import Summary
 from jobs.trials.launch import Launch
@@ -14,7 +15,7 @@ _RANDOM_SEEDS = 3
 _SHARE = "words_changed"
 
 
-class PerturbationLayout(Layout):
+class PerturbationLayout(ResultsLayout):
     header = ("perturbation", "words", "CoNLL", "change", "MD", "paper: CoNLL", "change", "MD")
     legend = "Words is the share of training words changed, and MD the F1 of mentions."
     every_system = False
@@ -23,7 +24,7 @@ class PerturbationLayout(Layout):
         for kind in KINDS:
             cell.vary("perturb", kind, seeds or (_RANDOM_SEEDS if kind in RANDOM_KINDS else 1))
 
-    def analyse(self, cells: Sequence[Cell], launch: Launch) -> None:
+    def analyse(self, cells: Sequence[Cell], launch: Launch, folder: Path) -> None:
         for variant in (variant for cell in cells for variant in cell.variants.values()):
             variant.analyses = {
                 trial: {_SHARE: trial.best.metrics[WORDS_CHANGED]}

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from jobs.trials.reported import REPORTED, reported
 
 from datamodules.errors import InputError
 from jobs.cluster.storage import Storage
@@ -18,7 +19,6 @@ from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
 from jobs.trials.monitor import Monitor
-from jobs.trials.reported import REPORTED, reported
 from jobs.trials.state import StudyState
 from tests.commands import ROOT, run
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import product
 
 import pytest
+from jobs.trials.reported import REPORTED, reported
 
 from benchmarks.simulated import flawed
 from datamodules.errors import InputError
@@ -21,7 +22,6 @@ from jobs.runners.dev_counts import packed_counts
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
-from jobs.trials.reported import REPORTED, reported
 from tests.commands import ROOT
 
 RECIPE = find_preset("small-sample")

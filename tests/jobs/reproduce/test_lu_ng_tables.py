@@ -4,6 +4,7 @@ import statistics
 from pathlib import Path
 
 import pytest
+from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
 from typer.testing import CliRunner
 
 from datamodules.errors import InputError
@@ -13,7 +14,6 @@ from jobs.analysis.classes import CLASSES
 from jobs.cli import app
 from jobs.reproduce import lu_ng_published as published
 from jobs.reproduce.cells import Cells, plan_cells
-from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
 from jobs.sheet import Sheet
 from jobs.trials.launch import LaunchOptions
 from jobs.trials.study import Trial

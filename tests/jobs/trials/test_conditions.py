@@ -7,6 +7,7 @@ import shutil
 from dataclasses import field, make_dataclass, replace
 
 import pytest
+from jobs.runners.provenance import go_on_from, provenance
 
 from datamodules.errors import InputError
 from datamodules.language import syntax
@@ -14,7 +15,6 @@ from jobs.cluster.job_files import JobFiles
 from jobs.presets import PRESETS, find_preset
 from jobs.reproduce.cells import Cells, plan_cells
 from jobs.runners import code_digest
-from jobs.runners.provenance import go_on_from, provenance
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from jobs.reproduce.rows import Rows, plan
 from safetensors.torch import load_file, save_file
 
 from datamodules.errors import InputError
 from jobs.presets import PRESETS
 from jobs.reproduce import find_table
-from jobs.reproduce.rows import Rows, plan
 from jobs.reproduce.run import reproduce
 from jobs.scoring.gap import read_pair
 from jobs.sweep.grid import Grid

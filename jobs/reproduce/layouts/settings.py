@@ -1,0 +1,32 @@
+"""Table 2: each system's tuned settings. It trains nothing."""
+
+from collections.abc import Mapping, Sequence
+
+from jobs.reproduce import lu_ng_published as published
+from jobs.reproduce.cells import Cell
+from jobs.reproduce.layouts.base import Shown
+from jobs.reproduce.layouts.lu_ng import LuNgLayout, entry, labels, notes
+from jobs.sheet import Sheet
+
+_LEGEND = (
+    "A value is the paper's unless that is given beside it. `corefgrid presets NAME` and --json"
+    " also show the settings that the paper did not tune."
+)
+
+
+class SettingsLayout(LuNgLayout):
+    trains = False
+
+    def show(self, cells: Sequence[Cell]) -> Mapping[str, Shown]:
+        rows, entries = [], []
+        for cell in cells:
+            ours, theirs = cell.recipe.flat(), published.settings(cell.system, cell.beside)
+            shown = {
+                key: f"{ours[key]:g}" + ("" if ours[key] == value else f" (paper: {value:g})")
+                for key, value in theirs.items()
+            }
+            rows.append([*labels(cell), *(shown.get(key, "") for key in published.TUNED)])
+            entries.append(entry(cell) | {"settings": ours, "published": theirs})
+        header = ["corpus", "system", *published.TUNED]
+        sheet = Sheet(self.title, header, rows, 2, [_LEGEND, *notes(cells)])
+        return {self.name: (sheet, {"cells": entries})}
