@@ -25,7 +25,7 @@ from jobs.runners.dev_counts import packed_counts
 from jobs.scoring.compare import Comparison, Tallies
 from jobs.sweep.results import Point
 from jobs.sweep.standings import Judge
-from jobs.trials.study import Trial
+from jobs.trials.trial import Trial
 from lightning_modules.metrics.chains import ChainScores, score_document
 from lightning_modules.metrics.tallies import chain_metrics, chain_tally
 

@@ -165,7 +165,10 @@ def _upgraded(
     corpus["corpus_has_singletons"] = experiment.pop("singletons")
     system, workers = experiment.pop("system"), experiment.pop("--workers")
     provenance.pop("training_code", None)
-    adopt_unchanged(out / METRICS, out / METRICS, out / "model", *out.glob("predictions/dev.*"))
+    # That format kept no record of its files, and each epoch replaced them.
+    model = [path for path in out.glob("model/*") if path.name != "README.md"]
+    owned.adopt(out / METRICS, *model, *out.glob("predictions/dev.*"))
+    adopt_unchanged(out / "model" / CARD, out / "model" / "README.md")
     return {"spec": vars(TrainingSpec(system, experiment, corpus, workers, provenance)), **rest}
 
 

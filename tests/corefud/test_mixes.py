@@ -2,7 +2,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from jobs.runners.identity import annotation
 
 from datamodules.corpora import load_corpus
 from datamodules.corpora.options import CorpusOptions
@@ -74,9 +73,8 @@ def test_no_output_goes_into_a_corpus_of_a_mix(release, run):
 
 def test_another_way_of_scoring_is_another_experiment(release):
     ways = [{}, {"match": "head"}, {"match": "partial"}, {"singletons": "learn"}]
-    names = [annotation(load_corpus(str(release), CorpusOptions(**way)), []) for way in ways]
-    assert names[0] == []
-    assert len(set(map(tuple, names))) == len(ways)
+    labels = {load_corpus(str(release), CorpusOptions(**way)).labels for way in ways}
+    assert len(labels) == len(ways)
 
 
 def test_the_preset_learns_zeros_and_its_output_is_a_submission(release, tiny_encoder, run):

@@ -11,7 +11,11 @@ from tests.jobs.trials.resuming import losses, trained
 from tests.stored.launches import launched
 from tests.stored.release import MODELS, RELEASE, check_predictions, stored_model
 
-NAMES = json.loads((RELEASE / "names.json").read_bytes())
+NAMES = {
+    (path.parent.name, corpus): commands
+    for path in sorted(RELEASE.parent.glob("*/names.json"))
+    for corpus, commands in json.loads(path.read_bytes()).items()
+}
 # The changelog's upgrade steps, for presets that have changed or whose span limits are now fitted.
 FAST = (
     " --set=quotation_features=false --set=gated_features=false --set=decoding=best-chain"
@@ -71,12 +75,14 @@ def test_an_mlflow_model_answers_as_it_did(task, stored_inputs):
     ]
 
 
-@pytest.mark.parametrize("corpus", NAMES)
-def test_a_command_looks_for_its_state_where_it_did(corpus, public_data, stored_inputs, tmp_path):
+@pytest.mark.parametrize(("release", "corpus"), NAMES)
+def test_a_command_with_the_changelogs_flags_finds_its_stored_state(
+    release, corpus, public_data, stored_inputs, tmp_path
+):
     if corpus != "sample":
         (tmp_path / "data" / corpus).symlink_to(public_data(corpus))
-    found = {command: launched(command + UPGRADES.get(command, "")) for command in NAMES[corpus]}
-    assert found == NAMES[corpus]
+    flags, then = UPGRADES if release == RELEASE.name else {}, NAMES[release, corpus]
+    assert {command: launched(command + flags.get(command, "")) for command in then} == then
 
 
 @pytest.mark.parametrize(

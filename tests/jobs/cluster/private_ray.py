@@ -50,7 +50,7 @@ def refusals_of_a_gpu(folder):
     sweep = make_sweep()
     with leading(sweep, folder) as progress:
         train(progress, trial := sweep.trials[0], 0.5)
-        launch = Launch(progress, capacity.share(1))
+        launch = Launch(progress, lambda: capacity.share(1))
         shutil.copytree(model, folder / "best" / "model")
         found["test"] = refusal(launch.test, trial, folder / "best")
         found["measure"] = refusal(launch.measure, lambda *_: {}, [(trial, "anything")])

@@ -9,16 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from jobs.trials.reported import REPORTED, reported
 
 from datamodules.errors import InputError
 from jobs.cluster.storage import Storage
 from jobs.control.clean import clean
 from jobs.presets import find_preset
+from jobs.runners.reported import REPORTED
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
 from jobs.trials.monitor import Monitor
+from jobs.trials.results import reported
 from jobs.trials.state import StudyState
 from tests.commands import ROOT, run
 
@@ -129,7 +130,7 @@ def test_state_with_no_summary_is_read_with_no_torch_ray_or_mlflow():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("[]", "format_version"),
+        ('{"trials": 1}', "format_version"),
         ('{"format_version": 9}', "upgrade"),
         ('{"format_version": 1}', "missing"),
     ],
@@ -139,6 +140,30 @@ def test_a_damaged_summary_is_refused(cli, tmp_path, content, message):
     (study / "status.json").write_text(content)
     with pytest.raises(InputError, match=message):
         cli("status", study)
+
+
+@pytest.mark.parametrize("name", ["lease.json", "status.json", "study.json"])
+def test_a_cut_file_hides_no_trial(cli, tmp_path, name):
+    with driving(tmp_path, size=2) as monitor:
+        record(monitor, 1, 0.5)
+    (Path(monitor.state.storage.uri) / name).write_text('{"format_ver')
+    assert cli("status", tmp_path, "--json")["sweeps"][0]["trials"]["finished"] == 1
+    assert cli("clean", tmp_path, "--yes", "--json")["freed"] == 0
+    if name != "study.json":
+        with driving(tmp_path, size=2) as monitor:
+            monitor.state.lease.check()
+
+
+def test_a_killed_drivers_trials_are_counted_from_their_records(cli, tmp_path):
+    with driving(tmp_path) as monitor:
+        record(monitor, 1, 0.2, epochs=1)
+    for number, score in ((2, 0.3), (3, 0.4)):  # after its last summary
+        with StudyState.open(monitor.state.storage) as state:
+            monitor.state = state
+            record(monitor, number, score)
+    [sweep] = cli("status", tmp_path, "--json")["sweeps"]
+    assert sweep["trials"] == {"finished": 2, "running": 0, "failed": 0, "waiting": 4}
+    assert (sweep["state"], sweep["best"]["dev"]) == ("interrupted", 0.4)
 
 
 @pytest.mark.parametrize("command", ["status", "cancel", "clean", "table"])

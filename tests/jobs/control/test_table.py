@@ -9,20 +9,24 @@ from dataclasses import replace
 from itertools import product
 
 import pytest
-from jobs.trials.reported import REPORTED, reported
 
 from benchmarks.simulated import flawed
 from datamodules.errors import InputError
 from datamodules.formats import write_documents
 from jobs.cluster.storage import Storage
 from jobs.control.rows import Repeat, Row
-from jobs.control.table import Table, _holm
+from jobs.control.table import Comparison, _holm
 from jobs.presets import find_preset
 from jobs.runners.dev_counts import packed_counts
+from jobs.runners.reported import REPORTED
+from jobs.sweep.ablation import Ablation
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
+from jobs.trials.results import reported
 from tests.commands import ROOT
+from tests.jobs.trials.made_up import leading, make_sweep, train
+from tests.tiny import write_corpus
 
 RECIPE = find_preset("small-sample")
 TASK = RECIPE.system.task
@@ -107,7 +111,7 @@ def test_with_seeds_and_folds_p_is_the_share_of_swaps_that_differ_as_much(corpus
         return Row("", RECIPE.system, repeats, {})
 
     elsewhere = replace(row(first), repeats=row(first).repeats[:2])
-    lines = Table([row(first), row(second), elsewhere], "test").lines
+    lines = Comparison([row(first), row(second), elsewhere], "test").lines
     assert lines[0].summary["conll"][0] == pytest.approx(mean(first, second, ()))
     assert [line.p for line in lines] == [None, sum(g > gaps[0] - 1e-9 for g in gaps) / 32, None]
     assert 2 / 32 < lines[1].p < 1
@@ -153,7 +157,7 @@ def test_a_sweep_from_before_there_were_tables_gives_its_winner(cli, tmp_path):
 
 def test_an_ablation_is_a_row_for_each_change_over_its_seeds(cli, tmp_path):
     design = Design(Grid.build(RECIPE, {}), seeds=3)
-    sweep = Sweep(design.ablating([("ffnn_size", 7), ("encoder", "R&D/a_5%")]), 1)
+    sweep = Ablation(design.ablating([("ffnn_size", 7), ("encoder", "R&D/a_5%")]), 1)
     keys = sweep.corpus(sweep.trials[0]).split("test")
     for trial in sweep.trials:
         run = responses(keys, trial.number / 30, trial.number)
@@ -169,6 +173,7 @@ def test_an_ablation_is_a_row_for_each_change_over_its_seeds(cli, tmp_path):
     latex = cli("table", tmp_path, "--format=latex")
     for name in ("small-sample", r"ffnn\_size=7", r"encoder=R\&D/a\_5\%"):
         assert f"\n{{}}{name} & 3 & " in latex
+    assert "Stand-in" not in cli("table", f"Ours={tmp_path}", "--format=latex")
 
 
 def test_sweeps_in_one_folder_stay_apart_and_one_with_no_score_is_left_out(cli, tmp_path):
@@ -184,3 +189,40 @@ def test_sweeps_in_one_folder_stay_apart_and_one_with_no_score_is_left_out(cli, 
     rows = cli("table", f"Ours={tmp_path}", "--json")["rows"]
     found = {row["scores"]["conll"]["mean"]: row["name"] for row in rows}
     assert found == {0.25: names[0.25], 0.5: names[0.5]}
+
+
+def reporting(out, rates, corpus="sample"):
+    """Ends a sweep whose last trial wins. A trial's predictions depend on its rate alone."""
+    sweep = make_sweep({"task_lr": rates}, corpus)
+    keys = sweep.corpus(sweep.trials[0]).split("test")
+    with leading(sweep, out) as progress:
+        for trial in list(progress.waiting):
+            rate = trial.point["task_lr"]
+            train(progress, trial, rate)
+            run = [responses([key], 0.4 - rate, str(key.sentences))[0] for key in keys]
+            trial.test = TASK.score(keys, run).flat()
+            trial.test_counts = packed_counts(sweep.system, keys, run)
+            progress.save(trial)
+    (progress.state.storage / REPORTED).write(reported(sweep))
+    return out / sweep.name
+
+
+def test_a_model_that_two_sweeps_share_is_one_run(cli, tmp_path):
+    first, second = reporting(tmp_path, [0.1, 0.3]), reporting(tmp_path, [0.2, 0.3])
+    [row] = cli("table", f"Ours={first}", f"Ours={second}", "--json")["rows"]
+    assert (row["runs"], row["scores"]["conll"]["spread"]) == (1, None)
+
+
+def test_p_pairs_the_same_documents_after_a_split_is_reordered(cli, corpus, tmp_path):
+    documents = corpus.split("train")[:9]
+    folders = [
+        str(write_corpus(tmp_path / name, corpus.split("dev"), corpus.split("test"), test))
+        for name, test in (("a", documents), ("b", documents[::-1]))
+    ]
+    first, second = (reporting(tmp_path / "out", [rate], folders[0]) for rate in (0.2, 0.3))
+    before = cli("table", first, second, "--json")["rows"][1]["p"]
+    assert reporting(tmp_path / "out", [0.2], folders[1]) == first
+    third = reporting(tmp_path / "other", [0.3], folders[1])
+    assert 0 < before < 1
+    for other in (second, third):
+        assert cli("table", first, other, "--json")["rows"][1]["p"] == before

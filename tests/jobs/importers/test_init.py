@@ -17,7 +17,7 @@ from jobs.models import Model
 from jobs.presets import find_preset
 from jobs.runners.evaluate import evaluate
 from jobs.runners.find_model import find_model
-from jobs.runners.identity import identity
+from jobs.runners.spec import by_content
 from jobs.sweep import main
 from tests.jobs.importers.samples import DATA, command, started
 from tests.jobs.trials.resuming import trained
@@ -116,9 +116,13 @@ def test_a_model_card_names_every_corpus_and_no_path(corpus, named):
 def test_the_starting_model_counts_by_content_and_is_all_that_workers_need(tmp_path):
     moved = shutil.copytree(SPAN, tmp_path / "moved")
     (moved / "README.md").write_text("Edited before an upload.")
-    assert identity(started(moved, "sample")) == identity(started(SPAN, "sample"))
+    assert by_content(started(moved, "sample").settings) == by_content(
+        started(SPAN, "sample").settings
+    )
     (moved / "genres.json").write_text('["other"]')
-    assert identity(started(moved, "sample")) != identity(started(SPAN, "sample"))
+    assert by_content(started(moved, "sample").settings) != by_content(
+        started(SPAN, "sample").settings
+    )
     assert local_paths(started(moved, "sample").settings) == {"init": str(moved)}
 
 

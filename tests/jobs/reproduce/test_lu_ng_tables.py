@@ -4,7 +4,6 @@ import statistics
 from pathlib import Path
 
 import pytest
-from jobs.reproduce.lu_ng import reproduce_scores, reproduce_settings
 from typer.testing import CliRunner
 
 from datamodules.errors import InputError
@@ -13,10 +12,11 @@ from datamodules.perturbations.kinds import KINDS
 from jobs.analysis.classes import CLASSES
 from jobs.cli import app
 from jobs.reproduce import lu_ng_published as published
-from jobs.reproduce.cells import Cells, plan_cells
+from jobs.reproduce.layouts import LAYOUTS
+from jobs.reproduce.run import plan_cells, plan_studies, reproduce
 from jobs.sheet import Sheet
 from jobs.trials.launch import LaunchOptions
-from jobs.trials.study import Trial
+from jobs.trials.trial import Trial
 from tests import ldc_trees
 from tests.commands import call, printed, runs, store
 from tests.lightning_modules.lstm import tiny as lstm
@@ -30,6 +30,11 @@ TABLE_3 = {
     "spanbert-base": "75.7 83.1 71.5 91.6 77.4 83.7 - 87.1 71.3 75.6 67.5 86.3",
     "spanbert-large": "78.9 85.4 75.1 92.3 79.6 85.3 - 88.2 75.8 80.1 71.1 88.5",
 }
+SCORES = LAYOUTS["table3"]
+
+
+def reproduce_settings(cells, out):
+    return reproduce(LAYOUTS["table2"], cells, None, 1, LaunchOptions(out))
 
 
 @pytest.mark.parametrize("system", TABLE_3)
@@ -44,10 +49,10 @@ def test_table_9_agrees_with_table_3_and_with_itself(system):
 
 
 def test_table_2_shows_the_fifteen_presets_and_marks_a_departure(tmp_path):
-    whole = reproduce_settings(plan_cells([], None, {}, False), tmp_path)
+    whole = reproduce_settings(plan_cells(SCORES, [], None, {}, False), tmp_path)
     assert len(whole.sheet.rows) == 15
     assert not [cell for row in whole.sheet.rows for cell in row if "paper" in cell or "*" in cell]
-    cells = plan_cells(["GloVe-kbp"], None, {"max_span_width": 5}, False)
+    cells = plan_cells(SCORES, ["GloVe-kbp"], None, {"max_span_width": 5}, False)
     (row,) = reproduce_settings(cells, tmp_path).sheet.rows
     assert row[:4] == ["kbp", "glove*", "5 (paper: 20)", "50"]
     assert len(list(tmp_path.glob("lu-ng/*/table2.tex"))) == 2
@@ -59,16 +64,18 @@ def test_table_2_shows_the_fifteen_presets_and_marks_a_departure(tmp_path):
 )
 def test_an_unknown_system_or_setting_is_refused(only, changes, message):
     with pytest.raises(InputError, match=message):
-        plan_cells(only, None, changes, False)
+        plan_cells(SCORES, only, None, changes, False)
 
 
 def test_on_litbank_every_cell_is_marked_as_a_stand_in():
-    cells = plan_cells([], "litbank", {}, paper_settings=False)
+    cells = plan_cells(SCORES, [], "litbank", {}, paper_settings=False)
     presets = "stanford-litbank glove-litbank elmo-ace small-litbank spanbert-large-ace"
     assert [cell.recipe.preset for cell in cells] == presets.split()
     assert all("corpus=litbank" in cell.recipe.stand_in for cell in cells)
     assert "encoder=sentence-transformers" in cells[3].recipe.stand_in
-    assert {c.recipe.stand_in for c in plan_cells([], "litbank", {}, True)} == {"corpus=litbank"}
+    assert {c.recipe.stand_in for c in plan_cells(SCORES, [], "litbank", {}, True)} == {
+        "corpus=litbank"
+    }
 
 
 @pytest.mark.parametrize(
@@ -88,8 +95,8 @@ def test_a_drawn_split_and_several_workers_are_stand_ins(
     for name in ("glove.840B.300d.txt", "glove_50_300_2.txt"):
         (tmp_path / "vectors").mkdir(exist_ok=True)
         (tmp_path / "vectors" / name).write_text("the 0.1 0.2\n")
-    cells = plan_cells([f"glove-{corpus}"], None, {}, False)
-    study = Cells(cells, 1, workers)
+    cells = plan_cells(SCORES, [f"glove-{corpus}"], None, {}, False)
+    (study,) = plan_studies(SCORES, cells, 1, workers)
     assert study.recipe(study.trials[0]).stand_in == stand_in  # what its run is tagged with
     shown = reproduce_settings(cells, tmp_path)
     assert shown.sheet.rows[0][1] == "glove" + "*" * bool(stand_in)
@@ -98,8 +105,8 @@ def test_a_drawn_split_and_several_workers_are_stand_ins(
 
 def test_a_table_with_nothing_to_run_says_what_is_missing(tmp_path, monkeypatch):
     monkeypatch.setenv("COREFGRID_DATA", str(tmp_path))
-    done = reproduce_scores(
-        "table9", plan_cells([], None, {}, False), 1, 1, LaunchOptions(tmp_path)
+    done = reproduce(
+        LAYOUTS["table9"], plan_cells(SCORES, [], None, {}, False), 1, 1, LaunchOptions(tmp_path)
     )
     assert not done.complete
     assert ["LDC2006T06" in note for note in done.sheet.notes[1:]] == [True, False, False]
@@ -152,16 +159,14 @@ def test_tables_5_and_7_agree_with_what_the_paper_says_of_them():
 def test_table_7_repeats_what_is_random_unless_told_how_often(tmp_path, monkeypatch):
     monkeypatch.setenv("COREFGRID_DATA", str(tmp_path))
     for seeds, expected in [(None, [1, 3, 1, 3, 3, 1, 3, 1, 3]), (2, [2] * 9)]:
-        (cell,) = cells = plan_cells(["elmo-ace"], None, {}, False)
-        reproduce_scores("table7", cells, seeds, 1, LaunchOptions(tmp_path))
+        (cell,) = plan_cells(LAYOUTS["table7"], ["elmo-ace"], seeds=seeds)
         assert [variant.seeds for variant in cell.variants.values()] == expected
-    cells = plan_cells(["elmo-ace"], None, {"perturb": "verb-seen"}, False)
     with pytest.raises(InputError, match="varies perturb itself"):
-        reproduce_scores("table7", cells, None, 1, LaunchOptions(tmp_path))
+        plan_cells(LAYOUTS["table7"], ["elmo-ace"], None, {"perturb": "verb-seen"})
 
 
 def test_every_variant_that_lacks_a_score_is_named_with_its_cause():
-    (cell,) = plan_cells(["elmo-ace"], None, {}, False)
+    (cell,) = plan_cells(SCORES, ["elmo-ace"], None, {}, False)
     failures = {"nam-unseen": "full", "nom-unseen": "no noun", "verb-seen": "full"}
     for kind, failure in failures.items():
         cell.vary("perturb", kind)

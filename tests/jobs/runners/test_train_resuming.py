@@ -1,4 +1,5 @@
 """A `train` that is stopped at any point goes on, and ends as an unbroken one does."""
+# ruff: noqa: F811
 
 import json
 import signal
@@ -15,7 +16,9 @@ from jobs.models import Model
 from jobs.presets import find_preset
 from jobs.runners.train import train
 from jobs.runners.train_state import TrainState
-from tests.commands import corefgrid, printed, runs, store
+from tests.commands import call, corefgrid, printed, runs, store
+from tests.editing import LOSS, edit  # noqa: F401
+from tests.hub import FIRST, NAME, SECOND, publish  # noqa: F401
 from tests.tiny import SETTINGS, flags, write_corpus
 
 NOISY = {"dropout": 0.3, "encoder_dropout": True, "epochs": 4}
@@ -90,6 +93,46 @@ def test_an_unfinished_model_says_so_and_only_its_own_command_goes_on(recipe, tm
     (tmp_path / "model").rmdir()
     train(recipe.updated({"seed": 1, "epochs": 1}), tmp_path)
     assert len(results(tmp_path)[0]) == 1
+
+
+def test_it_goes_on_at_its_commit_and_under_changed_code_only_if_allowed(
+    recipe, tmp_path, publish, edit, tiny_encoder
+):
+    recipe = recipe.updated({"encoder": NAME, "epochs": 2})
+    publish(tiny_encoder, FIRST)
+    with stopped_in("add", 2):
+        train(recipe, tmp_path)
+    publish(tiny_encoder, SECOND)
+    edit("lightning_modules/encoders/transformer.py", "int8 is for a CPU", "int8 needs a CPU")
+    edit(LOSS)
+    with pytest.raises(InputError, match=f"began: {LOSS}\\. .* --allow-changed-code"):
+        train(recipe, tmp_path)
+    tags = runs(tmp_path)[train(recipe, tmp_path, allow_changed_code=True).run.id].data.tags
+    assert (tags[f"commit.{NAME}"], tags["changed_code"]) == (FIRST, "true")
+    assert "under changed training code" in call("table", tmp_path, "--split=dev").stdout
+
+
+def test_a_new_model_never_gets_the_test_score_of_the_one_before(recipe, tmp_path):
+    short, out = recipe.updated({"epochs": 1}), tmp_path / "out"
+    score = train(short, out, test=True).test.scores.conll
+    assert printed(call("table", out, "--json"))["rows"][0]["scores"]["conll"]["mean"] == score
+    (out / "model").rename(tmp_path / "first")
+    train(short.updated({"seed": 1}), out)
+    assert "has no predictions on test" in call("table", out, status=2).stderr
+    assert not (out / "report" / "analysis.html").exists()
+    (out / "model").rename(tmp_path / "second")
+    (tmp_path / "first").rename(out / "model")
+    assert "not those of the model" in call("table", out, "--split=dev", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["predictions/dev.conll", "metrics.json", "results.json"])
+def test_a_users_file_in_the_way_is_refused_before_training(recipe, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="no record of writing it"):
+        train(recipe, tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+    assert not (tmp_path / "model").exists()
 
 
 def test_without_an_output_folder_it_finds_the_one_that_it_was_stopped_in(

@@ -16,7 +16,7 @@ from jobs.runners.dev_counts import packed_counts
 from jobs.sweep.results import Point, Standing, ranked_points
 from jobs.sweep.standings import Judge
 from jobs.trials.predictions import read_back
-from jobs.trials.study import Trial
+from jobs.trials.trial import Trial
 from lightning_modules.metrics.chains import score_documents
 from lightning_modules.metrics.tallies import chain_tally
 from tests.jobs.scoring.samples import fair_answers, random_examples, random_keys

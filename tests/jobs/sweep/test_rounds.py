@@ -12,39 +12,33 @@ import pytest
 from datamodules.errors import InputError
 from jobs.cluster.storage import Storage
 from jobs.presets import find_preset
+from jobs.sweep.ablation import Ablation
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.results import ranked_points
 from jobs.sweep.study import Sweep
-from jobs.trials.state import HEADER, StudyState
+from jobs.trials.finding import find_state
+from jobs.trials.state import Header, StudyState
 from jobs.trials.trial_states import TrialStates
 from jobs.trials.uploads import Stored
 from tests.commands import ROOT
+from tests.editing import LOSS, edit  # noqa: F401
 from tests.jobs.trials.test_driver import leading, out  # noqa: F401
 from tests.tiny import SETTINGS, document, write_corpus
 
 SIZES = {"ffnn_size": range(1, 9)}
+FAST = {"head": "start-to-end"}
 
 
 class Killed(Exception):
     pass
 
 
-@pytest.fixture(autouse=True)
-def code(monkeypatch):
-    """Stands for the digest of the training code and the Hub's commit."""
-    conditions = {"training_code": "first"}
-    for module in ("reuse", "trial_states"):
-        monkeypatch.setattr(f"jobs.trials.{module}.provenance", lambda _: dict(conditions))
-    monkeypatch.setattr("jobs.trials.trial_states.commits", lambda _: {})
-    return conditions
-
-
 def sweep(axes=SIZES, fixed=None, ranges=None, corpus=None, workers=1, ablate=(), **options):
     fixed = {"epochs": 10} | (fixed or {})
     grid = Grid.build(find_preset("small-sample"), axes, fixed=fixed, ranges=ranges, corpus=corpus)
     design = Design(grid, search="optuna" if ranges else "grid", **options)
-    return Sweep(design.ablating(ablate) if ablate else design, workers)
+    return Ablation(design.ablating(ablate), workers) if ablate else Sweep(design, workers)
 
 
 def by_size(settings, epoch):
@@ -53,9 +47,10 @@ def by_size(settings, epoch):
 
 @contextmanager
 def without_mlflow(study, folder):
-    storage = Storage.at(folder) / study.name
-    (storage / HEADER).write({"format_version": 1, "id": "x"})
-    states = TrialStates(study, StudyState(storage, "x", Mock()), Mock())
+    storage = find_state(Storage.at(folder), study)
+    if not (header := Header.read(storage)):
+        (header := Header("x", study.sweep_spec)).write(storage)
+    states = TrialStates(study, StudyState(storage, header, Mock()), Mock(out=folder))
     states.resume()
     yield states
 
@@ -65,7 +60,7 @@ def run(study, folder, curve=by_size, most=math.inf, driver=without_mlflow):
     trained = []
     with driver(study, folder) as states, suppress(Killed):
         while states.refill() or states.waiting:
-            states.began(trial := states.take())
+            states.on_start(trial := states.take())
             settings, files = study.recipe(trial).settings, Path(states.state.files(trial).uri)
             if trial.epochs:
                 assert (files / trial.checkpoint / "file").read_text() == str(trial.epochs)
@@ -74,7 +69,7 @@ def run(study, folder, curve=by_size, most=math.inf, driver=without_mlflow):
                 if len(trained) == most:
                     raise Killed
                 if isinstance(score := curve(settings, number := trial.epochs + 1), Exception):
-                    states.broke(trial, score, "")
+                    states.on_error(trial, score, "")
                     break
                 names = {"files": f"best-{number}", "checkpoint": f"checkpoint-{number}"}
                 for name in names.values():
@@ -82,7 +77,7 @@ def run(study, folder, curve=by_size, most=math.inf, driver=without_mlflow):
                     (files / name / "file").write_text(str(number))
                 metrics = {"dev/conll": score, "dev/best_conll": score, "dev/best_epoch": number}
                 last = number == settings.epochs
-                states.advanced(trial, Stored(number, metrics, True, last, **names))
+                states.on_epoch(trial, Stored(number, metrics, True, last, **names))
                 trained.append((tuple(trial.point.values()), number))
     return trained
 
@@ -150,7 +145,7 @@ def test_a_wider_grid_more_seeds_and_another_scheduler_train_only_what_is_new(tm
     assert [path.read_text() for path in tmp_path.rglob("best-*/file")] == ["10"]
 
 
-def test_nothing_is_reused_across_settings_data_workers_labels_or_code(tmp_path, code):
+def test_nothing_is_reused_across_settings_data_workers_labels_or_code(tmp_path, edit):  # noqa: F811
     one = {"ffnn_size": [1]}
     run(sweep(one), tmp_path)
     for change in (
@@ -161,7 +156,7 @@ def test_nothing_is_reused_across_settings_data_workers_labels_or_code(tmp_path,
         {"label": "again"},
     ):
         assert len(run(sweep(one, **change), tmp_path)) == 10, change
-    code["training_code"] = "second"
+    edit(LOSS)
     assert len(run(sweep({"ffnn_size": [1, 2]}), tmp_path)) == 20
 
 
@@ -215,23 +210,18 @@ def test_a_reused_winner_whose_model_was_deleted_is_trained_again_in_one_run(out
     assert len(store(out).get_metric_history(narrow.trials[1].run.id, "dev/conll")) == 2
 
 
-@pytest.mark.parametrize(
-    ("axis", "fixed", "reused"),
-    [([2, 9999, 3], {}, [2]), ([3, 2], {}, [2]), ([2, 3], {"dropout": 0.1}, [])],
-)
-def test_the_first_releases_trials_are_reused(tmp_path, axis, fixed, reused):
+def test_the_first_releases_trials_are_never_ranked_with_a_new_sweeps(tmp_path):
     stored = shutil.copytree(ROOT / "tests" / "stored" / "sweep-format-1", tmp_path / "stored")
     grid = Grid.build(
         find_preset("small-sample"),
         {"encoder_lr": [], "task_lr": []},
         corpus=str(write_corpus(tmp_path / "corpus")),
         fixed={k: v for k, v in SETTINGS.items() if k != "epochs"}
-        | {"encoder": stored / "encoder"}
-        | fixed,
-        replaced={"epochs": axis},
+        | {"encoder": stored / "encoder"},
+        replaced={"epochs": [2, 3]},
     )
     with without_mlflow(study := Sweep(Design(grid), 1), stored / "state"):
-        assert [t.point["epochs"] for t in study.trials if t.ended and t.files] == reused
+        assert epochs(study) == [0, 0]
 
 
 def near_a_thousandth(settings, epoch):
@@ -277,16 +267,31 @@ def test_optuna_tries_each_of_few_points_once_and_works_with_halving(tmp_path):
         ({"ranges": {"task_rl": "0:1"}}, "task_lr"),
         ({"ranges": {"epochs": "1:5"}}, "both --set and --range"),
         ({"ranges": {"dropout": "0:0.5"}}, "needs --samples"),
-        ({"axes": {"frozen_cache_mb": [0, 9]}}, "changes no score"),
+        ({"axes": {}, "ranges": {"frozen_cache_mb": "0:9"}, "samples": 2}, "changes no score"),
         ({"ablate": [("dropout", "0")]}, "leave out --grid"),
         ({"axes": {}, "ablate": [("dropout", "0.20")]}, "changes nothing"),
-        ({"axes": {}, "ablate": [("singletons", "drop")]}, "not a part"),
+        ({"axes": {}, "ablate": [("singletons", "drop")]}, "changes the corpus"),
+        ({"axes": {}, "ablate": [("seed", "4")]}, "use --seeds"),
+        ({"axes": {}, "fixed": FAST, "ablate": [("word_match", "false")]}, "no effect"),
+        ({"axes": {}, "fixed": FAST, "ranges": {"coref_depth": "1:3"}, "samples": 2}, "no effect"),
         ({"axes": {}, "ablate": [("dropuot", "0")]}, "dropout"),
     ],
 )
 def test_a_bad_range_or_ablation_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         sweep(**options)
+
+
+def test_an_axis_that_nothing_reads_is_refused_unless_the_script_or_another_axis_gave_it():
+    def design(published, fixed=None, **given):
+        return Design(
+            Grid.build(find_preset("small-sample"), published, fixed=fixed, replaced=given)
+        )
+
+    with pytest.raises(InputError, match=r"coref_depth .* no effect with head=start-to-end"):
+        design({}, FAST, coref_depth=[1, 2])
+    assert len(design({"coref_depth": [1, 2], "task_lr": [0.1, 0.2]}, FAST)) == 2
+    assert len(design({}, coref_depth=[1, 2], head=["start-to-end", "coarse-to-fine"])) == 4
 
 
 def test_an_ablation_holds_single_changes_and_keeps_every_model(tmp_path):
@@ -315,7 +320,7 @@ def test_an_ablation_may_go_back_to_the_presets_limit_from_the_corpuss(tmp_path)
 
 def test_one_cause_stops_a_sweep_unless_another_value_escapes_it(tmp_path):
     axes = {"max_segment_length": [600, 16, 700], **SIZES}
-    with pytest.raises(InputError, match=r"first 5 trials all failed .* no encoder at port \d"):
+    with pytest.raises(InputError, match=r"5 trials in a row failed .* no encoder at port \d"):
         run(
             sweep(axes),
             tmp_path / "a",
@@ -332,9 +337,9 @@ def test_one_cause_stops_a_sweep_unless_another_value_escapes_it(tmp_path):
 
 def test_quick_failures_do_not_stop_a_sweep_while_an_early_trial_still_trains(tmp_path):
     with without_mlflow(sweep({"ffnn_size": range(1, 21)}), tmp_path) as states:
-        states.began(slow := states.take())
+        states.on_start(slow := states.take())
         for _ in range(8):
-            states.began(trial := states.take())
-            states.broke(trial, InputError("no luck"), "")
-        with pytest.raises(InputError, match="first 9 trials"):
-            states.broke(slow, InputError("no luck"), "")
+            states.on_start(trial := states.take())
+            states.on_error(trial, InputError("no luck"), "")
+        with pytest.raises(InputError, match="9 trials in a row"):
+            states.on_error(slow, InputError("no luck"), "")

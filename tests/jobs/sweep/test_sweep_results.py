@@ -41,7 +41,7 @@ def design(axes=RATES, preset="small-sample", corpus=None, fixed=None, **options
 
 def train(progress, trial, *scores):
     """Each epoch is the best so far, and its files say whose they are."""
-    progress.began(trial)
+    progress.on_start(trial)
     for number, score in enumerate(scores, start=1):
         folder = Path(progress.state.files(trial).uri) / f"best-{number}"
         shutil.copytree(FILES, folder)
@@ -50,7 +50,7 @@ def train(progress, trial, *scores):
         metrics = {f"dev/{name}": score for name in progress.study.system.task.headline}
         metrics |= {"dev/best_conll": score, "dev/best_epoch": number, "train/loss": 1 - score}
         last = number == len(scores)
-        progress.advanced(trial, Stored(number, metrics, True, last, files=folder.name))
+        progress.on_epoch(trial, Stored(number, metrics, True, last, files=folder.name))
         if trial.ended:
             return
 
@@ -72,7 +72,7 @@ def launch(empty_store, tmp_path, monkeypatch):
                 progress = TrialStates(sweep, state, sync)
                 progress.resume()
                 work(progress, sweep.trials)
-                yield Launch(progress, TrialResources(1, 1, 0, 1))
+                yield Launch(progress, lambda: TrialResources(1, 1, 0, 1))
 
         monkeypatch.setattr(search, "launched", launched)
         return search.run_sweep(design, LaunchOptions(tmp_path))
@@ -161,13 +161,13 @@ def test_every_row_of_an_ablation_is_scored_on_test(launch, tmp_path, capsys):
 def test_a_halving_sweep_that_is_cut_short_tests_none_of_its_losers(launch, tmp_path):
     def work(progress, trials):
         for trial in trials:
-            progress.began(progress.take())
+            progress.on_start(progress.take())
             metrics = {
                 "dev/conll": trial.number,
                 "dev/best_conll": trial.number,
                 "dev/best_epoch": 1,
             }
-            progress.advanced(trial, Stored(1, metrics, True, files="best", checkpoint="last"))
+            progress.on_epoch(trial, Stored(1, metrics, True, files="best", checkpoint="last"))
         progress.refill()
 
     outcome = launch(design(scheduler="halving"), work)
@@ -222,7 +222,7 @@ def test_the_report_reads_well_on_disk_and_in_mlflows_frame(launch, tmp_path, br
     def work(progress, trials):
         for trial, top in zip(trials[:10], (6, 7, 8, 9, 2, 1, 3, 4, 9, 7), strict=True):
             train(progress, trial, *(top / 10 * (1 - 0.5**epoch) for epoch in (1, 2, 3, 4)))
-        progress.broke(trials[10], InputError("no such file: " + "long/" * 5 + "x" * 150), "")
+        progress.on_error(trials[10], InputError("no such file: " + "long/" * 5 + "x" * 150), "")
 
     axes = {  # as many as the paper's grid has
         "encoder_lr": [1e-5, 2e-5],

@@ -102,13 +102,16 @@ def test_refused_uploads_cost_a_run_nothing_else_and_the_next_launch_sends_them(
     assert "warning" not in capsys.readouterr().err
 
 
-def test_a_deleted_run_stops_no_other_runs_tags_and_is_made_again(out):
+def test_a_deleted_run_stops_no_other_runs_tags_and_the_next_launch_replaces_it(out):
     sweep = make_sweep()
     with leading(sweep, out) as progress:
         for trial, score in zip(sweep.trials[:3], (0.5, 0.4, 0.3), strict=True):
             train(progress, trial, score)
         delivered(progress)
         store(out).delete_run(deleted := sweep.trials[0].run.id)
+        progress.sync.summarise()
+    assert all("versus_winner" in runs(out)[trial.run.id].data.tags for trial in sweep.trials[1:3])
+    with leading(sweep := make_sweep(), out) as progress:
         progress.sync.summarise()
     found = runs(out)
     assert len(found) == 4
@@ -143,8 +146,8 @@ def test_a_deleted_parent_is_made_again_with_its_trials_under_it(out, within_the
             store(out).delete_run(progress.sync.parent.id)
     if not within_the_launch:
         store(out).delete_run(progress.sync.parent.id)
-        with leading(make_sweep(), out) as progress:
-            progress.sync.send(publish)
+    with leading(make_sweep(), out) as progress:
+        progress.sync.send(publish)
     found = runs(out)
     parent = found.pop(progress.sync.parent.id)
     assert (parent.info.status, parent.data.params["trials"]) == ("FINISHED", "4")

@@ -22,11 +22,11 @@ def test_a_finished_trials_columns_are_its_saved_models_however_often_it_is_sent
     sweep = make_sweep()
     trial = sweep.trials[0]
     with leading(sweep, out) as progress:
-        progress.began(trial)
+        progress.on_start(trial)
         for number, (conll, loss) in enumerate([(0.5, 3.0), (0.75, 1.0), (0.25, 2.0)], 1):
             best = {"dev/best_conll": min(number + 1, 3) / 4, "dev/best_epoch": min(number, 2)}
             metrics = {"dev/conll": conll, "dev/log_loss": loss, "train/loss": 1 / number, **best}
-            progress.advanced(trial, Stored(number, metrics, number < 3, number == 3))
+            progress.on_epoch(trial, Stored(number, metrics, number < 3, number == 3))
     ended = runs(out)[trial.run.id].info.end_time
     for _ in range(2):
         assert runs(out)[trial.run.id].data.metrics == {
@@ -47,10 +47,10 @@ def test_a_trial_names_its_devices_and_its_code_where_its_record_does(out):
     sweep = make_sweep()
     new, old = sweep.trials[:2]
     with leading(sweep, out) as progress:
-        progress.began(new)
+        progress.on_start(new)
         for number, device in enumerate(["cuda (NVIDIA L4)", "cpu", "cpu"], 1):
             metrics = {"dev/conll": 0.5, "dev/best_epoch": 1}
-            progress.advanced(new, Stored(number, metrics, number == 1, device=device))
+            progress.on_epoch(new, Stored(number, metrics, number == 1, device=device))
         old.started, old.history = 1.0, ({"time": 2.0, "metrics": metrics},)
         progress.save(old)
     tags = [runs(out)[trial.run.id].data.tags for trial in (new, old)]
@@ -64,7 +64,7 @@ def test_a_trial_that_is_trained_anew_shows_none_of_its_failed_epochs(out):
     with leading(first, out) as progress:
         train(progress, first.trials[0], 0.1, 0.2, 0.3, last=False)
         first.trials[0].checkpoint = first.trials[0].files = ""
-        progress.broke(first.trials[0], InputError("the loss became nan"), "")
+        progress.on_error(first.trials[0], InputError("the loss became nan"), "")
     with leading(again, out) as progress:
         train(progress, again.trials[0], 0.4)
     assert len(runs(out)) == 2

@@ -8,7 +8,7 @@ from jobs.presets import find_preset
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
-from jobs.trials import launch as launch
+from jobs.trials.finding import find_state
 from jobs.trials.mlflow_sync import MlflowSync
 from jobs.trials.state import StudyState
 from jobs.trials.trial_states import TrialStates
@@ -23,12 +23,13 @@ def make_sweep(axes=RATES, corpus=None, workers=1, fixed=None, **design):
 
 
 @contextmanager
-def leading(sweep, out, storage=None):
+def leading(sweep, out, storage=None, **options):
+    folder = find_state(Storage.at(storage or out), sweep)
     with (
-        StudyState.open(Storage.at(storage or out) / sweep.name) as state,
+        StudyState.open(folder, sweep.sweep_spec) as state,
         MlflowSync.following(sweep, state, out) as sync,
     ):
-        progress = TrialStates(sweep, state, sync)
+        progress = TrialStates(sweep, state, sync, **options)
         progress.resume()
         yield progress
         progress.halt()
@@ -36,7 +37,7 @@ def leading(sweep, out, storage=None):
 
 def train(progress, trial, *scores, last=True):
     """Each score is an epoch's, and higher than the one before."""
-    progress.began(trial)
+    progress.on_start(trial)
     for place, score in enumerate(scores, start=1):
         number, ends = trial.epochs + 1, last and place == len(scores)
         folder = Path(progress.state.files(trial).uri)
@@ -45,6 +46,6 @@ def train(progress, trial, *scores, last=True):
             (folder / name / "file").write_text(name)
         metrics = {"dev/conll": score, "dev/best_conll": score, "dev/best_epoch": number}
         names = {"files": f"best-{number}", "checkpoint": "" if ends else f"checkpoint-{number}"}
-        progress.advanced(trial, Stored(number, metrics, True, ends, device="cpu", **names))
+        progress.on_epoch(trial, Stored(number, metrics, True, ends, device="cpu", **names))
         if trial.ended:
             return

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import create_autospec
+from unittest.mock import Mock, create_autospec
 
 import pytest
 from lxml import html
@@ -26,14 +26,13 @@ from jobs.sweep import report, search
 from jobs.sweep.design import Design, parse_folds
 from jobs.sweep.grid import Grid
 from jobs.sweep.report import effects, write_report
-from jobs.sweep.study import Sweep
 from jobs.tasks.chains import ChainTask
 from jobs.tracking.run import Run
 from jobs.trials import launch as launch
 from jobs.trials.trial_states import MAX_ATTEMPTS
 from jobs.trials.uploads import Stored
 from tests.commands import ROOT, runs, store
-from tests.jobs.trials.made_up import RATES, leading, make_sweep, train
+from tests.jobs.trials.made_up import leading, make_sweep, train
 from tests.tiny import SETTINGS, STORIES, write_corpus
 
 
@@ -92,7 +91,7 @@ def test_a_later_launch_goes_on_in_the_same_runs(out):
     first = make_sweep()
     with leading(first, out) as progress:
         train(progress, first.trials[0], 0.1, 0.2)
-        progress.broke(first.trials[1], InputError("no such encoder"), "traceback")
+        progress.on_error(first.trials[1], InputError("no such encoder"), "traceback")
         train(progress, first.trials[3], 0.3, last=False)
     statuses = [runs(out)[first.trials[n].run.id].info.status for n in (0, 1, 3)]
     assert statuses == ["FINISHED", "FAILED", "KILLED"]
@@ -122,13 +121,16 @@ def test_bad_luck_is_retried_and_a_lack_of_memory_is_not(out, monkeypatch):
     with leading(sweep, out) as progress:
         for _ in range(2):  # an epoch gained starts the count again
             for _ in range(MAX_ATTEMPTS - 1):
-                progress.broke(unlucky, RuntimeError("the node died"), "")
+                progress.on_error(unlucky, RuntimeError("the node died"), "")
             train(progress, unlucky, 0.1, last=False)
         assert not unlucky.ended
         for _ in range(MAX_ATTEMPTS):
-            progress.broke(unlucky, OSError("denied for hunter2hunter2"), "at hunter2hunter2")
-        progress.broke(greedy, RuntimeError("killed"), "the node was running low on memory")
-    assert unlucky.failure == "6 attempts in a row broke off: OSError: denied for ***"
+            progress.on_error(unlucky, OSError("denied for hunter2hunter2"), "at hunter2hunter2")
+        progress.on_error(greedy, RuntimeError("killed"), "the node was running low on memory")
+    assert (
+        unlucky.failure
+        == "the trial crashed 6 times without finishing an epoch: OSError: denied for ***"
+    )
     assert greedy.failure.startswith("out of memory: run fewer trials")
     assert not [path for path in files(out, "**/*") if b"hunter2" in path.read_bytes()]
 
@@ -139,12 +141,15 @@ def test_a_cluster_on_which_nothing_runs_ends_the_launch_and_keeps_the_checkpoin
         for trial in first.trials:
             train(progress, trial, 0.1, last=False)
     again = make_sweep({"ffnn_size": range(1, 14)})
-    with pytest.raises(InputError, match="no epoch finished"), leading(again, out) as progress:
-        for trial in again.trials[:10]:
-            progress.broke(trial, InputError("cannot load the encoder"), "")
-        for trial in again.trials[10:]:
+    with (
+        pytest.raises(InputError, match="5 trials in a row failed"),
+        leading(again, out) as progress,
+    ):
+        for trial in again.trials[:7]:
+            progress.on_error(trial, InputError("cannot load the encoder"), "")
+        for trial in again.trials[7:]:
             for _ in range(MAX_ATTEMPTS):
-                progress.broke(trial, OSError("no credentials"), "")
+                progress.on_error(trial, OSError("no credentials"), "")
     assert len(files(out / again.name, "files/*/checkpoint-1/**/*")) == 13
 
 
@@ -153,7 +158,7 @@ def test_every_failed_trial_is_tried_again_and_anew_if_its_checkpoint_was_not_ke
     with leading(first, out) as progress:
         for trial in first.trials:
             train(progress, trial, 0.1, last=False)
-            progress.broke(trial, InputError("the disk is full"), "")
+            progress.on_error(trial, InputError("the disk is full"), "")
     with leading(again, out) as progress:
         waiting = [(trial.epochs, trial.checkpoint) for trial in progress.waiting]
         assert waiting == [(1, "checkpoint-1")] * 10 + [(0, "")]
@@ -217,8 +222,8 @@ def test_every_leaderboard_says_who_is_behind_even_once_their_files_are_gone(out
         number, conll = trial.epochs + 1, first.system.task.score(dev, responses).conll
         metrics = {"dev/conll": conll, "dev/best_epoch": number if best else 1}
         counts = packed_counts(first.system, dev, responses) if best and counted else ""
-        progress.began(trial)
-        progress.advanced(trial, Stored(number, metrics, best, last, dev_counts=counts))
+        progress.on_start(trial)
+        progress.on_epoch(trial, Stored(number, metrics, best, last, dev_counts=counts))
 
     def tags():
         return [runs(out)[t.run.id].data.tags["versus_winner"] for t in again.trials]
@@ -270,7 +275,7 @@ def stored_grid(out, monkeypatch):
     @contextmanager
     def without_ray(sweep, options):
         with leading(sweep, out, stored / "state") as progress:
-            yield launch.Launch(progress, TrialResources(1, 1, 0, 1))
+            yield launch.Launch(progress, lambda: TrialResources(1, 1, 0, 1))
 
     monkeypatch.setattr(search, "launched", without_ray)
     return grid
@@ -298,6 +303,32 @@ def test_a_sweeps_end_does_each_thing_once_and_a_stored_trial_gets_its_counts(
         totals = unpacked_counts(record["dev_counts"]).sum(axis=0)[:, None]
         best = record["history"][-1]["metrics"]["dev/best_conll"]
         assert grid.base.system.task.objective(totals, "conll") == pytest.approx([best])
+
+
+def test_a_finished_sweep_keeps_what_the_user_added_or_edited(out, stored_grid):
+    folder = search.run_sweep(Design(stored_grid), launch.LaunchOptions(out)).model.parent
+    mine = dict.fromkeys(("predictions/train.conll", "model/README.md", "report.html"), "my text")
+    for name, text in mine.items():
+        (folder / name).write_text(text)
+    search.run_sweep(Design(stored_grid), launch.LaunchOptions(out))
+    assert {name: (folder / name).read_text() for name in mine} == mine
+
+
+def test_a_grid_is_refused_only_if_none_of_its_points_can_run(out, tiny_encoder, monkeypatch):
+    encoder = shutil.copytree(tiny_encoder, out / "encoder")
+    config = json.loads((encoder / "config.json").read_text()) | {"num_hidden_layers": 3}
+    (encoder / "config.json").write_text(json.dumps(config))
+
+    def launch_with(frozen):
+        axes = {"encoder_layers": [1, 3], "frozen_layers": frozen}
+        grid = Grid.build(find_preset("small-sample"), axes, fixed={"encoder": encoder})
+        search.run_sweep(Design(grid), launch.LaunchOptions(out))
+
+    monkeypatch.setattr(search, "launched", Mock(side_effect=RuntimeError("launched")))
+    with pytest.raises(RuntimeError, match="launched"):
+        launch_with([1, 2])
+    with pytest.raises(InputError, match="frozen_layers is 3"):
+        launch_with([3, 4])
 
 
 def test_a_failed_analysis_costs_a_run_nothing_else(out, stored_grid, monkeypatch):
@@ -328,18 +359,15 @@ def test_a_users_text_stays_text_in_the_report(out):
     assert ",'=1+1," in (out / "leaderboard.csv").read_text()
 
 
-def test_a_corpuss_types_name_the_state_of_a_sweep_that_reads_them(monkeypatch):
-    def names(entity_type):
+@pytest.mark.parametrize("split", SPLITS)
+def test_a_corpuss_types_are_part_of_what_is_trained(monkeypatch, split):
+    def name(entity_type):
         typed = [replace(STORIES[0], chains=((Mention(0, 0, entity_type),),))]
-        corpus = Corpus("c", dict.fromkeys(SPLITS, typed), "the same words and chains")
-        grids = (
-            Grid.build(find_preset("small-sample"), axes)
-            for axes in (RATES, {"perturb": ["none", "nam-diff-type"]})
-        )
+        corpus = Corpus("c", dict.fromkeys(SPLITS, STORIES) | {split: typed}, "the same chains")
         monkeypatch.setattr("jobs.sweep.study.checked_corpus", lambda *_, **__: corpus)
-        return [Sweep(Design(grid), 1).name for grid in grids]
+        return make_sweep().name
 
-    assert [a == b for a, b in zip(names("PER"), names("ORG"), strict=True)] == [True, False]
+    assert name("PER") == name("PER") != name("ORG")
 
 
 def test_any_change_that_matters_names_another_state(tiny_encoder, tmp_path):
@@ -389,9 +417,9 @@ def test_each_fold_is_its_own_corpus(public_data, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("study.json", json.dumps({"format_version": 2, "id": "x"}), "upgrade"),
-        ("study.json", "{\n,", r"study\.json:2: not valid JSON"),
-        ("records/{}.json", "[]", "malformed"),
+        ("study.json", json.dumps({"format_version": 9, "id": "x"}), "upgrade"),
+        ("study.json", "{\n,", r"study\.json:2: not valid JSON.*; delete this file"),
+        ("records/{}.json", "{}", "malformed"),
     ],
 )
 def test_damaged_or_newer_state_is_refused(out, name, content, message):

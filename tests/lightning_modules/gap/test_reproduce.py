@@ -3,26 +3,25 @@ import json
 import runpy
 import shutil
 import statistics
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from jobs.reproduce.rows import Rows, plan
 from safetensors.torch import load_file, save_file
 
 from datamodules.errors import InputError
 from jobs.presets import PRESETS
-from jobs.reproduce import find_table
-from jobs.reproduce.run import reproduce
+from jobs.reproduce.layouts import LAYOUTS
+from jobs.reproduce.run import plan_cells, plan_studies
 from jobs.scoring.gap import read_pair
 from jobs.sweep.grid import Grid
 from jobs.tracking.run import client, store_uri
-from jobs.trials.launch import LaunchOptions
 from lightning_modules.metrics.gap import score_gap
 from tests.commands import call
 from tests.hub import FIRST, NAME, SECOND, publish  # noqa: F401
+from tests.jobs.trials.made_up import leading
 
 SCRIPTS = sorted((Path(__file__).parents[3] / "tune").glob("gap_*.py"))
+TABLE = LAYOUTS["gap-table3"]
 
 
 def test_a_table_runs_is_logged_and_resumes(
@@ -70,7 +69,7 @@ def test_a_table_runs_is_logged_and_resumes(
 
 
 def test_the_table_holds_every_gap_preset():
-    rows = [row.preset for row in find_table("gap-table3").rows]
+    rows = [cell.system for cell in plan_cells(TABLE)]
     assert rows == [name for name in PRESETS if name.startswith("gap-")]
 
 
@@ -80,7 +79,7 @@ def test_the_table_holds_every_gap_preset():
 )
 def test_a_misspelling_is_refused_before_any_run(only, changes, hint):
     with pytest.raises(InputError, match=f"did you mean {hint}"):
-        plan(find_table("gap-table3"), only, changes, None)
+        plan_cells(TABLE, only, None, changes)
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
@@ -95,11 +94,9 @@ def test_a_sweeps_grid_is_valid_and_holds_its_preset(script, monkeypatch):
 
 
 def trial_of(out, corpus, **changes):
-    rows = plan(
-        find_table("gap-table3"), ["gap-weighted-bert"], {"epochs": 1} | changes, str(corpus)
-    )
-    Rows("gap-table3", rows, 1, 1, out)
-    return rows[0].trials[0]
+    cells = plan_cells(TABLE, ["gap-weighted-bert"], str(corpus), {"epochs": 1} | changes)
+    with leading(plan_studies(TABLE, cells, 1, 1)[0], out):
+        return cells[0].trials[0]
 
 
 def test_a_row_is_known_by_its_encoders_files_and_not_their_place(gap_folder, tiny_bert, tmp_path):
@@ -120,13 +117,11 @@ def test_a_row_of_the_first_release_is_kept_until_its_encoder_has_a_new_commit(
     (path,) = tmp_path.glob("gap-table3/*/*/finished.json")
     record = json.loads(path.read_text())
     publish(tiny_bert, FIRST)
-    table = replace(find_table("gap-table3"), report=None)
     then = {"encoder": NAME, "encode_markers": True, "precision": 32}  # the changelog's step
-    rows = plan(table, ["gap-weighted-bert"], {"epochs": 1, **then}, str(gap_folder))
-    done = reproduce(table, rows, 1, 1, LaunchOptions(tmp_path))
-    assert done.json["rows"]["gap-weighted-bert"]["runs"] == [
-        {"seed": 0, "run": record["run"], "test": record["test"]}
-    ]
     assert not trial_of(tmp_path, gap_folder, **then, dropout=0.1).test
     publish(tiny_bert, SECOND)
     assert not trial_of(tmp_path, gap_folder, **then).test
+    publish(tiny_bert, FIRST)
+    kept = trial_of(tmp_path, gap_folder, **then)
+    assert (kept.succeeded, kept.test) == (True, record["test"])
+    assert (tmp_path / "gap-table3" / "files" / kept.key / kept.files / "model/model.json").exists()
