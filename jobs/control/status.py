@@ -76,5 +76,7 @@ def _from_records(study: Storage, last: Mapping[str, Any] | None) -> dict[str, A
         trials, (), lambda t: labels.get(t.key, f"trial {t.number or t.key}"), *direction
     )
     summary["trials"]["waiting"] += max(total - len(trials), 0)
+    if last and last["best"] and summary["best"] and last["best"]["dev"] == summary["best"]["dev"]:
+        summary["best"]["trial"] = last["best"]["trial"]
     ended = any(t.test for t in trials) or (bool(trials) and all(t.failure for t in trials))
     return summary | {"concluded": ended and not last, "seconds_left": None}

@@ -33,7 +33,7 @@ def read_disposable(file: Storage) -> dict[str, Any] | None:
     """Return a file's object, or None if the file is absent or damaged."""
     try:
         stored = file.read()
-    except InputError:
+    except (InputError, NotADirectoryError):
         return None
     return stored if isinstance(stored, dict) else None
 

@@ -20,12 +20,12 @@ from datamodules.files.cache import digest
 from datamodules.perturbations.kinds import KINDS
 from jobs.cluster.storage import Storage, scratch
 from jobs.models import CARD, Model
-from jobs.presets import SYSTEMS
 from jobs.runners import reported
 from jobs.runners.dev_counts import packed, packed_counts, unpacked_counts
 from jobs.runners.outputs import adopt_unchanged
 from jobs.runners.spec import TrainingSpec
 from jobs.runners.stored import read_disposable, well_formed
+from jobs.systems import System
 from jobs.trials.predictions import read_back
 from jobs.trials.state import FORMAT_VERSION, HEADER, Header, StudyState, read_trials, record_file
 from jobs.trials.study import Study
@@ -134,7 +134,7 @@ def sweep_name(study: Study, spec: SweepSpec) -> str:
         size = ["optuna", chosen["--range"]]
     scheduler = {"grid": False, "asha": True}.get(chosen["--scheduler"], chosen["--scheduler"])
     choices = [scheduler, size, chosen["--seeds"], chosen["--folds"], study.workers]
-    identity = _identity(spec.common.system, settings)
+    identity = _identity(study.recipes()[0].system, settings)
     return spec.prefix + digest(identity, sorted(spec.axes.items()), data, choices)[:12]
 
 
@@ -142,7 +142,7 @@ def table_key(study: Study, trial: Trial) -> str:
     """Return the key that format 1 gave a trial of a paper's table."""
     recipe, corpus, (system, beside) = study.recipe(trial), study.corpus(trial), trial.row
     spec = TrainingSpec.requested(recipe, corpus, study.workers)
-    job = system, _identity(spec.system, spec.settings), corpus.fingerprint
+    job = system, _identity(recipe.system, spec.settings), corpus.fingerprint
     if not recipe.system.task.finds_chains:
         return digest(*job, study.workers)[:16]
     labels = _annotation(corpus, recipe.flat().values())
@@ -271,9 +271,9 @@ def _is_same_model(study: Study, trial: Trial, folder: Storage, card: Mapping[st
     return bool(then == now)
 
 
-def _identity(system: str, settings: Mapping[str, Any]) -> list[Any]:
-    defaults = SYSTEMS[system].settings().flat() | _DEFAULTS.get(system, {})
-    return [system, sorted(item for item in settings.items() if item[1] != defaults[item[0]])]
+def _identity(system: System, settings: Mapping[str, Any]) -> list[Any]:
+    defaults = system.settings().flat() | _DEFAULTS.get(system.name, {})
+    return [system.name, sorted(item for item in settings.items() if item[1] != defaults[item[0]])]
 
 
 def _annotation(corpus: Corpus[Any], values: Iterable[Any]) -> list[str]:

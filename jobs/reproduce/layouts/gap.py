@@ -8,6 +8,7 @@ from datamodules.files import owned
 from datamodules.formats.gap import read_answers
 from datamodules.gap_example import GapAnswer
 from jobs.analysis import PAGE
+from jobs.analysis.subject import corpus_name
 from jobs.cluster.storage import scratch
 from jobs.models import Model
 from jobs.presets import find_preset
@@ -76,7 +77,7 @@ class GapLayout(Layout):
                 if not cell.recipe.system.trained:  # its file holds certainties
                     ordered = [GapAnswer.choosing(answer.label) for answer in ordered]
                 systems.append(probe(Model.open(own / "model"), examples, ordered))
-        corpus = Path(chosen[0].recipe.corpus).name
+        corpus = corpus_name(chosen[0].recipe.corpus)
         with owned.writing(folder / PAGE, keep=True) as draft:
             title = f"{_TITLE}: each system's first seed on {corpus}, test split"
             write_page(examples, systems, draft, title)

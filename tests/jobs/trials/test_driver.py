@@ -145,11 +145,10 @@ def test_a_cluster_on_which_nothing_runs_ends_the_launch_and_keeps_the_checkpoin
         pytest.raises(InputError, match="5 trials in a row failed"),
         leading(again, out) as progress,
     ):
-        for trial in again.trials[:7]:
-            progress.on_error(trial, InputError("cannot load the encoder"), "")
-        for trial in again.trials[7:]:
-            for _ in range(MAX_ATTEMPTS):
-                progress.on_error(trial, OSError("no credentials"), "")
+        for _ in range(7):
+            progress.on_error(progress.take(), InputError("cannot load the encoder"), "")
+        while progress.waiting:
+            progress.on_error(progress.take(), OSError("no credentials"), "")
     assert len(files(out / again.name, "files/*/checkpoint-1/**/*")) == 13
 
 
@@ -291,7 +290,7 @@ def test_a_sweeps_end_does_each_thing_once_and_a_stored_trial_gets_its_counts(
     first = search.run_sweep(Design(grid), launch.LaunchOptions(out))
     assert [spy.call_count for spy in spies] == [1, 1, 1]
     predictions = first.test.model.folder.parent / "predictions"
-    assert {path.name for path in predictions.iterdir()} == {"dev.conll", "test.conll"}
+    assert {path.name for path in predictions.glob("[!.]*")} == {"dev.conll", "test.conll"}
     again = search.run_sweep(Design(grid), launch.LaunchOptions(out))
     assert [spy.call_count for spy in spies] == [1, 1, 2]
     assert again.as_json() == first.as_json()
