@@ -121,11 +121,11 @@ def delete(path: Path) -> list[Path]:
     return _files(path)
 
 
-def adopt(*paths: Path) -> None:
+def adopt(*paths: Path, lone: bool = False) -> None:
     """Record these files, and these folders' files, as ours. Those with a record are left out."""
     for file in (file for path in paths for file in _files(path)):
         with _locked(file.parent):
-            if file.is_file() and not (record := _Record(file)).was_written():
+            if file.is_file() and not (record := _record(file, lone)).was_written():
                 record.add(_stamp(file))
 
 

@@ -19,6 +19,7 @@ from datamodules.formats.records import Record
 from datamodules.language.passage import word_offsets
 
 CHECKSUM = "chains_checksum"
+_UNSPELT = "'sentences' does not spell 'text', so 'chains' cannot be placed in it"
 Chains = list[list[tuple[int, int, str | None]]]
 """Each mention's start, end and text."""
 
@@ -33,7 +34,11 @@ def corrected(record: Record) -> Record:
     """Return the record with `clusters` made from its `chains`, if those are the ones to read."""
     if not _has_chains(record):
         return record
-    text, chains = record.fields["text"], _chains(record)
+    text, chains = record.fields.get("text"), _chains(record)
+    if not isinstance(text, str):
+        if "clusters" in record and record.fields[CHECKSUM] == checksum(chains):
+            return record
+        raise record.error("'chains' cannot be read without 'text': restore it, or delete 'chains'")
     if "clusters" in record and not _only_chains_changed(record, text, chains):
         return record
     for start, end, spelt in chain.from_iterable(chains):
@@ -48,11 +53,11 @@ def corrected(record: Record) -> Record:
 def _has_chains(record: Record) -> bool:
     """Whether the record has `chains` of `predict`'s kind. Another tool may use that name."""
     chains = record.fields.get("chains")
-    if not (isinstance(chains, list) and isinstance(record.fields.get("text"), str)):
-        return False
+    if not isinstance(chains, list) or CHECKSUM in record:
+        return isinstance(chains, list)
     mentions = (mention for one in chains if isinstance(one, list) for mention in one)
     ours = any(isinstance(mention, dict) and "start" in mention for mention in mentions)
-    return ours or not chains or CHECKSUM in record
+    return (ours or not chains) and isinstance(record.fields.get("text"), str)
 
 
 def _chains(record: Record) -> Chains:
@@ -78,14 +83,12 @@ def _only_chains_changed(record: Record, text: str, chains: Chains) -> bool:
             texts = [["".join(words[first : last + 1]) for first, last in one] for one in spans]
             if not written and _letters(texts) == _letters([m[2] for m in one] for one in chains):
                 return False
-        else:
-            if words and offsets:
-                spans = [
-                    [(offsets[first][0], offsets[last][1]) for first, last in s] for s in spans
-                ]
-            clusters = checksum([(start, end, text[start:end]) for start, end in s] for s in spans)
-            if clusters in (written, stated):
-                return clusters != stated
+            raise record.error(f"{_UNSPELT}: mend that, or delete 'chains'")
+        if words and offsets:
+            spans = [[(offsets[first][0], offsets[last][1]) for first, last in s] for s in spans]
+        clusters = checksum([(start, end, text[start:end]) for start, end in s] for s in spans)
+        if clusters in (written, stated):
+            return clusters != stated
     except (IndexError, TypeError, ValueError):  # `clusters` is malformed, so it was edited too
         pass
     cause = "'chains' and 'clusters' disagree, and nothing tells which was corrected"
@@ -113,7 +116,7 @@ def _misplaced(text: str, start: int, end: int, spelt: str | None) -> str:
 def _in_words(record: Record, text: str, chains: Chains) -> dict[str, Any]:
     """Return the fields that put the chains on words. A word is cut where a mention ends in it."""
     if (whole := word_offsets(text, _words(record))) is None:
-        raise record.error("'sentences' does not spell 'text', so 'chains' cannot be placed in it")
+        raise record.error(_UNSPELT)
     edges = sorted({at for start, end, spelt in chain(*chains) if spelt for at in (start, end)})
     pieces = [list(split_tokens([word], edges)) for word in whole]
     offsets = list(chain.from_iterable(pieces))

@@ -1,7 +1,9 @@
 """Runs a model on a user's files."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from io import BytesIO
 from pathlib import Path
 
 from datamodules.corpora.guard import refuse_to_join_input
@@ -12,6 +14,7 @@ from datamodules.files.pages import SUFFIXES
 from datamodules.files.storage import expanded, refuse_to_replace_input
 from datamodules.formats import output_file, write_lines
 from datamodules.formats.base import Losses
+from datamodules.formats.corrections import CHECKSUM
 from datamodules.formats.inputs import Inputs
 from datamodules.formats.outputs import passage_writer
 from datamodules.language.english import ENGLISH, language_code
@@ -21,6 +24,8 @@ from jobs.runners.evaluate import evaluate
 from jobs.runners.parts import Job, Parts, folder_beside
 from jobs.runners.stream import resolved
 from lightning_modules.windowing import Windowing
+
+_CHECKSUM = re.compile(f', "{CHECKSUM}": "[^"]*"'.encode())
 
 
 def predict(
@@ -65,13 +70,18 @@ def _write_chains(job: Job, source: Path, target: Path, workers: int, language: 
 
 
 def _while_harmless(lines: Iterable[str], target: Path) -> Iterator[str]:
-    """Yield the lines, but refuse at the first that differs from a file that has no record."""
+    """Yield the lines, but refuse at the first that differs from a file that has no record.
+
+    An older release wrote the same lines without their checksums, and that file is adopted.
+    """
     if owned.is_replaceable(target, lone=True):
         yield from lines
         return
     with target.open("rb") as old:
         for line in lines:
-            new = f"{line}\n".encode(errors="backslashreplace")
-            if old.read(len(new)) != new:
-                owned.check(target, lone=True)
+            for new in BytesIO(f"{line}\n".encode(errors="backslashreplace")):
+                if old.readline(len(new)) not in (new, _CHECKSUM.sub(b"", new)):
+                    owned.check(target, lone=True)
             yield line
+        if not old.read(1):
+            owned.adopt(target, lone=True)

@@ -149,7 +149,8 @@ def test_a_sweep_on_litbank_runs_to_its_end(laptop, running, public_data, tiny_e
     logged = mlflow.search_runs([parent.info.experiment_id])
     assert [run.info.status for run in logged] == ["FINISHED"] * 5
     assert parent.data.metrics["test/conll"] == result["test"]["conll"]
-    assert "model/MLmodel" in [file.path for file in mlflow.list_artifacts(result["run"], "model")]
+    model = mlflow.get_run(result["run"]).data.tags["winner_model"].removeprefix("models:/")
+    assert "MLmodel" in [file.path for file in mlflow.list_logged_model_artifacts(model)]
     assert len([key for key in running.objects("slow/") if key.endswith(".safetensors")]) == 4
     own = {HOST, TRACKING_HOST, "laptop", "localhost", "127.0.0.1", "::1", "0.0.0.0"}
     assert TRACKING_HOST in laptop.contacts() <= own  # and so no cloud's metadata address

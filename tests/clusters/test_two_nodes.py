@@ -180,7 +180,7 @@ def test_a_trials_workers_span_two_nodes_that_share_no_folder(cluster, mlflow, u
     stored = cluster.services.objects()
     assert len([key for key in stored if re.match("sweeps/.*-calm-.*/weights", key)]) == 2
     assert not [key for key in stored if "last.ckpt" in key]
-    assert [key for key in stored if key.endswith(f"{result['run']}/artifacts/model/MLmodel")]
+    assert [key for key in stored if "/models/m-" in key and key.endswith("/artifacts/MLmodel")]
 
 
 @pytest.mark.parametrize(

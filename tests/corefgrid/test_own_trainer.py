@@ -155,8 +155,8 @@ def test_what_cannot_be_loaded_or_saved_is_refused():
     for _ in range(2):
         corefgrid.save(module, "mine")
     Path("mine/notes.txt").touch()
-    with pytest.raises(corefgrid.InputError, match=r"would delete notes\.txt"):
-        corefgrid.save(module, "mine")
+    corefgrid.save(module, "mine")
+    assert Path("mine/notes.txt").exists()
     next(module.parameters()).data[0] = torch.nan
     with pytest.raises(corefgrid.InputError, match="not finite"):
         corefgrid.save(module, "model")

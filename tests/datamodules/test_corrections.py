@@ -84,5 +84,14 @@ def test_a_slip_in_a_mention_is_named(record, read, slip, message):
         read(record)
 
 
+def test_a_correction_is_not_dropped_with_a_changed_text(record, read):
+    assert read(record, "text") == WRITTEN
+    record["chains"].append([mention("him")])
+    with pytest.raises(InputError, match="'chains' cannot be read without 'text'"):
+        read(record, "text")
+    with pytest.raises(InputError, match="'sentences' does not spell 'text'"):
+        read(record | {"text": TEXT.lower()})
+
+
 def test_another_tools_field_of_that_name_is_passed_over(record, read):
     assert read(record | {"chains": ["x"]}, "chains_checksum") == WRITTEN

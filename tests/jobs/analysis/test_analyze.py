@@ -100,10 +100,10 @@ def test_it_refuses_what_score_refuses(command, folder, gap_tsv):  # noqa: F811
     assert not (folder / "analysis.html").exists()
 
 
-def test_the_page_names_both_files_as_they_were_typed(command, folder):
+def test_the_page_names_both_files_without_their_folders(command, folder):
     command("--singletons", "drop", key="key/key.jsonl")
     subject = html.parse(folder / "analysis.html").findtext(".//*[@id='subject']")
-    assert subject == "response.conll against key/key.jsonl, without singletons"
+    assert subject == "response.conll against key.jsonl, without singletons"
 
 
 def test_the_page_never_replaces_an_input(command, folder):

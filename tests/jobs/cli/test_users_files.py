@@ -62,6 +62,21 @@ def test_an_output_is_replaced_until_the_user_changes_it(command):
     assert output.read_text() == mine
 
 
+def test_an_older_releases_predictions_give_way_to_the_same_ones():
+    command = "predict", STORED, "one/test.jsonl", "-o", "out.jsonl"
+    call(*command)
+    written = Path("out.jsonl").read_text()
+    records = list(map(json.loads, written.splitlines()))
+    for record in records:
+        del record["chains_checksum"]
+    old = "".join(f"{json.dumps(record)}\n" for record in records)
+    for there, status in ((old, 0), (old + "{}\n", 2), (old.replace("Ann", "Eva"), 2)):
+        shutil.rmtree("cache/written", ignore_errors=True)
+        Path("out.jsonl").write_text(there)
+        call(*command, status=status)
+        assert Path("out.jsonl").read_text() == (there if status else written)
+
+
 def test_an_import_keeps_the_users_files_and_refuses_to_replace_an_edit(tmp_path):
     call("import", DATA / "f-coref", "model")
     Path("model/encoder/notes.txt").write_text("mine")

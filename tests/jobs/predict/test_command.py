@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from datamodules.errors import InputError
 from datamodules.files import text
-from datamodules.formats import page, read_documents, records, write_lines
+from datamodules.formats import output_file, page, read_documents, records, write_lines
 from datamodules.formats.inputs import Inputs
 from datamodules.language.passage import Passage
 from jobs.cli import app
@@ -98,7 +98,7 @@ def test_a_key_with_character_offsets_keeps_its_words(predict, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "to", "message"),
     [
-        ("in.csv", b"id,text\n1,Ann left.", "o.jsonl", "if it is plain text, name it .txt"),
+        ("in.log", b"id,text\n1,Ann left.", "o.jsonl", "if it is plain text, name it .txt"),
         ("in.txt", b"Ann left.\nCaf\xe9", "o.jsonl", r"in\.txt:2: this is not text in UTF-8"),
         ("in.txt", b"Ann left.", "o.pdf", r"use one of .*\.html"),
         ("in.jsonl", b'{"text": "a"}\n{"body": "b"}', "o.html", r"in\.jsonl:2: a document needs"),
@@ -165,7 +165,8 @@ def interrupted(predict, tmp_path, monkeypatch):
     """Two of three texts are done. It gives the texts that a model is run on from then on."""
     shutil.copytree(STORED, tmp_path / "model")
     write_texts(tmp_path / "in.jsonl", TEXTS)
-    (tmp_path / "out.jsonl").write_text("earlier")
+    with output_file(tmp_path / "out.jsonl") as draft:
+        draft.write_text("earlier")
     work = Interruptible(monkeypatch)
     work.stop_at = TEXTS[2]
     with pytest.raises(RuntimeError, match="interrupted"):

@@ -49,7 +49,7 @@ def test_a_run_is_logged_whole(trained):
 
 def test_a_run_neither_deletes_nor_logs_the_files_that_it_did_not_write(trained):
     folder, result = trained
-    kept = {path.name: path.read_text() for path in (folder / "out" / "predictions").iterdir()}
+    kept = {path.name: path.read_text() for path in folder.glob("out/predictions/[!.]*")}
     assert kept.keys() == {"dev.conll", "test.conll"}
     assert kept["test.conll"] == "an earlier model's"
     logged = store(folder / "out").list_artifacts(result["run"], "predictions")

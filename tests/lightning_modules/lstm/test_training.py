@@ -81,7 +81,7 @@ def test_a_moved_model_needs_no_file_for_unseen_words(recipe, stand_in, tiny_enc
 @only_elmo
 def test_a_model_with_an_emptied_file_is_refused(recipe, tmp_path):
     save_untrained(create(recipe), recipe, CORPUS, tmp_path / "model")
-    not_loaded = {"model.json", "README.md", "training_texts.txt"}
+    not_loaded = {"model.json", "README.md", "training_texts.txt", ".corefgrid.json"}
     files = [path for path in (tmp_path / "model").rglob("*.*") if path.name not in not_loaded]
     assert len(files) == 12
     for path in files:
