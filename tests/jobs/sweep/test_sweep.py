@@ -74,14 +74,13 @@ def test_the_second_is_tested_against_the_winner_as_compare_would(swept, tmp_pat
     assert (winner["versus_winner"], second["versus_winner"]) == ("winner", "not behind")
 
 
-def test_the_parent_serves_the_winner(swept):
+def test_the_parent_serves_the_winner(swept, monkeypatch):
     import mlflow.pyfunc
     import pandas
 
     folder, result, _ = swept
-    path = mlflow.artifacts.download_artifacts(
-        f"runs:/{result['run']}/model", tracking_uri=store(folder / "out").tracking_uri
-    )
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store(folder / "out").tracking_uri)
+    path = mlflow.artifacts.download_artifacts(f"runs:/{result['run']}/model")
     served, text = mlflow.pyfunc.load_model(path), "Ann met Bob. She left."
     expected = load(result["model"]).resolve(text).as_json()
     assert expected["chains"]
@@ -91,7 +90,7 @@ def test_the_parent_serves_the_winner(swept):
     assert not list(Path(path).rglob("*.pkl"))
 
 
-def test_the_reports_command_trains_the_winner_again(swept):
+def test_the_reports_command_trains_the_winner_again(swept, tiny_encoder):
     folder, result, _ = swept
     page = Path(store(folder / "out").download_artifacts(result["run"], "report.html", str(folder)))
     tree = html.fromstring(page.read_text())
@@ -100,6 +99,8 @@ def test_the_reports_command_trains_the_winner_again(swept):
     }
     assert (settings["setting"], settings["task_lr"]) == (("here", "Table 2"), ("0.01", "0.0001"))
     _, *command = shlex.split(tree.get_element_by_id("command").text)
+    # A page shows only the last part of a local path, so its reader fills in the folder.
+    command[command.index(f"encoder=.../{tiny_encoder.name}")] = f"encoder={tiny_encoder}"
     again = printed(call(*command, "--out", "again", "--json", cwd=folder))
     assert again["test"] == result["test"]
     assert again["metrics"]["dev/conll"] == result["ranking"][0]["dev"]["conll"]
