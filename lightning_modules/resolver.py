@@ -138,7 +138,7 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
             return
         self.logged_names.add(name)
         given = {key: option for key, option in options.items() if option is not None}
-        defaults = {"on_step": False, "on_epoch": True, "batch_size": 1}
+        defaults: dict[str, Any] = {"on_step": False, "on_epoch": True, "batch_size": 1}
         super().log(name, value, *arguments, **(defaults | given))
 
     def training_step(self, batch: Any, batch_index: int) -> Tensor | None:
