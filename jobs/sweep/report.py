@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import shlex
 import statistics
 from collections.abc import Sequence
@@ -67,13 +68,19 @@ def write_leaderboard(grid: Grid, outcome: Outcome, folder: Path) -> None:
 def rerun_command(recipe: Recipe, preset: Recipe, workers: int, *, test: bool) -> str:
     words = ["corefgrid", "train", recipe.preset]
     if recipe.corpus != preset.corpus:
-        words += ["--corpus", recipe.corpus]
+        words += ["--corpus", _nearby(recipe.corpus)]
     for key, value in recipe.flat().items():
         if value != preset.flat()[key]:
-            words += ["--set", f"{key}={value}"]
+            words += ["--set", f"{key}={_nearby(str(value))}"]
     if workers > 1:
         words += ["--workers", str(workers)]
     return shlex.join([*words, "--test"] if test else words)
+
+
+def _nearby(value: str) -> str:
+    """Make a path relative if it is under the working folder, so that a page can show it whole."""
+    here = f"{Path.cwd()}{os.sep}"
+    return f".{os.sep}{value.removeprefix(here)}" if value.startswith(here) else value
 
 
 def effects(grid: Grid, points: Sequence[Point]) -> list[dict[str, Any]]:

@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import pytest
-from jobs.trials.reported import key_digest
 
 from datamodules.corpora import load_corpus
 from datamodules.corpora.options import CorpusOptions
+from datamodules.corpus import split_digest
 from datamodules.errors import InputError
 from datamodules.formats import read_documents
 from datamodules.language.english import is_foreign, require_english
@@ -90,4 +90,4 @@ def test_a_corpus_of_raw_text_is_cut_by_its_stated_language():
 def test_two_ways_of_matching_are_not_tested_against_each_other():
     put(Path("mine/test.conllu"), with_zero("d"))
     keys = (load_corpus("mine", CorpusOptions(match=m)).split("test") for m in ("exact", "head"))
-    assert len(set(map(key_digest, keys))) == 2
+    assert len(set(map(split_digest, keys))) == 2

@@ -16,7 +16,7 @@ from jobs.models import Model
 from jobs.presets import find_preset
 from jobs.runners.train import train
 from jobs.runners.train_state import TrainState
-from tests.commands import call, corefgrid, printed, runs, store
+from tests.commands import call, printed, runs, store
 from tests.editing import LOSS, edit  # noqa: F401
 from tests.hub import FIRST, NAME, SECOND, publish  # noqa: F401
 from tests.tiny import SETTINGS, flags, write_corpus
@@ -155,7 +155,7 @@ def test_a_killed_command_goes_on(recipe, tiny_encoder, tmp_path):
         while process.poll() is None and not (tmp_path / "killed" / "metrics.json").exists():
             time.sleep(0.01)
         process.kill()
-    done = corefgrid(*arguments)
+    done = call(*arguments)
     assert "Resuming after epoch" in done.stderr
     assert list(runs(tmp_path / "killed")) == [printed(done)["run"]]
     train(recipe.updated(longer), tmp_path / "whole")

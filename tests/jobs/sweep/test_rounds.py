@@ -21,9 +21,9 @@ from jobs.trials.finding import find_state
 from jobs.trials.state import Header, StudyState
 from jobs.trials.trial_states import TrialStates
 from jobs.trials.uploads import Stored
-from tests.commands import ROOT
+from tests.commands import ROOT, runs, store
 from tests.editing import LOSS, edit  # noqa: F401
-from tests.jobs.trials.test_driver import leading, out  # noqa: F401
+from tests.jobs.trials.made_up import leading
 from tests.tiny import SETTINGS, document, write_corpus
 
 SIZES = {"ffnn_size": range(1, 9)}
@@ -196,10 +196,8 @@ def test_asha_goes_on_with_a_trial_that_only_another_scheduler_stopped(tmp_path)
     assert epochs(asha) == [3, 3, 9, 10] and len(halved + rest) == 25
 
 
-def test_a_reused_winner_whose_model_was_deleted_is_trained_again_in_one_run(out):  # noqa: F811
-    from tests.commands import runs, store
-
-    short = {"epochs": 2}
+def test_a_reused_winner_whose_model_was_deleted_is_trained_again_in_one_run(tmp_path):
+    out, short = tmp_path, {"epochs": 2}
     run(sweep({"ffnn_size": [1, 2, 3]}, short, keep=1), out)
     narrow = sweep({"ffnn_size": [1, 2]}, short)
     assert points(run(narrow, out, driver=leading)) == {(2,)}

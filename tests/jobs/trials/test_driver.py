@@ -348,6 +348,14 @@ def test_a_failed_analysis_costs_a_run_nothing_else(out, stored_grid, monkeypatc
         assert not store(out).list_artifacts(run.id, "report")
 
 
+def test_the_reports_command_keeps_a_path_under_the_working_folder(out, tiny_encoder, monkeypatch):
+    monkeypatch.chdir(tiny_encoder.parent)
+    with leading(sweep := make_sweep(fixed={"encoder": tiny_encoder}), out) as progress:
+        train(progress, sweep.trials[0], 0.5)
+    write_report(sweep.design, sweep.name, sweep.workers, sweep.outcome(progress.sync.parent), out)
+    assert f"--set encoder=./{tiny_encoder.name} " in (out / "report.html").read_text()
+
+
 def test_a_users_text_stays_text_in_the_report(out):
     sweep = make_sweep({"encoder": ["=1+1", "<script>x</script>"]})
     with leading(sweep, out) as progress:
