@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
@@ -19,10 +19,25 @@ from pyarrow import ArrowException, fs
 
 from datamodules.errors import InputError
 from datamodules.files.storage import expanded
+from jobs.cluster import gcs
+from jobs.console import messages
 from jobs.redaction import redacted
 
 _SCRATCH = "corefgrid-scratch-"
 _READINGS = 10  # of a file that has changed each time
+_BLOCK = 2**23
+_DOWNLOAD_CHUNK = 2**26  # on S3, each is a request of its own
+_QUEUED_BLOCKS = 16  # of an upload: S3's client would queue the whole file in memory
+_untidy: set[str] = set()
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """Turn Arrow's own errors, which it raises for some of GCS's refusals, into an OSError."""
+    try:
+        yield
+    except ArrowException as error:
+        raise OSError(str(error)) from error
 
 
 @dataclass(frozen=True)
@@ -64,6 +79,7 @@ class Storage:
     def name(self) -> str:
         return self.uri.rpartition("/")[2]
 
+    @_as_os_error()
     def age(self) -> float | None:
         """Return the file's age in seconds, by this machine's clock, or None if it is absent."""
         system, path = self._open()
@@ -73,22 +89,22 @@ class Storage:
     def read(self) -> Any:
         """Return a JSON file's value, or None where there is no such file.
 
-        An object's size and its bytes come in two requests, and a write or a deletion may fall
-        between them. So a fault counts only when the next reading has it too.
+        On S3 an object's size and its bytes come in two requests, and a write or a deletion may
+        fall between them. So a fault counts only when the next reading has it too.
         """
-        system, path = self._open()
         last: bytes | str | None = None
         for left in reversed(range(_READINGS)):
             try:
-                with system.open_input_file(path) as file:
-                    text = file.read()
-                return json.loads(text)
+                text = self._bytes()
             except FileNotFoundError:
                 break
             except OSError as error:
                 if isinstance(last, str) or not left:
                     raise
                 last = str(error)
+                continue
+            try:
+                return json.loads(text)
             except ValueError as error:
                 if text == last or not left:
                     line = getattr(error, "lineno", None)
@@ -112,13 +128,53 @@ class Storage:
         file.write(True)
         return file
 
+    def check(self) -> None:
+        """Refuse storage in which a folder cannot be uploaded, listed and deleted.
+
+        S3 deletes a folder by another request than a file, and some stores refuse that one.
+        """
+        probe, step = self / f"probe-{secrets.token_hex(8)}", "write"
+        file = probe / "folder" / "file.json"
+        try:
+            file.write(True)
+            step = "list"
+            if probe.folders() != ["folder"] or not file.read():
+                raise OSError("what was just written is not there")
+            step = "delete"
+            probe.delete()
+            if probe.sizes():
+                raise OSError("its files are still there")
+        except OSError as error:
+            if step != "write":
+                with suppress(OSError):
+                    file.delete()
+            cause = f"cannot use this storage: cannot {step} a folder: {error}"
+            raise InputError(cause, self.uri) from None
+
+    @contextmanager
+    def tidying(self) -> Iterator[None]:
+        """Let the block's deletions fail, as a later try will do. Warn the first time."""
+        try:
+            yield
+        except OSError as error:
+            if self.uri not in _untidy:
+                _untidy.add(self.uri)
+                messages.print(
+                    f"warning: cannot delete old files in {self.uri}, which will fill up if that"
+                    f" lasts: {redacted(str(error))}"
+                )
+
     def upload(self, folder: Path) -> None:
         """Copy a local folder here. It is not atomic, so tell readers the name only afterwards."""
         for source in filter(Path.is_file, folder.rglob("*")):
             target = f"{self._open()[1]}/{source.relative_to(folder).as_posix()}"
             with source.open("rb") as original, self._writing(target) as copy:
-                shutil.copyfileobj(original, copy, 2**23)
+                for count, block in enumerate(iter(partial(original.read, _BLOCK), b""), 1):
+                    copy.write(block)
+                    if count % _QUEUED_BLOCKS == 0:
+                        copy.flush()
 
+    @_as_os_error()
     def download(self, folder: Path) -> None:
         """Copy the files here into a local folder."""
         system, path = self._open()
@@ -127,7 +183,8 @@ class Storage:
             raise InputError("these files are no longer in storage", self.uri)
         for file in files:  # one by one, as a store need not list its folders
             (target := folder / file.relative_to(path)).parent.mkdir(parents=True, exist_ok=True)
-            fs.copy_files(str(file), str(target.absolute()), system, fs.LocalFileSystem())
+            paths = str(file), str(target.absolute())
+            fs.copy_files(*paths, system, fs.LocalFileSystem(), chunk_size=_DOWNLOAD_CHUNK)
 
     def names(self) -> list[str]:
         return sorted(entry.base_name for entry in self._entries())
@@ -140,6 +197,7 @@ class Storage:
         start = len(self._open()[1]) + 1
         return {e.path[start:]: e.size for e in self._entries(recursive=True) if e.is_file}
 
+    @_as_os_error()
     def delete(self) -> None:
         system, path = self._open()
         kind = system.get_file_info(path).type
@@ -147,17 +205,39 @@ class Storage:
             if kind != fs.FileType.NotFound:
                 (system.delete_file if kind == fs.FileType.File else system.delete_dir)(path)
 
+    @property
+    def _on_gcs(self) -> bool:
+        return self.uri.startswith("gs://")
+
+    @_as_os_error()
+    def _bytes(self) -> bytes:
+        """Read the file in as few requests as the store allows.
+
+        On GCS a stream is one request, and a file fails once its object is rewritten. On S3 a
+        stream is a request for every 16 kB.
+        """
+        system, path = self._open()
+        file = (
+            system.open_input_stream(path, None) if self._on_gcs else system.open_input_file(path)
+        )
+        with file:
+            return bytes(file.read())
+
+    @_as_os_error()
     def _entries(self, recursive: bool = False) -> list[fs.FileInfo]:
         system, path = self._open()
         with suppress(NotADirectoryError):
-            entries = system.get_file_info(fs.FileSelector(path, True, recursive))
+            if self._on_gcs and not recursive:
+                entries = gcs.children(path)
+            else:
+                entries = system.get_file_info(fs.FileSelector(path, True, recursive))
             return [entry for entry in entries if not entry.base_name.startswith(".")]
         return []
 
     @contextmanager
     def _writing(self, path: str) -> Iterator[Any]:
         if not self.is_folder:
-            with self._open()[0].open_output_stream(path, None) as stream:
+            with _as_os_error(), self._open()[0].open_output_stream(path, None) as stream:
                 yield stream
             return
         Path(path).parent.mkdir(parents=True, exist_ok=True)
@@ -174,23 +254,21 @@ class Storage:
 
 
 @cache
+@_as_os_error()
 def _file_system(scheme: str, bucket: str) -> fs.FileSystem:
     if scheme not in ("s3", "gs"):
         raise InputError(f"--storage takes a folder, s3:// or gs://, not {scheme}://")
+    if scheme == "gs":
+        return gcs.file_system()
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    try:
-        if scheme == "gs":
-            return fs.GcsFileSystem()
-        return fs.S3FileSystem(
-            endpoint_override=endpoint,
-            region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
-            allow_delayed_open=True,  # a small file is then one PUT, not a multipart upload
-            connect_timeout=3,
-            request_timeout=60,  # the default gives up on a store that pauses for 3 seconds
-        )
-    except ArrowException as error:
-        raise OSError(str(error)) from error
+    return fs.S3FileSystem(
+        endpoint_override=endpoint,
+        region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
+        allow_delayed_open=True,  # a small file is then one PUT, not a multipart upload
+        connect_timeout=3,
+        request_timeout=60,  # the default gives up on a store that pauses for 3 seconds
+    )
 
 
 @contextmanager

@@ -58,10 +58,7 @@ class LaunchOptions:
         folders = {self.out, Path(storage.uri)} if storage.is_folder else {self.out}
         refuse_to_write_into_corpora(corpora, *folders)
         if self.storage:
-            try:
-                storage.probe().delete()
-            except OSError as error:
-                raise InputError(f"cannot use this storage: {error}", storage.uri) from None
+            storage.check()
         if is_server(store_uri(self.out)):
             open_experiment(self.out)
 

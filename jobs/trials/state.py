@@ -13,7 +13,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from typing import Self
 
@@ -84,7 +84,7 @@ class StudyState:
         self.tidy(trial)
 
     def tidy(self, trial: Trial) -> None:
-        with suppress(OSError):  # the next time will do
+        with self.storage.tidying():
             if not (wanted := {trial.checkpoint, trial.files} - {""}):
                 self.files(trial).delete()
             for name in set(self.files(trial).names()) - wanted:

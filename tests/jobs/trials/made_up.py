@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from jobs.cluster.storage import Storage
 from jobs.presets import find_preset
@@ -40,10 +41,10 @@ def train(progress, trial, *scores, last=True):
     progress.on_start(trial)
     for place, score in enumerate(scores, start=1):
         number, ends = trial.epochs + 1, last and place == len(scores)
-        folder = Path(progress.state.files(trial).uri)
         for name in (f"best-{number}/model", f"checkpoint-{number}"):
-            (folder / name).mkdir(parents=True)
-            (folder / name / "file").write_text(name)
+            with TemporaryDirectory() as folder:
+                Path(folder, "file").write_text(name)
+                (progress.state.files(trial) / name).upload(Path(folder))
         metrics = {"dev/conll": score, "dev/best_conll": score, "dev/best_epoch": number}
         names = {"files": f"best-{number}", "checkpoint": "" if ends else f"checkpoint-{number}"}
         progress.on_epoch(trial, Stored(number, metrics, True, ends, device="cpu", **names))
