@@ -28,7 +28,8 @@ available_node_types:
       ImageId: &image IMAGE_ID  # Ubuntu 24.04 with NVIDIA's driver; see docs/guides/launch.md
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
-          Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}
+          # In MiB/s. At the default of 125, GPUs would wait for their checkpoints.
+          Ebs: {VolumeSize: 200, VolumeType: gp3, Throughput: 600, Encrypted: true}
   gpu:
     min_workers: 0
     max_workers: 4

@@ -54,12 +54,26 @@ def is_dead_worker(error: BaseException) -> bool:
 
 
 class WithoutExtras:
-    """A mixin that keeps a trainer from starting three processes, which take seconds each.
+    """A mixin that keeps a trainer from starting four processes, which take seconds each.
 
     One distributes Ray Data's datasets, and one tells workers of a node's coming end. The cleaner,
     where there is no dashboard, neither cleans nor exits. `remove_dead_placement_groups` does
-    its work.
+    its work. The fourth asks the autoscaler for each worker's resources apart from the others',
+    so that small nodes start beside the one that the workers' placement group gets.
     """
+
+    def _initialize_and_run_controller(self, scaling_policy: Any, **others: Any) -> Any:
+        from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy
+
+        class WithoutRequests(FixedScalingPolicy):
+            def after_controller_start(self, train_run_context: Any) -> None:
+                pass
+
+            def _maybe_send_resource_request(self) -> None:
+                pass
+
+        others["scaling_policy"] = WithoutRequests(scaling_policy.scaling_config)
+        return super()._initialize_and_run_controller(**others)  # type: ignore[misc]
 
     def _create_default_callbacks(self) -> list[Any]:
         os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")

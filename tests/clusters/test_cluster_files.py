@@ -7,6 +7,7 @@ import socket
 import subprocess
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -103,6 +104,14 @@ def test_ec2_would_accept_each_node_and_only_gpu_workers_are_spot():
         assert ("GPU" in kind["resources"]) == is_worker
 
 
+def test_each_disk_keeps_up_with_its_gpus_checkpoints():
+    for kind in read("aws.yaml")["available_node_types"].values():
+        [disk] = (device["Ebs"] for device in kind["node_config"]["BlockDeviceMappings"])
+        # A GPU can write 140 MiB/s, and gp3 allows a quarter of a MiB/s for each IOPS.
+        most = disk.get("Iops", 3000) / 4
+        assert 140 * kind["resources"].get("GPU", 0) <= disk["Throughput"] <= most
+
+
 def kuberay():
     from ray.autoscaler._private.kuberay.autoscaling_config import (
         _derive_autoscaling_config_from_ray_cr,
@@ -143,6 +152,56 @@ def test_rays_autoscaler_starts_one_node_for_a_trials_four_workers(cloud, tmp_pa
     kinds, head = config["available_node_types"], config["head_node_type"]
     started = scheduler.get_nodes_for(kinds, {head: 1}, head, config["max_workers"], demands, score)
     assert started == ({"four-gpus": 1}, [])
+
+
+@pytest.mark.parametrize("workers", [2, 3, 4])
+@pytest.mark.parametrize("cloud", [aws, kuberay])
+def test_train_asks_for_no_node_beside_its_workers_own(cloud, workers, tmp_path, monkeypatch):
+    from ray.autoscaler.v2.instance_manager.config import NodeTypeConfig
+    from ray.autoscaler.v2.scheduler import ResourceDemandScheduler, SchedulingRequest
+    from ray.autoscaler.v2.utils import ResourceRequestUtil as Requests
+    from ray.core.generated.autoscaler_pb2 import ClusterResourceConstraint, GangResourceRequest
+    from ray.train import RunConfig
+    from ray.train.v2._internal.execution.scaling_policy import autoscaling_coordinator_client
+
+    from jobs.cluster.capacity import TrialResources
+    from jobs.cluster.torch_trainer import ClusterTrainer, DataParallelTrainer
+
+    def request(_, scaling, count):
+        apart[:] = [Requests.make(scaling.resources_per_worker)] * count
+
+    def control(_, scaling_policy, train_run_context, **others):
+        scaling_policy.after_controller_start(train_run_context)
+        assert scaling_policy.make_decision_for_non_running_worker_group().num_workers == workers
+        scaling_policy.make_decision_for_running_worker_group(None, None)
+        return SimpleNamespace(error=None)
+
+    apart, client = [], autoscaling_coordinator_client.TrainAutoscalingCoordinatorClient
+    monkeypatch.setattr(client, "send_resource_request", request)
+    monkeypatch.setattr(DataParallelTrainer, "_initialize_and_run_controller", control)
+    monkeypatch.setattr(DataParallelTrainer, "_create_default_callbacks", lambda _: [])
+    monkeypatch.setattr("ray.train.v2.api.data_parallel_trainer.ObjectRefWrapper", id)
+    monkeypatch.setenv("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
+    share = TrialResources(workers, cpus=1, gpus=1, concurrent=1, one_node=True)
+    ClusterTrainer(lambda: None, share, RunConfig("a", str(tmp_path))).fit()
+
+    together = Requests.make(
+        share.per_worker, [(Requests.PlacementConstraintType.AFFINITY, "a", "")]
+    )
+    kinds = {
+        name: NodeTypeConfig(name, 0, kind["max_workers"], resources=kind["resources"])
+        for name, kind in cloud()["available_node_types"].items()
+    }
+    demand = SchedulingRequest(
+        disable_launch_config_check=True,
+        node_type_configs=kinds,
+        gang_resource_requests=[GangResourceRequest(requests=[together] * workers)],
+        cluster_resource_constraints=[
+            ClusterResourceConstraint(resource_requests=Requests.group_by_count(apart))
+        ],
+    )
+    started = ResourceDemandScheduler().schedule(demand).to_launch
+    assert {launch.instance_type: launch.count for launch in started} == {"four-gpus": 1}
 
 
 def test_the_manuals_server_admits_every_address_that_is_shown():
