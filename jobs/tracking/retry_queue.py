@@ -25,6 +25,7 @@ _REFUSED = re.compile(r"\b(?:401|403|413) (?:!= 200|Client Error)|\(AccessDenied
 _OWN_FAULTS = (AttributeError, InputError, LookupError, TypeError)
 _PAUSE, _LONGEST_PAUSE = 2.0, 30.0
 _PATIENCE_AFTER_AN_ERROR = 15.0
+_RETRIES_IF_BUSY = 3
 
 
 def is_refusal(error: Exception) -> bool:
@@ -34,6 +35,11 @@ def is_refusal(error: Exception) -> bool:
         or isinstance(error, _OWN_FAULTS)
         or bool(_REFUSED.search(str(error)))
     )
+
+
+def _may_be_busy(error: Exception) -> bool:
+    """Whether it has the code that MLflow also gives a database with no free connection."""
+    return getattr(error, "error_code", None) == "BAD_REQUEST"
 
 
 def each(*calls: Call) -> None:
@@ -47,7 +53,7 @@ def each(*calls: Call) -> None:
                 raise
             refusals.append(error)
     if refusals:
-        raise refusals[0]
+        raise next(filter(_may_be_busy, refusals), refusals[0])
 
 
 class RetryQueue:
@@ -61,6 +67,7 @@ class RetryQueue:
         self._running = self._busy = False
         self._failing_since: float | None = None
         self._pause = 0.0
+        self._retries_if_busy = _RETRIES_IF_BUSY
 
     def send(self, call: Call, key: Hashable = None) -> None:
         """Queue a call, in place of one with the same key. Outside `running` it runs at once."""
@@ -123,12 +130,29 @@ class RetryQueue:
                 self._busy = False
                 self._changed.notify_all()
 
+    def _call(self, call: Call) -> None:
+        """Make a call, and again while the database may be busy.
+
+        Only a success renews the retries, or a server that refuses all would hold up every call.
+        """
+        while True:
+            try:
+                try:
+                    call()
+                except KeyError:  # MLflow was reading os.environ as another thread changed it
+                    call()
+            except Exception as error:
+                if not (_may_be_busy(error) and self._retries_if_busy):
+                    raise
+                time.sleep(_PAUSE * 2 ** (_RETRIES_IF_BUSY - self._retries_if_busy))
+                self._retries_if_busy -= 1
+            else:
+                self._retries_if_busy = _RETRIES_IF_BUSY
+                return
+
     def _attempt(self, key: Hashable, call: Call) -> bool:
         try:
-            try:
-                call()
-            except KeyError:  # MLflow was reading os.environ as another thread removed a variable
-                call()
+            self._call(call)
         except Exception as error:
             cause = redacted(str(error)).partition("\n")[0]
             if not is_refusal(error):

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from datamodules.corpus import Corpus
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
 from datamodules.files.storage import cache_folder, staged
+from jobs.console import messages
 from jobs.mlflow_environment import mlflow_environment
 from jobs.redaction import redacted
 from jobs.systems import Recipe
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 DEFAULT_OUT = Path("runs")
 _PACKAGES = ("corefgrid", "torch", "pytorch-lightning", "transformers", "ray", "mlflow")
 _LONGEST_NAME, _LONGEST_VALUE = 250, 5000  # that MLflow's columns hold
+_NO_SERVER = {"file", "mssql", "mysql", "postgresql", "sqlite"}
 _MOMENT = 0.002  # seconds; MLflow's times are whole milliseconds
 
 
@@ -51,7 +54,9 @@ def store_uri(out: Path) -> str:
 
 
 def is_server(uri: str) -> bool:
-    return uri.startswith(("http", "databricks"))
+    """Whether a store is more than a folder or a database. Plugins add schemes, such as `arn`."""
+    scheme = re.match(r"([a-z][a-z0-9.-]+)(\+\w+)?:", uri.lower())
+    return scheme[1] not in _NO_SERVER if scheme else uri in ("databricks", "databricks-uc")
 
 
 def last_out() -> Path:
@@ -247,12 +252,23 @@ class Run:
         self.queue.send(upload)
 
     def discard(self, *names: str) -> None:
-        """Delete those of its top artifact files and folders that exist."""
+        """Delete those of its top artifact files and folders that exist, where the store can."""
+
+        def existing(artifacts: "ArtifactRepository") -> set[str]:
+            return {entry.path for entry in artifacts.list_artifacts()}.intersection(names)
 
         def delete() -> None:
-            artifacts = self.artifacts()
-            for name in {entry.path for entry in artifacts.list_artifacts()}.intersection(names):
-                artifacts.delete_artifacts(name)
+            from mlflow.exceptions import MlflowException
+
+            found = existing(artifacts := self.artifacts())
+            for name in found:
+                try:
+                    artifacts.delete_artifacts(name)
+                except MlflowException as error:
+                    if "Not implemented" not in error.message:
+                        raise
+            if found and existing(artifacts):  # one of Databricks' repositories silently keeps them
+                _warn_of_no_deletion(self.uri)
 
         self.queue.send(delete)
 
@@ -295,6 +311,14 @@ class Run:
 def describe_error(error: BaseException) -> str:
     kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
     return redacted(f"{kind}{error}")
+
+
+@cache  # once for each store
+def _warn_of_no_deletion(uri: str) -> None:
+    messages.print(
+        f"warning: MLflow at {redacted(uri)} does not delete artifacts, so the files of beaten"
+        " trials stay there"
+    )
 
 
 def _text(value: Any, longest: int | None = _LONGEST_VALUE) -> str:
