@@ -30,6 +30,23 @@ gpu-test: .venv/.dev-installed
 cluster-test: .venv/.cluster-installed
 	CLUSTER_TESTS=1 OMP_NUM_THREADS=1 $(BIN)/pytest tests/clusters
 
+# The quick tests at the lowest versions that setup.cfg allows, in an environment of their own.
+# pip installs torch, so that its configuration can choose the build. The tests' tools come last,
+# as they have no bounds, and may raise no version.
+LOWEST ?= .venv/lowest
+.PHONY: lowest-test
+lowest-test: $(LOWEST)/.installed
+	$(subst $(BIN),$(LOWEST)/bin,$(PYTEST)) -m 'not slow'
+
+$(LOWEST)/.installed: setup.cfg
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet --no-deps --no-compile uv torch==$$(sed -n 's/^ *torch>=//p' setup.cfg)
+	$(LOWEST)/bin/uv pip install --python $(LOWEST) --resolution lowest-direct --editable .
+	$(LOWEST)/bin/uv pip freeze --python $(LOWEST) --exclude-editable >$(LOWEST)/versions.txt
+	$(LOWEST)/bin/uv pip install --python $(LOWEST) --overrides $(LOWEST)/versions.txt --editable '.[dev]'
+	$(LOWEST)/bin/corefgrid install-spacy-model
+	touch $@
+
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
