@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 _TASKS = {"chains": "jobs.tasks.chains:ChainTask", "gap": "jobs.tasks.gap:GapTask"}
 
 
-class Scores(Protocol):
+class TaskScores(Protocol):
+    """The scores of a task's predictions against its key."""
+
     def as_json(self) -> dict[str, Any]:
         """Return what `--json` prints."""
 
@@ -62,7 +64,7 @@ class Task(ABC):
         """Write predictions in the format that the suffix names."""
 
     @abstractmethod
-    def score(self, examples: Sequence[Any], predictions: Sequence[Any]) -> Scores:
+    def score(self, examples: Sequence[Any], predictions: Sequence[Any]) -> TaskScores:
         """Return exact scores."""
 
     @abstractmethod

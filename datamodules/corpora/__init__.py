@@ -13,7 +13,7 @@ from datamodules.corpora.gap import NAME as GAP
 from datamodules.corpora.matching import scored_by
 from datamodules.corpora.mixes import mixed, treebanks_in
 from datamodules.corpora.options import CorpusOptions
-from datamodules.corpora.recognise import Layout, as_test, from_lists, pooled, recognise
+from datamodules.corpora.recognise import CorpusLayout, as_test, from_lists, pooled, recognise
 from datamodules.corpora.splits import Splits
 from datamodules.corpus import Corpus
 from datamodules.document import Document
@@ -104,7 +104,9 @@ def _members(source: str, options: CorpusOptions) -> Iterator[Corpus[Document]]:
         yield _read(name, folder, replace(layout, collection=collection), options)
 
 
-def _read(name: str, folder: Path, layout: Layout, options: CorpusOptions) -> Corpus[Document]:
+def _read(
+    name: str, folder: Path, layout: CorpusLayout, options: CorpusOptions
+) -> Corpus[Document]:
     code = language_code(options.language) if options.language else None
     found = layout.collection.read(
         role="key", mention_spans=options.mention_spans, skip_bad=options.skip_bad, language=code
@@ -184,13 +186,15 @@ def _own_folder(source: str) -> Path:
     raise InputError("no such file or folder", folder)
 
 
-def _layout(folder: Path, options: CorpusOptions) -> Layout:
-    layout = recognise(folder) if folder.is_dir() else Layout(Collection.at(folder), as_test, None)
+def _layout(folder: Path, options: CorpusOptions) -> CorpusLayout:
+    layout = (
+        recognise(folder) if folder.is_dir() else CorpusLayout(Collection.at(folder), as_test, None)
+    )
     if options.split_lists:
         return (
             replace(layout, divide=from_lists)
             if layout
-            else Layout(Collection.at(folder), from_lists, None)
+            else CorpusLayout(Collection.at(folder), from_lists, None)
         )
     if layout is None:
         raise InputError(

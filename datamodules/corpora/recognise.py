@@ -44,7 +44,7 @@ class Division:
 
 
 @dataclass(frozen=True)
-class Layout:
+class CorpusLayout:
     """A corpus's files, and how they divide into splits."""
 
     collection: Collection
@@ -55,12 +55,12 @@ class Layout:
     """Whether every file belongs to a split."""
 
 
-def recognise(folder: Path) -> Layout | None:
+def recognise(folder: Path) -> CorpusLayout | None:
     """Return a folder's layout, or None if its documents come in no splits."""
     if (folder / "coref" / "tsv").is_dir():
-        return Layout(Collection.at(folder / "coref" / "tsv"), _litbank, True)
+        return CorpusLayout(Collection.at(folder / "coref" / "tsv"), _litbank, True)
     if (folder / "splits.md").is_file() and (folder / "dep").is_dir():
-        return Layout(Collection.at(folder / "dep"), _gum, True)
+        return CorpusLayout(Collection.at(folder / "dep"), _gum, True)
     collection = Collection.at(folder)
     paths = [file.relative_to(folder) for file in collection.files]
     # Deep inside an LDC release, a `training` folder is the LDC's own and not the user's split.
@@ -68,9 +68,9 @@ def recognise(folder: Path) -> Layout | None:
         for suffix, divide in ((".apf.xml", _ace), (".rich_ere.xml", _kbp)):
             # KBP's releases also annotate events, in files that look like entities'.
             if (release := collection.only(suffix)).files:
-                return Layout(release, divide, True)
+                return CorpusLayout(release, divide, True)
     splits = list(map(split_of, paths))
-    return Layout(collection, _by_path, None, all(splits)) if any(splits) else None
+    return CorpusLayout(collection, _by_path, None, all(splits)) if any(splits) else None
 
 
 def as_test(file: Path, found: Found, options: CorpusOptions) -> Division:

@@ -65,9 +65,9 @@ def localised(settings: Settings) -> Settings:
 def path_settings(settings: Settings) -> dict[str, str]:
     """Return the settings that name what training reads.
 
-    With `init` that is the starting model alone, as it holds its own encoder and vectors.
+    A starting model of chains holds what its weights came from, such as its encoder and vectors.
     """
+    keys = settings.named(path=True)
     if settings.init and isinstance(settings, ChainSettings):
-        return {"init": settings.init}
-    named = {key: getattr(settings, key) for key in settings.named(path=True)}
-    return {key: value for key, value in named.items() if value}
+        keys = ["init", *settings.named(path=True, from_model=False)]
+    return {key: getattr(settings, key) for key in keys if getattr(settings, key)}

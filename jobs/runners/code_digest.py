@@ -12,6 +12,7 @@ from typing import Any
 
 from datamodules.files.cache import digest
 from jobs.systems import Recipe
+from lightning_modules.span.heads import BUILT_IN
 
 ROOT = Path(__file__).parents[2]
 LOOP = "jobs/runners/loops.py"
@@ -19,7 +20,8 @@ LOOP = "jobs/runners/loops.py"
 _RUNNERS = ("loops", "building", "epochs", "interventions")
 _OURS = ("jobs", "lightning_modules", "datamodules", "corefgrid")
 _FOLLOWED = ("lightning_modules.", "datamodules.")
-_BEHIND = {"corefgrid": "lightning_modules.span.resolver"}  # the model code that a plugin can reach
+_PUBLIC = ("lightning_modules.span.resolver", *(h.partition(":")[0] for h in BUILT_IN.values()))
+"""The model code that a plugin can reach by importing `corefgrid`."""
 _LEFT_OUT = (
     "datamodules.errors",
     "datamodules.files.storage",
@@ -96,7 +98,9 @@ def _source(module: str) -> Path | None:
 def _read(path: Path, package: str) -> tuple[str, frozenset[str]]:
     """Return a file's digest, and the modules that it may import."""
     tree = ast.parse(path.read_bytes())
-    imports = frozenset(_BEHIND.get(name, name) for name in _imports(tree, package))
+    imports = frozenset(_imports(tree, package))
+    if "corefgrid" in imports:
+        imports = imports.union(_PUBLIC)
     if path.stem.endswith("settings"):  # fields are compared by value, so a new one is no change
         for kind in (node for node in tree.body if isinstance(node, ast.ClassDef)):
             kind.body = [node for node in kind.body if not isinstance(node, ast.AnnAssign)]

@@ -23,7 +23,7 @@ from jobs.models import Model
 from jobs.runners.interventions import check_oracle, oracle_of, refuse_to_leave_gold_mentions
 from jobs.runners.parts import Job, Parts
 from jobs.runners.stream import resolved
-from jobs.systems import Recipe, Scores
+from jobs.systems import Recipe, TaskScores
 from jobs.tracking.run import Run, describe_error
 from lightning_modules.windowing import Windowing
 
@@ -41,7 +41,7 @@ class Evaluation:
     predictions: Sequence[Any]
 
     @cached_property
-    def scores(self) -> Scores:
+    def scores(self) -> TaskScores:
         return self.model.recipe.system.task.score(self.examples, self.predictions)
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 import pytest
 
 from datamodules.errors import InputError
+from jobs.cluster.job_files import path_settings
 from lightning_modules.settings import Settings, setting
 from lightning_modules.span.settings import SpanSettings
 
@@ -40,3 +41,10 @@ def test_a_setting_of_another_type_is_refused_by_name(kind, default):
     odd = make_dataclass("Odd", [("members", kind, default)], bases=(Settings,), frozen=True)
     with pytest.raises(InputError, match=r"Odd\.members has the type"):
         odd()
+
+
+def test_a_plugins_own_file_counts_beside_a_starting_model():
+    taught = make_dataclass(
+        "Taught", [("teacher", str, setting("", path=True))], bases=(SpanSettings,), frozen=True
+    )
+    assert path_settings(taught(init="a", teacher="b")) == {"init": "a", "teacher": "b"}
