@@ -15,6 +15,7 @@ from datamodules.files.text import encodable
 from datamodules.language.characters import Characters
 from datamodules.language.english import is_foreign, warn_once
 from datamodules.nodes import from_empty_words, on_words, with_empty_words
+from lightning_modules.encoders.base import Encoder
 from lightning_modules.precision import for_prediction, using_tf32
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.model import SpanModel
@@ -34,11 +35,13 @@ class Inference:
         self, resolver: Resolver[Document, Document], windowing: Windowing, singletons: bool
     ) -> None:
         self.resolver, self.windowing, self.singletons = resolver, windowing, singletons
-        self.reader = None
+        self.reader, self.zeros = None, False
         if isinstance(resolver, SpanModel):
-            data = resolver.datamodule(Corpus("input", {}, "", singletons))
-            self.reader = SpanReader(resolver, cast(CorefDataModule, data))
-        self.zeros = bool(self.reader and self.reader.data.zeros)
+            data = cast(CorefDataModule, resolver.datamodule(Corpus("input", {}, "", singletons)))
+            self.zeros = data.zeros
+            # A reader puts one encoder's vectors in the tokens' place, and a second needs those.
+            if sum(isinstance(part, Encoder) for part in resolver.modules()) == 1:
+                self.reader = SpanReader(resolver, data)
 
     def __call__(self, documents: Sequence[Document], raw: bool = False) -> list[Document]:
         """Return the same documents, with predicted chains in place of any that they had.

@@ -103,6 +103,14 @@ class Settings:
             if all(getattr(own, mark) == value for mark, value in marks.items())
         ]
 
+    @classmethod
+    def added_by_plugins(cls) -> list[str]:
+        """Return the names of the settings that none of our own classes has."""
+        ours = next(
+            base for base in cls.__mro__ if base.__module__.startswith("lightning_modules.")
+        )
+        return [name for name in marks_of(cls) if name not in marks_of(ours)]
+
     @property
     def first_stopping_epoch(self) -> int:
         """The first epoch after which a scheduler may compare trials, and stop some."""

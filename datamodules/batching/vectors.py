@@ -75,7 +75,7 @@ def cached_arrays(source: object, names: Sequence[str], build: Callable[[], Arra
 
 
 def save_arrays(arrays: Arrays, folder: Path) -> None:
-    """As hard links where the disk allows, since each better epoch saves these gigabytes again."""
+    """Save the arrays, as hard links if the disk allows: each better epoch saves them again."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
         try:
@@ -116,7 +116,7 @@ def _convert(path: Path, fold: bool) -> Arrays:
 
 
 def _folded_entries(path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """Of tokens that fold alike the first counts, since files list the commonest first."""
+    """Yield each folded token and its vector. Files list the commonest first, which counts."""
     seen = set()
     for token, vector in read_vectors(path):
         if (spelling := folded(token)) not in seen:

@@ -25,7 +25,7 @@ class Collection:
 
     root: Path
     files: list[Path]
-    """Those that hold documents."""
+    """The files that hold documents."""
     others: list[Path]
 
     @classmethod

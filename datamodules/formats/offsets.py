@@ -22,7 +22,7 @@ class Extent:
     mention_type: MentionType | None = None
     head: tuple[int, int] | None = None
     line: int | None = None
-    """Where its file states it."""
+    """The line of its file that states it."""
 
 
 def tokenise(

@@ -116,7 +116,7 @@ _SETTINGS = {
 
 
 def scores(system: str, corpus: str) -> dict[str, float]:
-    """As fractions."""
+    """Return the published scores, as fractions."""
     pairs = zip((*TABLE9, "singleton_recall"), _row(_SCORES[corpus], system), strict=False)
     return {name: _fraction(value) for name, value in pairs}
 
@@ -127,14 +127,14 @@ def with_oracles(system: str, corpus: str) -> dict[str, float]:
 
 
 def classes(system: str, corpus: str) -> dict[str, float]:
-    """For one of `ANALYSED`."""
+    """Return Table 5's figures for one of `ANALYSED`."""
     size = 5 * CORPORA.index(corpus)
     own = size + 1 + 2 * ANALYSED.index(system)
     return _columns(_CLASSES, size=size, resolution_accuracy=own, mention_recall=own + 1)
 
 
 def perturbed(system: str, corpus: str) -> dict[str, float]:
-    """For one of `ANALYSED`."""
+    """Return Table 7's figures for one of `ANALYSED`."""
     own = 4 * CORPORA.index(corpus) + 2 * ANALYSED.index(system)
     return _columns(_PERTURBED, conll=own, mentions_f1=own + 1)
 

@@ -101,9 +101,9 @@ def _read(path: Path, package: str) -> tuple[str, frozenset[str]]:
     imports = frozenset(_imports(tree, package))
     if "corefgrid" in imports:
         imports = imports.union(_PUBLIC)
-    if path.stem.endswith("settings"):  # fields are compared by value, so a new one is no change
-        for kind in (node for node in tree.body if isinstance(node, ast.ClassDef)):
-            kind.body = [node for node in kind.body if not isinstance(node, ast.AnnAssign)]
+    for kind in (node for node in tree.body if isinstance(node, ast.ClassDef)):
+        if kind.name.endswith("Settings"):  # they are compared by value, so a new one is no change
+            kind.body = [node for node in kind.body if not _is_field(node)]
     return digest(_meaning(tree))[:12], imports
 
 
@@ -127,9 +127,7 @@ def _meaning(node: Any) -> Any:
         parts = ((name, _meaning(v)) for name, v in ast.iter_fields(node) if name not in _TYPES)
         return [type(node).__name__, {name: part for name, part in parts if part != []}]
     if isinstance(node, list):
-        kept = [item for item in node if not _is_docstring(item)]
-        ends_in_error = kept and isinstance(kept[-1], ast.Raise)
-        return [_meaning(item) for item in kept if not (ends_in_error and _is_text(item))]
+        return [_meaning(item) for item in _without_texts(node)]
     return [] if node is None else ascii(node)
 
 
@@ -137,12 +135,20 @@ def _is_docstring(node: Any) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _is_text(node: Any) -> bool:
-    """Return whether a statement only gives a name to some text, as for an error that follows."""
-    match node:
-        case ast.Assign([ast.Name()], ast.JoinedStr() | ast.Constant(str())):
-            return True
-    return False
+def _is_field(node: ast.stmt) -> bool:
+    return isinstance(node, ast.AnnAssign) and "ClassVar" not in ast.unparse(node.annotation)
+
+
+def _without_texts(nodes: list[Any]) -> list[Any]:
+    """Drop docstrings, and a text that is named just before the `raise` that shows it."""
+    match nodes:
+        case [
+            *before,
+            ast.Assign([ast.Name()], ast.JoinedStr() | ast.Constant(str())),
+            ast.Raise() as last,
+        ]:
+            nodes = [*before, last]
+    return [node for node in nodes if not _is_docstring(node)]
 
 
 def _is_message(node: Any) -> bool:

@@ -68,7 +68,8 @@ def _start(
             where,
         )
     theirs, ours, init = own.settings.flat(), preset.settings.flat(), {"init": str(model.folder)}
-    taken = {key: theirs[key] for key in preset.settings.named(from_model=True) if key in theirs}
+    kept = [*preset.settings.named(from_model=True), *preset.settings.added_by_plugins()]
+    taken = {key: theirs[key] for key in kept if key in theirs}
     if ours.get("head", "") not in ("", *BUILT_IN):  # a plugin's preset is there to train its head
         taken.pop("head", None)
     settings = preset.settings.updated(taken | init)

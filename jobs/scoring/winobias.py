@@ -33,7 +33,7 @@ class WinoBiasScores(ChainScores):
     """The usual scores of all the sentences, and each type's contrasts."""
 
     contrasts: Mapping[str, Mapping[str, Contrast]] = field(default_factory=dict)
-    """By type, then by measure."""
+    """The contrasts, by type and then by measure."""
 
     def as_rows(self) -> list[tuple[float, ...]]:
         return super().as_rows()[:-1]  # contrasts are no counts, and do not add up

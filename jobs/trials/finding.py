@@ -20,7 +20,9 @@ def find_state(root: Storage, study: Study) -> Storage:
     if spec := study.sweep_spec:
         related = related_sweeps(root, spec)
         changes = {name: other.differences(spec) for name, other in related.items()}
-        nearest = min(changes, key=lambda name: (len(changes[name]), name != spec.name), default="")
+        # Of equals, one that still has the name that a launch gave it goes before a user's copy.
+        order = {name: (len(changes[name]), not spec.could_name(name)) for name in related}
+        nearest = min(order, key=order.__getitem__, default="")
         if nearest and not changes[nearest]:
             study.name = nearest
         elif name := upgrade.find_sweep(root, study, spec):

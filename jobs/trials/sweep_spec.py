@@ -1,5 +1,6 @@
 """What a sweep is, written down. A command finds its state by it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -32,6 +33,10 @@ class SweepSpec:
     def name(self) -> str:
         """The name of a new state's folder. Two launches that start together pick the same."""
         return self.prefix + digest(sorted(self._flat().items()))[:12]
+
+    def could_name(self, folder: str) -> bool:
+        """Return whether a launch of this preset and label could have given a folder its name."""
+        return bool(re.fullmatch(re.escape(self.prefix) + "[0-9a-f]{12}", folder))
 
     def is_related(self, other: "SweepSpec") -> bool:
         """Return whether either may reuse the other's trials."""

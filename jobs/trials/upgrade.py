@@ -5,8 +5,8 @@ found by working those digests out again, and takes its specs from the command t
 Every step can be repeated, no trial's file moves, and the header is written last.
 """
 
+import filecmp
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -16,6 +16,7 @@ from typing import Any
 from datamodules.corpus import Corpus, split_digest
 from datamodules.document import Document, Mention, Scoring
 from datamodules.errors import InputError
+from datamodules.files import owned
 from datamodules.files.cache import digest
 from datamodules.perturbations.kinds import KINDS
 from jobs.cluster.storage import Storage, scratch
@@ -47,9 +48,8 @@ _AXIS_VALUES: dict[str, dict[str, Any]] = {
     "gap-best": {"encoder": "google-bert/bert-large-uncased"},
 }
 _FIRST_FIELDS = {Mention: 5, Document: 11}
-_OURS = ("jobs/", "lightning_modules/", "datamodules/")
-_OUTPUTS = ("model", "predictions", "report", "report.html", "leaderboard.csv")
-_CONDITIONS, _FINISHED = "conditions.json", "finished.json"
+_PAGES = ("report.html", "leaderboard.csv", "report/analysis.html")
+_FINISHED = "finished.json"
 
 
 def find_sweep(root: Storage, study: Study, spec: SweepSpec) -> str:
@@ -64,7 +64,7 @@ def find_sweep(root: Storage, study: Study, spec: SweepSpec) -> str:
 
 def other_sweeps(root: Storage, spec: SweepSpec) -> list[str]:
     """List the folders of format 1 that hold a sweep of the same preset and `--name`."""
-    named = (n for n in root.folders() if re.fullmatch(re.escape(spec.prefix) + "[0-9a-f]{12}", n))
+    named = filter(spec.could_name, root.folders())
     return [
         name for name in named if not (read_disposable(root / name / HEADER) or {}).get("sweep")
     ]
@@ -94,9 +94,7 @@ def upgrade(study: Study, state: StudyState, stored: dict[str, Trial], out: Stor
         state.save(trial)
         stored[trial.key] = trial
     if state.header.format_version < FORMAT_VERSION:
-        folder = Path(out.uri, study.name)
-        outputs = [path for pattern in _OUTPUTS for path in folder.glob(pattern)]
-        adopt_unchanged(folder / reported.REPORTED, *outputs)
+        _adopt_outputs(Path(out.uri, study.name), state, stored.values())
         state.lease.check()
         Header(state.header.id, study.sweep_spec).write(state.storage)
 
@@ -150,12 +148,29 @@ def table_key(study: Study, trial: Trial) -> str:
 
 
 def _spec(study: Study, state: StudyState, trial: Trial) -> TrainingSpec:
-    """Return a trial's spec. Of the code it keeps a plugin's files: ours cannot be compared."""
+    """Return a trial's spec. It has no code, whose digests were made in another way."""
     record = read_disposable(record_file(state.storage, trial.key)) or {}
-    conditions = read_disposable(state.storage / _CONDITIONS) or {}
     versions = {k: v for k, v in record.get("provenance", {}).items() if k != "training_code"}
-    code = {k: v for k, v in conditions.items() if k.endswith(".py") and not k.startswith(_OURS)}
-    return replace(study.spec(trial), versions=versions, code=code)
+    return replace(study.spec(trial), versions=versions, code={})
+
+
+def _adopt_outputs(folder: Path, state: StudyState, trials: Iterable[Trial]) -> None:
+    """Record as ours what a sweep published in `folder`, so that a new winner can replace it.
+
+    A page that may have been edited is renamed.
+    """
+    card = read_disposable(Storage.at(folder) / "model" / CARD)
+    for trial in trials if card else ():
+        if trial.files and card == _any_card(state.storage, [trial]):
+            with scratch() as own, suppress(InputError):
+                (state.files(trial) / trial.files).download(own)
+                pairs = ((file, folder / file.relative_to(own)) for file in own.rglob("*"))
+                owned.adopt(*(b for a, b in pairs if b.is_file() and filecmp.cmp(a, b, False)))
+    pages = [folder / name for name in _PAGES]
+    adopt_unchanged(folder / reported.REPORTED, *pages)
+    for page in pages:
+        if not owned.is_replaceable(page):
+            page.rename(page.with_stem(f"{page.stem}-earlier"))
 
 
 def _is_in_order(

@@ -23,7 +23,7 @@ class Recall:
         self.places = [*memory.words_kept(), *excerpt]
         self.words = len(self.places) - len(excerpt)
         self.entities = {trace.span: trace.entity for trace in memory.traces}
-        """By each remembered span's places."""
+        """Each remembered span's entity, by its places."""
         row_at = {place: row for row, place in enumerate(self.places)}
         self.spans = [(row_at[start], row_at[end]) for start, end in self.entities]
         origins = [rules.origins[place] for place in self.places]

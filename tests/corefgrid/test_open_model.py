@@ -1,5 +1,6 @@
 """A subclass, a head or a logged value of one's own is trained, run and reported as written."""
 
+import copy
 import json
 import logging
 import shutil
@@ -13,9 +14,11 @@ from torch import nn
 
 import corefgrid
 from datamodules.batching.coref import CorefDataModule
+from datamodules.corpus import Corpus
 from datamodules.plugins import VARIABLE
 from jobs.models import Model
 from jobs.runners.loops import fit
+from jobs.runners.starting_model import starting_from
 from lightning_modules.gap.mlp import MentionMlp
 from lightning_modules.inference import Inference
 from lightning_modules.windowing import Windowing
@@ -121,6 +124,23 @@ def test_a_layer_between_encoder_and_head_runs_exactly_once(way):
     else:
         resolver.encoder = Negated(encoder)
     assert chains() == expected
+
+
+@pytest.mark.parametrize("text", [STORIES[0], LONG])
+def test_a_second_encoder_gives_its_own_vectors_in_prediction(text):
+    resolver, gaps = Model.open(STORED).load(Corpus("", {}, "")).eval(), []
+    resolver.second = copy.deepcopy(resolver.encoder)
+    for weight in resolver.second.parameters():
+        weight.data.neg_()
+
+    def encode(window):
+        first, second = resolver.encoder(window.tokens), resolver.second(window.tokens)
+        gaps.append(float((first - second).abs().max()))
+        return first + second
+
+    resolver.encode = encode
+    Inference(resolver, Windowing(window=9), singletons=True)([text])
+    assert gaps and min(gaps) > 0.1
 
 
 def test_short_texts_are_encoded_as_one_batch():
@@ -308,6 +328,18 @@ def test_a_plugins_system_starts_from_ours_and_its_setting_may_change(build, tmp
     assert started_from(module)[1] == set() and "init_weights" not in module.hparams
     corefgrid.save(module, tmp_path / "focal")
     assert build("focal-sample", init=tmp_path / "focal", focus=1)[0].settings.focus == 1
+
+
+def test_a_plugins_own_setting_comes_from_a_model_of_its_system(build, tmp_path):
+    from focal_plugin import PRESETS
+
+    model = as_system("focal", tmp_path / "model")
+    card = json.loads((model / "model.json").read_text())
+    card["settings"]["focus"] = 0.5
+    (model / "model.json").write_text(json.dumps(card))
+    with starting_from(str(model), PRESETS["focal-sample"], {}, "sample") as recipe:
+        assert recipe.settings.focus == 0.5
+        assert recipe.updated({"focus": 1}).settings.focus == 1
 
 
 def test_new_and_unused_weights_are_listed(build, tmp_path, caplog, monkeypatch):

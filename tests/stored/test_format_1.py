@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from datamodules.files import owned
 from jobs.cluster.connection import connected
 from jobs.cluster.storage import Storage
 from jobs.trials.state import read_trials
@@ -106,6 +107,18 @@ def test_a_finished_sweep_starts_no_training_and_keeps_an_edited_card(tmp_path, 
     monkeypatch.setattr("jobs.cluster.connection.connected", None)  # it needs no Ray
     assert "2 of 2 trials have ended" in run("ablation", folder.parent).stderr
     assert card.read_text() == "my text"
+
+
+def test_a_new_winner_can_replace_the_old_outputs_and_no_edit_is_lost(tmp_path):
+    (folder,) = copied("ablation", tmp_path).iterdir()
+    (folder / "results.json").unlink()  # 0.1.0 wrote none
+    (folder / "leaderboard.csv").write_text("my notes")
+    (folder / "model" / "README.md").write_text("my card")
+    with leading(study_of(COMMANDS["ablation"]), folder.parent):
+        pass
+    published = [*folder.glob("model/**/[!.]*.*"), *folder.glob("predictions/*.conll")]
+    assert [path.name for path in published if not owned.is_replaceable(path)] == ["README.md"]
+    assert (folder / "leaderboard-earlier.csv").read_text() == "my notes"
 
 
 def test_another_language_does_not_take_a_stored_sweep(tmp_path):

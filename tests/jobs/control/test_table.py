@@ -23,6 +23,7 @@ from jobs.sweep.ablation import Ablation
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
+from jobs.tracking.run import Run
 from jobs.trials.results import reported
 from tests.commands import ROOT
 from tests.jobs.trials.made_up import leading, make_sweep, train
@@ -226,3 +227,10 @@ def test_p_pairs_the_same_documents_after_a_split_is_reordered(cli, corpus, tmp_
     assert 0 < before < 1
     for other in (second, third):
         assert cli("table", first, other, "--json")["rows"][1]["p"] == before
+
+
+def test_a_run_of_evaluate_is_refused_with_the_reason(cli, tmp_path):
+    with Run.start(tmp_path, "evaluated").running() as run:
+        run.write("predictions/test.conll", "")
+    with pytest.raises(InputError, match="never from one of `evaluate --log`"):
+        cli("table", run.id, f"--out={tmp_path}")

@@ -1,9 +1,8 @@
 """A sweep's end, with a real state, MLflow store and model, and dev scores that are made up."""
+# ruff: noqa: F811
 
 import json
 import random
-import shutil
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, stdev
@@ -14,70 +13,21 @@ from playwright.sync_api import expect
 
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError
-from jobs.cluster.capacity import TrialResources
-from jobs.cluster.storage import Storage
 from jobs.models import Model
-from jobs.presets import find_preset
 from jobs.runners.evaluate import evaluate
 from jobs.sweep import command, search
-from jobs.sweep.design import Design
-from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
-from jobs.trials.launch import Launch, LaunchOptions
-from jobs.trials.mlflow_sync import MlflowSync
-from jobs.trials.state import StudyState
-from jobs.trials.trial_states import TrialStates
+from jobs.trials.launch import LaunchOptions
 from jobs.trials.uploads import Stored
-from tests.commands import ROOT, runs, store
+from tests.commands import runs, store
+from tests.jobs.sweep.relaunching import (
+    FILES,
+    RATES,
+    design,
+    launch,  # noqa: F401
+    train,
+)
 from tests.tiny import STORIES, document, write_corpus
-
-(FILES,) = ROOT.glob("tests/stored/sweep-format-1/state/*/files/*/best-2-*")
-RATES = {"task_lr": [0.1, 0.2, 0.3]}
-
-
-def design(axes=RATES, preset="small-sample", corpus=None, fixed=None, **options):
-    return Design(Grid.build(find_preset(preset), axes, corpus=corpus, fixed=fixed), **options)
-
-
-def train(progress, trial, *scores):
-    """Each epoch is the best so far, and its files say whose they are."""
-    progress.on_start(trial)
-    for number, score in enumerate(scores, start=1):
-        folder = Path(progress.state.files(trial).uri) / f"best-{number}"
-        shutil.copytree(FILES, folder)
-        for name in ("model", "predictions"):
-            (folder / name / f"trial-{trial.number}").touch()
-        metrics = {f"dev/{name}": score for name in progress.study.system.task.headline}
-        metrics |= {"dev/best_conll": score, "dev/best_epoch": number, "train/loss": 1 - score}
-        last = number == len(scores)
-        progress.on_epoch(trial, Stored(number, metrics, True, last, files=folder.name))
-        if trial.ended:
-            return
-
-
-@pytest.fixture
-def launch(empty_store, tmp_path, monkeypatch):
-    """Runs a sweep without Ray. `work` takes its progress and its trials, and trains some."""
-    shutil.copy(empty_store, tmp_path)
-    # Nothing is trained, so the preset's encoder need not have been downloaded.
-    monkeypatch.setattr("lightning_modules.span.resolver.SpanResolver.check", lambda settings: None)
-
-    def run(design, work):
-        @contextmanager
-        def launched(sweep, options):
-            with (
-                StudyState.open(Storage.at(tmp_path) / sweep.name) as state,
-                MlflowSync.following(sweep, state, tmp_path) as sync,
-            ):
-                progress = TrialStates(sweep, state, sync)
-                progress.resume()
-                work(progress, sweep.trials)
-                yield Launch(progress, lambda: TrialResources(1, 1, 0, 1))
-
-        monkeypatch.setattr(search, "launched", launched)
-        return search.run_sweep(design, LaunchOptions(tmp_path))
-
-    return run
 
 
 def artifacts(out, run):

@@ -1,4 +1,5 @@
 """A new winner never changes a model that was logged, on a local store or a tracking server."""
+# ruff: noqa: F811
 
 import json
 import os
@@ -16,6 +17,9 @@ from jobs.sweep.announce import _hand_over
 from jobs.tracking.run import Run, client, existing_store_uri
 from tests.commands import ROOT, call, free_port, run, started, wait_for
 from tests.jobs.predict.samples import OFFSETS, STORED, TEXTS, offsets
+from tests.jobs.sweep import relaunching
+from tests.jobs.sweep.relaunching import launch  # noqa: F401
+from tests.tiny import write_corpus
 
 
 @pytest.fixture(params=["local", pytest.param("server", marks=pytest.mark.slow)])
@@ -97,6 +101,23 @@ def test_registered_versions_stay_while_the_parent_follows_the_winner(anywhere, 
     client(sweep.parent.uri).create_model_version("best", sweep.address, sweep.parent.id)
     sweep.wins(3)
     assert (sweep.trial_at("models:/best/5"), sweep.trial_at(sweep.tagged)) == (1, 3)
+
+
+def test_a_version_keeps_its_trial_when_a_relaunch_finds_a_better_one(
+    anywhere, launch, tmp_path, monkeypatch
+):
+    def trial_of(address):
+        folder = mlflow.artifacts.download_artifacts(address, dst_path=f"{tmp_path}/{len(seen)}")
+        seen.append(next(Path(folder).rglob("trial-*")).name)
+
+    plan, seen = relaunching.design(corpus=str(write_corpus(tmp_path / "corpus"))), []
+    first = launch(plan, lambda progress, trials: relaunching.train(progress, trials[0], 0.1))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", first.run.uri)
+    mlflow.register_model(f"runs:/{first.run.id}/model", "relaunched")
+    launch(plan, lambda progress, trials: relaunching.train(progress, trials[1], 0.9))
+    trial_of("models:/relaunched/1")
+    trial_of(f"runs:/{first.run.id}/model")
+    assert seen == ["trial-1", "trial-2"]
 
 
 def test_an_older_releases_model_is_left_as_it_was_logged(sweep, tmp_path, capsys):

@@ -93,6 +93,13 @@ def test_a_sweep_is_found_under_any_folder_name(tmp_path):
     assert again.name == "monday"
 
 
+def test_a_users_copy_does_not_take_a_sweeps_place(tmp_path):
+    first = start(make_sweep(), tmp_path)
+    (tmp_path / first.name).rename(upgraded := tmp_path / "small-sample-0123456789ab")
+    shutil.copytree(upgraded, tmp_path / "backup")
+    assert start(make_sweep(), tmp_path, trials=0).name == upgraded.name
+
+
 def test_the_language_is_part_of_what_is_trained(tmp_path):
     start(make_sweep(), tmp_path, trials=4)
     assert left(make_sweep(fixed={"language": "nl"}), tmp_path) == [1, 2, 3, 4]
@@ -208,10 +215,17 @@ def test_the_codes_digest_follows_what_trains_and_nothing_else(edit):
     ):
         edit(name)
         seen.append(code())
-    edit(LOSS, new="SCALE = 1\n")
-    seen.append(code())
-    edit(LOSS, "SCALE = 1", "SCALE = 2")
-    assert len({*seen, code()}) == 7
+    for template in (
+        "SCALE = {}\n",
+        "def f(x):\n    mode = '{}'\n    if x:\n        return mode\n    raise ValueError\n",
+        "class Config:\n    margin: float = {}\n",
+        "class MySettings:\n    margin: ClassVar[float] = {}\n",
+    ):
+        edit("lightning_modules/settings.py", new=template.format(1))
+        seen.append(code())
+        edit("lightning_modules/settings.py", template.format(1), template.format(2))
+        seen.append(code())
+    assert len(set(seen)) == len(seen)
 
 
 @pytest.mark.parametrize(

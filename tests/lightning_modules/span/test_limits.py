@@ -77,6 +77,7 @@ def test_our_presets_fit_their_limits_to_the_train_split_unless_they_are_set(pre
     dense = corpus_of([document("d", "a " * 39 + "a", mentions)], [SPARSE])
     recipe = find_preset(preset)
     assert limits(recipe, dense) == (0.3, 35)  # 12 mentions in 40 words
+    assert recipe.fitted_to(dense).stand_ins == recipe.stand_ins
     assert limits(recipe.updated({"top_span_ratio": 0.2}), dense) == (0.2, 35)
     assert limits(find_preset("spanbert-large-kbp"), dense) == (0.35, 10)
 
