@@ -12,6 +12,7 @@ from typing import Any
 
 from datamodules.files.cache import digest
 from jobs.systems import Recipe
+from lightning_modules.span.heads import BUILT_IN
 
 ROOT = Path(__file__).parents[2]
 LOOP = "jobs/runners/loops.py"
@@ -19,7 +20,8 @@ LOOP = "jobs/runners/loops.py"
 _RUNNERS = ("loops", "building", "epochs", "interventions")
 _OURS = ("jobs", "lightning_modules", "datamodules", "corefgrid")
 _FOLLOWED = ("lightning_modules.", "datamodules.")
-_BEHIND = {"corefgrid": "lightning_modules.span.resolver"}  # the model code that a plugin can reach
+_PUBLIC = ("lightning_modules.span.resolver", *(h.partition(":")[0] for h in BUILT_IN.values()))
+"""The model code that a plugin can reach by importing `corefgrid`."""
 _LEFT_OUT = (
     "datamodules.errors",
     "datamodules.files.storage",
@@ -96,10 +98,12 @@ def _source(module: str) -> Path | None:
 def _read(path: Path, package: str) -> tuple[str, frozenset[str]]:
     """Return a file's digest, and the modules that it may import."""
     tree = ast.parse(path.read_bytes())
-    imports = frozenset(_BEHIND.get(name, name) for name in _imports(tree, package))
-    if path.stem.endswith("settings"):  # fields are compared by value, so a new one is no change
-        for kind in (node for node in tree.body if isinstance(node, ast.ClassDef)):
-            kind.body = [node for node in kind.body if not isinstance(node, ast.AnnAssign)]
+    imports = frozenset(_imports(tree, package))
+    if "corefgrid" in imports:
+        imports = imports.union(_PUBLIC)
+    for kind in (node for node in tree.body if isinstance(node, ast.ClassDef)):
+        if kind.name.endswith("Settings"):  # they are compared by value, so a new one is no change
+            kind.body = [node for node in kind.body if not _is_field(node)]
     return digest(_meaning(tree))[:12], imports
 
 
@@ -123,9 +127,7 @@ def _meaning(node: Any) -> Any:
         parts = ((name, _meaning(v)) for name, v in ast.iter_fields(node) if name not in _TYPES)
         return [type(node).__name__, {name: part for name, part in parts if part != []}]
     if isinstance(node, list):
-        kept = [item for item in node if not _is_docstring(item)]
-        ends_in_error = kept and isinstance(kept[-1], ast.Raise)
-        return [_meaning(item) for item in kept if not (ends_in_error and _is_text(item))]
+        return [_meaning(item) for item in _without_texts(node)]
     return [] if node is None else ascii(node)
 
 
@@ -133,12 +135,20 @@ def _is_docstring(node: Any) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _is_text(node: Any) -> bool:
-    """Return whether a statement only gives a name to some text, as for an error that follows."""
-    match node:
-        case ast.Assign([ast.Name()], ast.JoinedStr() | ast.Constant(str())):
-            return True
-    return False
+def _is_field(node: ast.stmt) -> bool:
+    return isinstance(node, ast.AnnAssign) and "ClassVar" not in ast.unparse(node.annotation)
+
+
+def _without_texts(nodes: list[Any]) -> list[Any]:
+    """Drop docstrings, and a text that is named just before the `raise` that shows it."""
+    match nodes:
+        case [
+            *before,
+            ast.Assign([ast.Name()], ast.JoinedStr() | ast.Constant(str())),
+            ast.Raise() as last,
+        ]:
+            nodes = [*before, last]
+    return [node for node in nodes if not _is_docstring(node)]
 
 
 def _is_message(node: Any) -> bool:
