@@ -1,7 +1,8 @@
 """As much of GCS and S3 as pyarrow's clients use, on loopback, with one bucket.
 
 As on the real GCS, a rewritten object's earlier generation is gone, a folder is only a prefix, and
-a listing has 1,000 entries a page.
+a listing has 1,000 entries a page. The servers are threads, so a client that holds the GIL while
+it waits, as pyarrow's `open_input_file` does on GCS, hangs.
 """
 
 import json

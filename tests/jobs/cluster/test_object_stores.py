@@ -214,9 +214,9 @@ def test_a_large_file_is_downloaded_in_few_requests(store, tmp_path):
 @on_s3
 def test_an_upload_to_a_slow_store_is_not_queued_in_memory(store, tmp_path, monkeypatch):
     def slowly(request):
-        if request.query.get("partNumber") == "1":
-            time.sleep(0.5)
-        held.append(pyarrow.total_allocated_bytes() - before)
+        if "partNumber" in request.query and not held:
+            time.sleep(1)
+            held.append(pyarrow.total_allocated_bytes() - before)
 
     monkeypatch.setattr(storage, "_QUEUED_BLOCKS", 2)
     with (tmp_path / "checkpoint").open("wb") as file:
