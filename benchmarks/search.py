@@ -7,23 +7,32 @@ again, and a scheduler sees only the epochs that it has trained.
 found    how often its best score is the best of the drawn points' whole curves
 regret   its gap to that score, over the median point's gap
 cost     the share of the epochs that it trained
+
+With --budget-share, the search within a budget and Optuna each get that share of the epochs of
+every grid of 150 points or more, and train eight trials at a time.
 """
 
 import argparse
 import json
 import random
 import statistics
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from jobs.sweep.asha import Asha
+from jobs.sweep.budget import Budget, Pick, next_pick
+from jobs.sweep.gaussian_process import positions
 from jobs.sweep.halving import Candidate, halve
 
 POINTS, DRAWS, WHOLE_DRAWS = 27, 200, 20
 RATES = ("learning_rate", "encoder_lr", "task_lr")
+AT_ONCE, LARGE_GRID = 8, 150
+BUDGET_DRAWS = {"budget": 40, "optuna": 10}
 FIGURES = ("found", "regret", "cost")
 
 
@@ -56,8 +65,72 @@ def asha(trials: Sequence[Replayed]) -> None:
                 break
 
 
+def budget(trials: Sequence[Replayed], epochs: int) -> None:
+    """Pick in waves, each of which sees only the waves before it."""
+    plan = Budget(epochs, Candidate({}, len(trials[0].best), lambda _: None))
+    untried = dict(zip(map(tuple, positions([t.settings for t in trials])), trials, strict=True))
+    picks: dict[Pick, Replayed] = {}
+    results: dict[Any, float | None] = {}
+    while untried and len(picks) < plan.picks:
+        wave: dict[Any, Pick] = {}
+        for _ in range(min(AT_ONCE, plan.picks - len(picks), len(untried))):
+            at = list(untried)[next_pick(list(untried), results, list(wave))]
+            wave[at] = _pick(trial := untried.pop(at))
+            picks[wave[at]], trial.paid = trial, plan.rung
+        results |= {at: pick.outlook(plan.rung) for at, pick in wave.items()}
+    for goals in plan.finish(list(picks)):
+        for pick, epoch in goals.items():
+            picks[pick].paid = epoch
+
+
+def _pick(trial: Replayed) -> Pick:
+    def merit(epoch: int) -> float | None:
+        return trial.merit(epoch) if epoch <= trial.paid else None
+
+    length = len(trial.best)
+    return Pick({}, length, merit, spent=lambda: trial.paid, can_go_on=lambda: trial.paid < length)
+
+
+def optuna(trials: Sequence[Replayed], epochs: int) -> None:
+    """Run multivariate TPE with Hyperband. A point that it repeats, or a gap, costs nothing."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    length, keys = len(trials[0].best), list(trials[0].settings)
+    by_point = {tuple(t.settings.values()): t for t in trials}
+    axes = {key: sorted({t.settings[key] for t in trials}) for key in keys}
+    seed = zlib.crc32(str([t.settings for t in trials]).encode())
+    study = optuna.create_study(
+        study_name=str(seed),  # which decides each trial's bracket
+        direction="maximize",
+        sampler=optuna.samplers.TPESampler(multivariate=True, constant_liar=True, seed=seed),
+        pruner=optuna.pruners.HyperbandPruner(1, length, 3),
+    )
+    running: list[tuple[Any, Replayed, int]] = []
+    while epochs and (running or len(study.get_trials(False)) < 2 * len(trials)):
+        while len(running) < AT_ONCE and len(study.get_trials(False)) < 2 * len(trials):
+            asked = study.ask()
+            point = tuple(axes[k][asked.suggest_int(k, 0, len(axes[k]) - 1)] for k in keys)
+            if point in by_point:
+                running.append((asked, by_point[point], 1))
+            else:
+                study.tell(asked, state=optuna.trial.TrialState.PRUNED)
+        if not running:
+            return
+        asked, trial, epoch = running.pop(0)
+        if epoch > trial.paid:
+            trial.paid, epochs = epoch, epochs - 1
+        asked.report(trial.merit(epoch), epoch)
+        if epoch == length:
+            study.tell(asked, trial.merit(epoch))
+        elif asked.should_prune():
+            study.tell(asked, state=optuna.trial.TrialState.PRUNED)
+        else:
+            running.append((asked, trial, epoch + 1))
+
+
 def replay(
-    scheduler: Callable[[Sequence[Replayed]], None], task: dict[str, Any], whole: bool
+    scheduler: Callable[[Sequence[Replayed]], None], task: dict[str, Any], whole: bool, draws: int
 ) -> dict[str, float]:
     """The mean of each figure over the draws."""
     sign, rows = 1 if task["higher_is_better"] else -1, []
@@ -66,7 +139,7 @@ def replay(
         for trial in task["trials"]
     ]
     size = len(curves) if whole else min(POINTS, len(curves))
-    for draw in range(WHOLE_DRAWS if whole else DRAWS):
+    for draw in range(draws):
         trials = [Replayed(*curve) for curve in random.Random(draw).sample(curves, size)]
         scheduler(trials)
         finals = [trial.best[-1] for trial in trials]
@@ -75,6 +148,11 @@ def replay(
         cost = sum(trial.trained for trial in trials) / sum(len(trial.best) for trial in trials)
         rows.append({"found": gap == 0, "regret": gap and gap / (typical or gap), "cost": cost})
     return _means(rows)
+
+
+def _within(search: Callable[..., None], task: dict[str, Any], share: float) -> dict[str, float]:
+    epochs = int(share * sum(len(trial["curve"]) for trial in task["trials"]))
+    return replay(partial(search, epochs=epochs), task, True, BUDGET_DRAWS[search.__name__])
 
 
 def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
@@ -87,15 +165,26 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("--whole", action="store_true", help=f"whole grids, not {POINTS} points")
+    parser.add_argument("--budget-share", type=float, metavar="S", help="of the epochs, as in 0.1")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     options = parser.parse_args()
     tasks = [json.loads(path.read_bytes()) for path in sorted(options.folder.glob("*.json"))]
     if not tasks:
         parser.error(f"{options.folder} holds no *.json file")
-    results = {
-        scheduler.__name__: _means([replay(scheduler, task, options.whole) for task in tasks])
-        for scheduler in (halving, asha)
-    }
+    if (share := options.budget_share) is None:
+        draws = WHOLE_DRAWS if options.whole else DRAWS
+        results = {
+            each.__name__: _means([replay(each, task, options.whole, draws) for task in tasks])
+            for each in (halving, asha)
+        }
+    else:
+        large = [task for task in tasks if len(task["trials"]) >= LARGE_GRID] or tasks
+        if not all(1 <= share * len(task["trials"]) <= len(task["trials"]) for task in large):
+            parser.error("--budget-share must be at most 1, and pay for one whole training")
+        results = {
+            search.__name__: _means([_within(search, task, share) for task in large])
+            for search in (budget, optuna)
+        }
     if options.json:
         print(json.dumps(results))
         return

@@ -1,6 +1,6 @@
 """The events that a running job reports to its driver."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 DIVERGED, RECALL_LIMIT = "train/diverged", "recall_limit"
@@ -32,6 +32,8 @@ class Epoch:
     """The packed dev counts of a best epoch: see `jobs.runners.dev_counts`."""
     device: str = field(default="", kw_only=True)
     """The device that trained it: `cpu`, or `cuda` and the GPU's name."""
+    sizes: Sequence[int] = field(default=(), kw_only=True, repr=False)
+    """About how many bytes its model and its checkpoint take."""
 
     @property
     def dev_scores(self) -> dict[str, float]:

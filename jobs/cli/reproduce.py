@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 from jobs.console import messages
 from jobs.options import (
     AllowChangedCodeFlag,
+    CheckpointMinutesFlag,
     CorpusFlag,
     JsonFlag,
     MaxConcurrentFlag,
@@ -46,6 +47,7 @@ def reproduce(
     trials_per_gpu: TrialsPerGpuFlag = None,
     max_hours: MaxHoursFlag = None,
     storage: StorageFlag = None,
+    checkpoint_minutes: CheckpointMinutesFlag = None,
     out: OutFlag = None,
     allow_changed_code: AllowChangedCodeFlag = False,
     as_json: JsonFlag = False,
@@ -58,7 +60,13 @@ def reproduce(
 
     layout, settings = find_layout(table), assignments("--set", changes)
     options = LaunchOptions(
-        out or DEFAULT_OUT, storage, max_concurrent, trials_per_gpu, max_hours, allow_changed_code
+        out or DEFAULT_OUT,
+        storage,
+        max_concurrent,
+        trials_per_gpu,
+        max_hours,
+        allow_changed_code,
+        checkpoint_minutes,
     )
     cells = run.plan_cells(layout, only or [], corpus, settings, paper_settings, seeds)
     shown = run.reproduce(layout, cells, seeds, workers, options)

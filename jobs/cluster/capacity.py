@@ -27,6 +27,13 @@ class TrialResources:
     concurrent: int
     one_node: bool = False
     """Whether a job's workers must all be on one node."""
+    avoided: tuple[str, ...] = ()
+    """The ids of the nodes that it must not run on."""
+
+    @property
+    def selector(self) -> dict[str, str]:
+        """Ray's label selector for the nodes that it may run on."""
+        return {"ray.io/node-id": f"!in({','.join(self.avoided)})"} if self.avoided else {}
 
     @property
     def per_worker(self) -> dict[str, float]:

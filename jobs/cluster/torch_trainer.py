@@ -62,6 +62,7 @@ class ClusterTrainer(WithoutExtras, DataParallelTrainer):
             use_gpu=bool(share.gpus),
             resources_per_worker=share.per_worker,
             placement_strategy="STRICT_PACK" if share.one_node else "PACK",
+            label_selector=share.selector or None,
         )
         config = _Config("nccl" if share.gpus else "gloo")
         super().__init__(work, backend_config=config, scaling_config=scaling, run_config=run_config)

@@ -4,6 +4,7 @@ import logging
 import math
 import random
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,6 +20,9 @@ from jobs.events import DIVERGED, DIVERGENCE_ADVICE, Epoch, Report
 from jobs.models import save_model
 from jobs.runners.dev_counts import packed_counts
 from jobs.systems import Recipe
+
+IsDue = Callable[[int, int], bool]
+"""From an epoch and a checkpoint's size in bytes, whether to write one now."""
 
 
 class EpochKeeper(Checkpoint):
@@ -38,9 +42,11 @@ class EpochKeeper(Checkpoint):
         report: Report,
         checkpoint: Path | None,
         pause_at: int = 0,
+        is_due: IsDue | None = None,
     ) -> None:
         self.recipe, self.corpus, self.report = recipe, corpus, report
         self.folder, self.checkpoint, self.pause_at = folder, checkpoint, pause_at
+        self.is_due = is_due
         self.best_epoch, self.best_scores = 0, dict[str, float]()
         self.random_states: list[Any] = []
         self.divergence = ""
@@ -75,7 +81,8 @@ class EpochKeeper(Checkpoint):
 
     def on_train_batch_end(self, trainer: Trainer, resolver: Any, outputs: Any, *_: Any) -> None:
         if outputs and "loss" in outputs:
-            self.losses.append(float(outputs["loss"]))
+            # Lightning has divided it by the number of batches in a step.
+            self.losses.append(float(outputs["loss"]) * trainer.accumulate_grad_batches)
             if not math.isfinite(self.losses[-1]):
                 self.divergence = "the loss"
         if trainer.is_last_batch and not resolver.has_finite_weights():
@@ -109,14 +116,23 @@ class EpochKeeper(Checkpoint):
             trainer.should_stop = True
         last = trainer.should_stop or epoch == trainer.max_epochs
         metrics = self._metrics(trainer, resolver)
-        if self.checkpoint and not last:
+        sizes = _sizes(resolver)
+        if self.checkpoint and not last and self._is_due(trainer, epoch, sizes[1]):
             self.random_states = _from_every_worker(trainer, _random_state(resolver.device))
             trainer.save_checkpoint(self.checkpoint, weights_only=False)
         if trainer.is_global_zero:
             device = _describe(resolver.device, trainer.precision)
-            self.report(Epoch(epoch, metrics, best, last, dev_counts=counts, device=device))
+            self.report(
+                Epoch(epoch, metrics, best, last, dev_counts=counts, device=device, sizes=sizes)
+            )
         if epoch == self.pause_at:
             trainer.should_stop = True
+
+    def _is_due(self, trainer: Trainer, epoch: int, size: int) -> bool:
+        """Return the first worker's decision, since all must write a checkpoint together."""
+        if self.is_due is None:
+            return True
+        return bool(trainer.strategy.broadcast(trainer.is_global_zero and self.is_due(epoch, size)))
 
     def _metrics(self, trainer: Trainer, resolver: Any) -> dict[str, float]:
         objective = self.recipe.system.objective
@@ -153,6 +169,12 @@ def _logged(trainer: Trainer, resolver: Any) -> dict[str, float]:
     names = sorted({name for share in shares for name in share})
     means = {name: fmean(share[name] for share in shares if name in share) for name in names}
     return {name: mean for name, mean in means.items() if math.isfinite(mean)}
+
+
+def _sizes(resolver: Any) -> tuple[int, int]:
+    """Return the bytes of a model and of a checkpoint, which has two moments a trained weight."""
+    model = sum(weight.nbytes for weight in resolver.state_dict().values())
+    return model, model + 2 * sum(w.nbytes for w in resolver.parameters() if w.requires_grad)
 
 
 def _describe(device: torch.device, precision: str) -> str:

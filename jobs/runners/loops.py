@@ -13,14 +13,15 @@ import transformers
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from datamodules.corpus import Corpus
-from datamodules.files.storage import COPIES
+from datamodules.files.storage import COPIES, staged
 from jobs.events import Epoch, Event, Progress, Report
 from jobs.models import Model
 from jobs.runners.building import build
-from jobs.runners.epochs import EpochKeeper
+from jobs.runners.epochs import EpochKeeper, IsDue
 from jobs.runners.memory import advising_on_memory
 from jobs.systems import Recipe
 from lightning_modules.precision import for_prediction, for_training, using_tf32
@@ -37,12 +38,13 @@ def fit(
     callbacks: Sequence[Callback] = (),
     logger: Any = False,
     pause_at: int = 0,
+    is_due: IsDue | None = None,
 ) -> None:
     """Train, keeping the best epoch's model and dev predictions in `folder`.
 
-    A `checkpoint` is written after each epoch but the last. Training resumes from `resume_from`, or
-    else from that checkpoint if it exists. The first worker writes, before it reports the epoch.
-    Every worker returns after the epoch `pause_at`, whose checkpoint is like any other.
+    A `checkpoint` is written after each epoch but the last, or only when it `is_due`. Training
+    resumes from `resume_from`, or else from that checkpoint if it exists. The first worker writes,
+    before it reports the epoch. Every worker returns after the epoch `pause_at`.
     """
     _quieten()
     if resume_from is None and checkpoint and checkpoint.exists():
@@ -52,7 +54,7 @@ def fit(
         if isinstance(event, Epoch):
             report(replace(event, metrics=event.metrics | built.metrics))
 
-    keeper = EpochKeeper(recipe, corpus, folder, report_epoch, checkpoint, pause_at)
+    keeper = EpochKeeper(recipe, corpus, folder, report_epoch, checkpoint, pause_at, is_due)
     with advising_on_memory(recipe.settings), using_tf32(recipe.settings.tf32, _accelerator()):
         built = build(recipe, corpus)
         built.resolver.checkpoints_hold_assets = bool(callbacks)  # for a user's own checkpoints
@@ -89,13 +91,13 @@ def resolve(model: Model, corpus: Corpus[Any], split: str, report: Report) -> li
 
 def _trainer(precision: str, callbacks: list[Callback], **options: Any) -> Trainer:
     if torch.distributed.is_initialized():
-        from ray.train.lightning import RayDDPStrategy, RayLightningEnvironment
+        from jobs.cluster.ddp import RayDDP, RayEnvironment
 
-        options["strategy"] = RayDDPStrategy(find_unused_parameters=True)
-        options["plugins"] = [RayLightningEnvironment()]
+        options |= {"strategy": RayDDP(find_unused_parameters=True), "plugins": [RayEnvironment()]}
     else:
         # Named, or Lightning would take a surrounding Slurm job for this trainer's own cluster.
         options |= {"devices": 1, "plugins": [LightningEnvironment()]}
+    options["plugins"].append(_StreamedCheckpoints())
     return Trainer(
         accelerator=_accelerator(),
         precision=precision,  # type: ignore[arg-type]
@@ -120,6 +122,18 @@ def _quieten() -> None:
     warnings.filterwarnings("ignore", message=".*LeafSpec.*")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+
+
+class _StreamedCheckpoints(TorchCheckpointIO):
+    """Streams a checkpoint to its folder. Lightning's goes by memory and the temporary folder."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
+        if "://" in str(path):  # a user's own callback may name a bucket
+            return super().save_checkpoint(checkpoint, path, storage_options)
+        with staged(Path(path)) as draft, draft.open("wb") as file:
+            torch.save(checkpoint, file)
 
 
 class _ProgressReporter(Callback):

@@ -32,3 +32,16 @@ def advising_on_memory(settings: Settings) -> Iterator[None]:
         if is_out_of_memory(f"{type(error).__name__}: {error}"):
             raise InputError(memory_advice(settings)) from error
         raise
+
+
+def gpu_is_taken(share: float) -> bool:
+    """Return whether other programs leave this process under half of its share of the GPU.
+
+    Ray counts GPUs, and not their memory.
+    """
+    import torch
+
+    if not share:
+        return False
+    free, total = torch.cuda.mem_get_info()
+    return bool(free + torch.cuda.memory_reserved() < share * total / 2)

@@ -12,12 +12,15 @@ class _Named:
 
 
 class Asha:
+    """Stops a trial at a rung unless it is in the best third so far."""
+
     def __init__(self, first: int, epochs: int) -> None:
         from ray.tune.schedulers import ASHAScheduler
 
         self.scheduler: Any = ASHAScheduler(
             "epoch", "merit", "max", epochs + 1, grace_period=first, reduction_factor=_REDUCTION
         )
+        self.rungs = [first * _REDUCTION**n for n in range(epochs.bit_length())]
 
     def stops(self, key: str, epoch: int, merit: float) -> bool:
         if epoch == 1:

@@ -11,6 +11,7 @@ from datamodules.errors import InputError, unknown_name
 from jobs.console import messages, results, run_command, say
 from jobs.options import (
     AllowChangedCodeFlag,
+    CheckpointMinutesFlag,
     CorpusFlag,
     InitFlag,
     JsonFlag,
@@ -50,6 +51,14 @@ AblateFlag = Annotated[
         help="Train the preset and this one change from it, and score both on test. Repeatable.",
     ),
 ]
+BudgetFlag = Annotated[
+    int | None,
+    Option(
+        min=1,
+        metavar="N",
+        help="Find the best point that the epochs of N whole trainings can. A larger N continues.",
+    ),
+]
 SchedulerFlag = Annotated[
     Scheduler,
     Option(
@@ -59,7 +68,9 @@ SchedulerFlag = Annotated[
 ]
 SearchFlag = Annotated[
     Search | None,
-    Option(help="optuna picks each point by the results so far. Default: with --range, optuna."),
+    Option(
+        help="optuna picks each point by the results so far. Default: optuna for a --range with no --budget."
+    ),
 ]
 
 EstimateFlag = Annotated[
@@ -84,6 +95,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         ranges: RangeFlag = None,
         ablations: AblateFlag = None,
         table2: Annotated[bool, Option("--table2", help="The paper's best point alone.")] = False,
+        budget: BudgetFlag = None,
         scheduler: SchedulerFlag = "grid",
         search: SearchFlag = None,
         samples: Annotated[
@@ -100,6 +112,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         max_concurrent: MaxConcurrentFlag = None,
         trials_per_gpu: TrialsPerGpuFlag = None,
         storage: StorageFlag = None,
+        checkpoint_minutes: CheckpointMinutesFlag = None,
         out: OutFlag = None,
         allow_changed_code: AllowChangedCodeFlag = False,
         dry_run: Annotated[bool, Option("--dry-run", help="Show the grid, and stop.")] = False,
@@ -127,8 +140,10 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
         )
         if folds and "fold" in fixed:
             raise InputError("fold is given to both --set and --folds")
-        search = search or ("optuna" if spans else "grid")
-        design = Design(grid, scheduler, samples, seeds, parse_folds(folds), keep, name, search)
+        search = search or ("optuna" if spans and not budget else "grid")
+        design = Design(
+            grid, scheduler, samples, seeds, parse_folds(folds), keep, name, search, budget=budget
+        )
         if ablations:
             pairs = (pair for text in ablations for pair in assignments("--ablate", [text]).items())
             design = design.ablating(list(pairs))
@@ -150,6 +165,7 @@ def main(preset: str | Mapping[str, str], axes: Axes) -> None:
             trials_per_gpu,
             max_hours,
             allow_changed_code,
+            checkpoint_minutes,
         )
         if estimated:
             return _estimate(design, options, workers, as_json)
@@ -184,6 +200,7 @@ def _plan(design: Design) -> dict[str, object]:
     grid = design.grid
     plan = {
         "trials": len(design),
+        "epochs": design.epochs,
         "grid": {k: v for k, v in grid.axes.items() if k not in grid.ranges},
     }
     return plan | ({"ranges": {k: vars(r) for k, r in grid.ranges.items()}} if grid.ranges else {})
@@ -195,13 +212,18 @@ def _describe(design: Design) -> str:
     lines += [f"  {key}: {grid.values(key)}" for key in grid.axes]
     if design.ablations:
         lines.append("  the first values together, and each other value as the only change")
+    elif design.budget:
+        lines.append(
+            f"  at most {design.epochs:,} epochs: {design.size:,} points to epoch"
+            f" {design.plan.rung}, the preset's first, and then the best of them further"
+        )
     elif design.search == "optuna":
         lines.append(f"  {design.size:,} points: the preset's, and then Optuna's")
     elif design.size < len(grid):
         lines.append(f"  {design.size:,} of the grid's {len(grid):,} points")
     if len(design.repeats) > 1:
         lines.append(f"  {len(design.repeats)} repeats of each point")
-    if design.scheduler == "halving":
+    if design.scheduler == "halving" and not design.budget:
         lines.append(f"  halving trains about {design.halving_share:.0%} of the epochs")
     return "\n".join(lines)
 

@@ -1,6 +1,7 @@
 """The points that a sweep visits."""
 
 import math
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
@@ -12,6 +13,7 @@ from jobs.systems import Recipe
 from lightning_modules.settings import marks_of
 
 Axes = Mapping[str, Sequence[Any]]
+_DIGITS = 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ class Range:
         """Return how far along a value lies, from 0 to 1."""
         low, high, at = (math.log(x) if self.log else x for x in (self.low, self.high, value))
         return float((at - low) / (high - low))
+
+    def rounded(self, value: Any) -> Any:
+        """Return a value with few digits, inside the range."""
+        short = round(value) if self.whole else float(f"{value:.{_DIGITS}g}")
+        return min(max(short, self.low), self.high)
 
 
 @dataclass(frozen=True)
@@ -152,6 +159,34 @@ class Grid:
     def common(self) -> Recipe:
         """Return the recipe that all trials share."""
         return self.recipe({k: v[0] for k, v in self.axes.items() if k not in self.varying})
+
+    def nearest_to_preset(self) -> dict[str, Any]:
+        """Return the point that is nearest to the preset's own."""
+
+        def nearest(key: str, own: Any) -> Any:
+            if span := self.ranges.get(key):
+                return min(max(own, span.low), span.high)
+            if isinstance(own, str):
+                return own if own in self.axes[key] else self.axes[key][0]
+            return min(self.axes[key], key=lambda value: abs(value - own))
+
+        return {key: nearest(key, self.base.flat()[key]) for key in self.axes}
+
+    def draw(self, key: str, draws: random.Random) -> Any:
+        """Return a random value of an axis."""
+        if not (span := self.ranges.get(key)):
+            return draws.choice(self.axes[key])
+        if span.log:
+            value = math.exp(draws.uniform(math.log(span.low), math.log(span.high)))
+        else:
+            value = draws.uniform(span.low, span.high)
+        return span.rounded(value)
+
+    def share(self, key: str, value: Any) -> float:
+        """Return how far along its axis a value lies, from 0 to 1."""
+        if span := self.ranges.get(key):
+            return span.share(value)
+        return sorted(self.axes[key]).index(value) / max(len(self.axes[key]) - 1, 1)
 
     def label(self, point: Mapping[str, Any]) -> str:
         return " ".join(f"{key}={point[key]}" for key in self.varying)

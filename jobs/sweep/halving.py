@@ -9,10 +9,15 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, Self
+
+from jobs.sweep.gaussian_process import most_promising, positions
+from lightning_modules.settings import Settings
 
 LARGE = 90
 """From this many points on, a third continues, plus those that a Gaussian process picks."""
+HELD = 96
+"""The most points that keep their weights at a rung. Others that go on train from the start."""
 _HALVES, _THIRDS = (15, 25, 40, 60), (5, 15, 30, 50)  # rungs, in percent of the training
 _PATIENT_LENGTH = Fraction(2, 3)  # of the epochs, which a training with patience is taken to last
 _SECOND_CHANCES = 15  # percent of the points
@@ -38,6 +43,13 @@ class Candidate:
     rates: Collection[str] = ()
     """The settings that decide how soon it learns."""
 
+    @classmethod
+    def of(
+        cls, settings: Settings, varying: Mapping[str, Any], merit: Callable[[int], Any]
+    ) -> Self:
+        patient, rates = bool(getattr(settings, "patience", 0)), settings.named(rate=True)
+        return cls(varying, settings.epochs, merit, settings.first_stopping_epoch, patient, rates)
+
     def rung(self, percent: int) -> int:
         length = (self.epochs - self.first + 1) * (_PATIENT_LENGTH if self.patient else 1)
         return self.first - 1 + math.ceil(length * percent / 100)
@@ -62,18 +74,30 @@ def halve(candidates: Sequence[Candidate]) -> Iterator[dict[Candidate, int]]:
         yield from _second_chances(candidates, alive)
 
 
-def planned_epochs(count: int, epochs: int, first: int = 1, patient: bool = False) -> int:
+def held(alive: int, count: int) -> int:
+    """Return how many of the points at a rung keep their weights, in a sweep of `count`.
+
+    None do where most of those that go on would be trained again anyway: their upload would cost
+    more than it saves.
+    """
+    return 0 if alive > 2 * HELD * _plan(count)[0] else HELD
+
+
+def planned_epochs(count: int, alike: Candidate) -> int:
     """Return the epochs that halving trains for this many points, if none fails or ends early."""
-    alike = Candidate({}, epochs, lambda _: 0, first, patient)
     divisor, rungs = _plan(count)
-    alive, reached, total = count, 0, 0
+    alive, resumed, reached, total = count, 0, 0, 0
     for percent in rungs:
-        if alive < 2 or alike.rung(percent) == epochs:
+        if alive < 2 or alike.rung(percent) == alike.epochs:
             break
-        total += alive * (alike.rung(percent) - reached)
+        if alike.rung(percent) > reached:
+            total += alive * alike.rung(percent) - min(resumed, alive) * reached
+            resumed = held(alive, count)
         alive, reached = math.ceil(alive / divisor), alike.rung(percent)
+    if not reached:
+        return count * alike.epochs
     picks = _picks(count) if count >= LARGE else 0
-    return total + alive * (epochs - reached) + picks * (epochs - alike.rung(rungs[0]))
+    return total + (alive + picks) * alike.epochs - min(resumed, alive) * reached
 
 
 def _plan(count: int) -> tuple[int, tuple[int, ...]]:
@@ -106,12 +130,7 @@ def _second_chances(
     candidates: Sequence[Candidate], finished: Sequence[Candidate]
 ) -> Iterator[dict[Candidate, int]]:
     """Yield the stopped candidates whose settings promise the most, by the finished ones."""
-    import numpy as np
-    from scipy.stats import norm
-    from sklearn.gaussian_process import GaussianProcessRegressor
-    from sklearn.gaussian_process.kernels import Matern
-
-    places = _places(candidates)
+    places = dict(zip(candidates, positions([one.settings for one in candidates]), strict=True))
     done, left = {one: one.epochs for one in finished}, _picks(len(candidates))
     size = math.ceil(left / _PICKING_ROUNDS)
     while left and (ranking := _ranked(done, by_rate=False)):
@@ -120,21 +139,9 @@ def _second_chances(
         ]
         if not stopped:
             return
-        normal_scores = norm.isf((np.arange(len(ranking)) + 0.5) / len(ranking))
-        process = GaussianProcessRegressor(Matern(1.0, nu=2.5), alpha=0.05, optimizer=None)
-        process.fit([places[one] for one in ranking], normal_scores)
-        mean, deviation = process.predict([places[one] for one in stopped], return_std=True)
-        # Rounded, so that another machine's last digits break no tie another way.
-        order = np.argsort(-(mean + _OPTIMISM * deviation).round(8), kind="stable")
+        order = most_promising(
+            [*map(places.__getitem__, ranking)], [*map(places.__getitem__, stopped)], _OPTIMISM
+        )
         picked = {stopped[at]: stopped[at].epochs for at in order[: min(size, left)]}
         yield picked
         done, left = done | picked, left - len(picked)
-
-
-def _places(candidates: Sequence[Candidate]) -> dict[Candidate, list[float]]:
-    """Return each candidate's place on each axis, from 0 to 1."""
-    axes = {}
-    for key in candidates[0].settings:
-        values = sorted({one.settings[key] for one in candidates})
-        axes[key] = {value: at / max(len(values) - 1, 1) for at, value in enumerate(values)}
-    return {one: [axes[key][one.settings[key]] for key in axes] for one in candidates}

@@ -15,14 +15,13 @@ from jobs.sweep.grid import Grid
 from jobs.sweep.results import Point
 
 _INFORMED_TRIES, _TRIES = 3, 10_000  # at a point that is new. The later ones are at random
-_DIGITS = 3
 
 
 def propose(grid: Grid, number: int, earlier: Sequence[Point]) -> dict[str, Any]:
     """Return point `number`, from 0, which is none of the `earlier`. The first is the preset's."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if number == 0:
-        return {key: _nearest(grid, key) for key in grid.axes}
+        return grid.nearest_to_preset()
     taken = [point.settings for point in earlier]
     for turn in count():
         if turn == _TRIES:
@@ -35,7 +34,9 @@ def propose(grid: Grid, number: int, earlier: Sequence[Point]) -> dict[str, Any]
         exact = {
             k: drawn[k] if k in grid.ranges else v[drawn.get(k, 0)] for k, v in grid.axes.items()
         }
-        if (rounded := exact | {k: _rounded(grid, k, exact[k]) for k in grid.ranges}) not in taken:
+        if (
+            rounded := exact | {k: r.rounded(exact[k]) for k, r in grid.ranges.items()}
+        ) not in taken:
             return rounded
         if exact not in taken:
             return exact
@@ -72,18 +73,3 @@ def _ask(grid: Grid, sampler: Any, earlier: Sequence[Point]) -> dict[str, Any]:
             optuna.create_trial(params=values, distributions=space, value=merit, **result)
         )
     return study.ask(space).params
-
-
-def _nearest(grid: Grid, key: str) -> Any:
-    """Return the axis's value that is nearest to the preset's."""
-    own, axis = grid.base.flat()[key], grid.axes[key]
-    if span := grid.ranges.get(key):
-        return min(max(own, span.low), span.high)
-    if isinstance(own, str):
-        return own if own in axis else axis[0]
-    return min(axis, key=lambda value: abs(value - own))
-
-
-def _rounded(grid: Grid, key: str, value: Any) -> Any:
-    span = grid.ranges[key]
-    return value if span.whole else min(max(float(f"{value:.{_DIGITS}g}"), span.low), span.high)

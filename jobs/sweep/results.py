@@ -44,6 +44,11 @@ class Point:
     trials: Sequence[Trial]
 
     @property
+    def chosen(self) -> bool:
+        """Whether it has its settings. A search gives them as it goes."""
+        return bool(self.trials[0].key)
+
+    @property
     def succeeded(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.succeeded]
 

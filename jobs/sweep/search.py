@@ -61,7 +61,7 @@ def _has_a_winner(design: Design, outcome: Outcome) -> bool:
     if not (outcome.ranking and outcome.unfinished):
         return bool(outcome.ranking)
     best = outcome.points[0]
-    lost = design.scheduler == "halving" and best.stopped_early
+    lost = design.pauses and best.stopped_early
     return not lost and any(trial.files for trial in best.succeeded)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count, product
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ class Sweep(Study):
         self.points: list[Point] = []
         for settings in self.design.points():
             point = Point({}, [Trial(next(numbers), dict(repeat)) for repeat in self._repeats])
-            if design.search != "optuna":
+            if not design.proposes:
                 self._settle(point, settings)
             self.points.append(point)
         self.trials = [trial for point in self.points for trial in point.trials]
@@ -87,6 +87,9 @@ class Sweep(Study):
         axes |= {key: sorted({r[key] for r in design.repeats}) for key in design.repeats[0]}
         how: dict[str, str] = {"scheduler": design.scheduler, "search": design.search}
         how |= {"asha": str(design.scheduler == "asha")}
+        if design.budget:
+            how["scheduler"] = "budget"
+            parent.log(tags={"budget": design.budget})  # not a parameter, since it may grow
         parent.describe(self.common, corpus, self.workers, trials=len(design), **how, **axes)
 
     def summarise(self, parent: Run) -> None:
@@ -113,7 +116,7 @@ class Sweep(Study):
         return {self.design.label or self.common.preset: finalists}
 
     def restore(self, stored: Mapping[str, Trial]) -> None:
-        if self.design.search != "optuna":
+        if not self.design.proposes:
             return
         for key, trial in stored.items():
             place, repeat = divmod(trial.number - 1, len(self._repeats))
@@ -123,18 +126,15 @@ class Sweep(Study):
                         self._settle(self.points[place], settings)
 
     def rounds(self) -> Iterator[Round]:
-        yield from scheduled(self.design, self.points, self._propose)
+        yield from scheduled(self.design, self.points, self._settle)
         while lacking := self._lacking_models():  # on a GPU, training again may change the winner
             yield Round(dict.fromkeys(lacking, 0), anew=True)
 
     def epochs_left(self) -> float:
-        """Follow halving's plan, or take trials to stop as early as the ended ones did."""
+        """Follow the scheduler's plan, or take trials to stop as early as the ended ones did."""
         planned = {t: t.point.get("epochs", self.common.settings.epochs) for t in self.trials}
-        if self.design.scheduler == "halving":
-            left = self.design.halving_share * sum(planned.values()) - sum(
-                t.epochs for t in planned
-            )
-            return float(max(left, 1))
+        if self.design.pauses:
+            return float(max(self.design.epochs - sum(trial.epochs for trial in planned), 1))
         shares = [t.epochs / epochs for t, epochs in planned.items() if t.succeeded]
         share = sum(shares) / len(shares) if shares else 1
         return float(sum(max(share * n - t.epochs, 1) for t, n in planned.items() if not t.ended))
@@ -147,6 +147,12 @@ class Sweep(Study):
         return self._asha_of(trial).stops(
             trial.key, epoch, self.system.signed_objective({objective: best})
         )
+
+    def stopping_epochs(self, trial: Trial) -> Collection[int]:
+        return self._asha_of(trial).rungs if self.design.scheduler == "asha" else ()
+
+    def peak_storage(self, model: int, checkpoint: int, at_once: int) -> int:
+        return self.design.peak_storage(model, checkpoint, at_once)
 
     def models_to_delete(self, ended: Trial) -> Iterable[Trial]:
         """Return all but the best points' trials, and each fold's best, which is to be tested."""
@@ -189,15 +195,15 @@ class Sweep(Study):
             for key in grid.varying
         }
         choices = {
-            "--scheduler": design.scheduler,
+            "--scheduler": "budget" if design.budget else design.scheduler,
             "--search": design.search,
             "--range": sorted([key, span.log] for key, span in grid.ranges.items()),
             "--ablate": bool(design.ablations),
             "--seeds": design.seeds,
             "--folds": list(design.folds),
             "the other folds' contents": [[one.fingerprint, one.labels] for one in corpora[1:]],
-            # More samples continue Optuna's search.
-            "the number of points": "any" if design.search == "optuna" else design.size,
+            # More samples, or a larger budget, continue a search.
+            "the number of points": "any" if design.proposes else design.size,
         }
         common = TrainingSpec.requested(self.common, corpora[0], self.workers)
         return SweepSpec(self.common.preset, design.label, common, axes, choices)
@@ -219,11 +225,11 @@ class Sweep(Study):
         return [best for points in rivals for best in ranked_points(points, self.system)[:1]]
 
     def _lacking_models(self) -> list[Trial]:
-        """Return the reused trials that are to be tested or saved, but came without a model."""
+        """Return the trials that are to be tested or saved, but whose models were deleted."""
         wanted = [t for point in self._finalists() for t in point.succeeded if not t.test]
         for winner in ranked_points(self.points, self.system)[:1]:
             wanted += ranked(winner.trials, self.system)[:1]
-        return [trial for trial in wanted if trial.reused_from and not trial.files]
+        return [trial for trial in wanted if not trial.files]
 
     def _by_fold(self, points: Sequence[Point]) -> dict[int, list[Point]]:
         """Return the points with each fold's trials alone, if several folds each choose one."""
@@ -251,13 +257,6 @@ class Sweep(Study):
         for trial, repeat in zip(point.trials, self._repeats, strict=True):
             trial.point = settings | repeat
             trial.key = self._key(settings, repeat)
-
-    def _propose(self, place: int) -> None:
-        if not self.points[place].trials[0].key:
-            from jobs.sweep.proposals import propose
-
-            earlier = [point for point in self.points if point.trials[0].key]
-            self._settle(self.points[place], propose(self.grid, place, earlier))
 
     def _readings(self, stored: dict[str, Any]) -> Iterator[dict[str, Any]]:
         """Yield what a stored point may be now. A value that its axis lacks is a moved path."""

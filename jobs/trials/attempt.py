@@ -2,6 +2,7 @@
 
 import gc
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -13,17 +14,22 @@ from ray import tune
 from datamodules.corpus import Corpus
 from datamodules.errors import InputError, listed
 from jobs.cluster.capacity import TrialResources
+from jobs.cluster.connection import this_node
 from jobs.cluster.devices import UnfitNode, confine
 from jobs.cluster.job_files import JobFiles
 from jobs.cluster.storage import Storage, scratch
 from jobs.cluster.workers import KeptWorkers
 from jobs.events import Event, Report
 from jobs.runners.code_digest import code_digests
+from jobs.runners.memory import gpu_is_taken, is_out_of_memory
 from jobs.runners.spec import changed_files
 from jobs.systems import Recipe
+from jobs.trials.saving import Saving
+from jobs.trials.unfit_nodes import NodeFault, is_from_loading
 from jobs.trials.uploads import Stored, uploading
 
 CHECKPOINT = "last.ckpt"
+_PAUSE = 5  # seconds after a node's fault, which may pass. Meanwhile it takes no other trial
 _workers = KeptWorkers()
 
 
@@ -40,6 +46,7 @@ class Attempt:
     files: Storage
     checkpoint: str
     share: TrialResources
+    saving: Saving
     pause_at: int = 0
     """The epoch after which the driver will end it. 0 for none."""
 
@@ -71,7 +78,7 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
     confine(job.share)
     from jobs.runners.loops import fit
 
-    node = ray.util.get_node_ip_address()
+    node, node_id = ray.util.get_node_ip_address(), this_node()
     if files := changed_files(job.code, code_digests(job.recipe)):
         raise UnfitNode(
             f"on the node {node}, these files are not as they were when this launch began:"
@@ -81,13 +88,25 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
         raise UnfitNode(f"the node {node} does not see this file: use --storage", job.header.uri)
 
     with scratch() as folder:
-        best, state = folder / "best", folder / "checkpoint"
+        best, state, resumed = folder / "best", folder / "checkpoint", None
         if job.checkpoint:
             try:
                 (job.files / job.checkpoint).download(state)
             except InputError as error:
                 record = f"records/{job.files.name}.json"
                 raise InputError(f"{error}. Delete {record} to train the trial anew") from None
-        with uploading(best, state, job.files, report) as store:
-            corpus, checkpoint = ray.get(stored_corpus), state / CHECKPOINT
-            fit(job.recipe, corpus, best, store, checkpoint, pause_at=job.pause_at)
+            # So that `state` holds a checkpoint only when there is a new one to upload.
+            resumed = state.rename(folder / "resumed") / CHECKPOINT
+        job.saving.start()
+        corpus = ray.get(stored_corpus)
+        options: dict[str, Any] = {"pause_at": job.pause_at, "is_due": job.saving.is_due}
+        try:
+            with uploading(best, state, job.files, report, node_id) as store:
+                fit(job.recipe, corpus, best, store, state / CHECKPOINT, resumed, **options)
+        except InputError as error:
+            full = is_out_of_memory(repr(error.__cause__)) and gpu_is_taken(job.share.gpus)
+            if not (full or is_from_loading(error)):
+                raise
+            time.sleep(_PAUSE)
+            cause = "another program has filled its GPU" if full else str(error)
+            raise NodeFault(node_id, node, cause) from error

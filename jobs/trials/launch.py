@@ -50,6 +50,8 @@ class LaunchOptions:
     """How many trials share a GPU. None leaves it to the system."""
     max_hours: float | None = None
     allow_changed_code: bool = False
+    checkpoint_minutes: float | None = None
+    """The time between a trial's checkpoints. None leaves it to their size."""
     launched: float = field(default_factory=time.monotonic)
 
     def check(self, corpora: Iterable[str]) -> None:
@@ -198,7 +200,8 @@ def launched(study: Study, options: LaunchOptions) -> Iterator[Launch]:
                     messages.print(_describe(connect(), storage))
                     from jobs.trials.tuning import run_attempts
 
-                    run_attempts(states, monitor, plan, JobFiles.pack(study.paths()), deadline)
+                    minutes, files = options.checkpoint_minutes, JobFiles.pack(study.paths())
+                    run_attempts(states, monitor, plan, files, deadline, minutes and 60 * minutes)
             finally:
                 states.halt()
             launch = Launch(states, connect, monitor.cancelled)

@@ -1,5 +1,6 @@
 """Refuses, before any training, a cluster on which a study would lose its work."""
 
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import ray
+from rich.filesize import decimal
 
 from datamodules.errors import InputError
 from jobs.cluster import capacity, connection
@@ -66,6 +68,19 @@ def check_nodes(storage: Storage, out: Path, chosen: bool) -> None:
             " that all nodes share, or an s3:// address for which each has credentials",
             storage.uri,
         )
+
+
+def check_room(storage: Storage, needed: int) -> None:
+    """Say how many bytes a study's weights will take, and refuse a disk that cannot hold them."""
+    messages.print(f"Weights will take up to {decimal(needed)} of storage")
+    if storage.is_folder:
+        room = shutil.disk_usage(storage.uri).free + sum((storage / "files").sizes().values())
+        if needed > room:
+            raise InputError(
+                f"this needs up to {decimal(needed)}, and the disk has room for {decimal(room)}:"
+                " free some, give another --storage, or lower --max-concurrent or --keep",
+                storage.uri,
+            )
 
 
 def _store_folder(uri: str) -> Path | None:

@@ -61,7 +61,9 @@ class Reuse:
         usable = [
             earlier
             for earlier in self._earlier(trial)
-            if earlier.trial.checkpoint and not 0 < trial.pause_at <= earlier.trial.epochs
+            if earlier.trial.checkpoint
+            and not 0 < trial.pause_at <= earlier.trial.epochs
+            and earlier.trial.epochs >= trial.epochs
         ]
         best = max(usable, key=lambda earlier: earlier.trial.epochs, default=None)
         if best is None or not self._copy(best, trial):

@@ -1,7 +1,7 @@
 """A set of trials that one launch trains, and the rounds in which it trains them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +15,26 @@ from jobs.trials.trial import Status, Trial
 
 
 @dataclass(frozen=True)
+class Holding:
+    """Which paused trials keep their weights. Any other that goes on is trained from the start."""
+
+    count: int
+    merit: Callable[[Trial], Any]
+    """Gives anything that sorts from worse to better, or None while a trial cannot be judged."""
+
+
+@dataclass(frozen=True)
 class Round:
     """What a study wants trained next. Each launch goes through all its rounds from the first."""
 
     goals: Mapping[Trial, int]
     """Each trial's `pause_at`. One that has got that far, or has ended, is left as it is."""
     stopped: Sequence[Trial] = ()
-    """Paused trials that are to end. They keep their checkpoints, in case they are wanted later."""
+    """Paused trials that are to end."""
+    stopped_keep_weights: bool = False
+    """Whether those keep their checkpoints, for a later launch that may go further."""
+    holding: Holding | None = None
+    """None lets every paused trial keep its weights."""
     revives: bool = True
     """Whether a trial that was stopped short of its goal resumes."""
     anew: bool = False
@@ -107,6 +120,14 @@ class Study(ABC):
     def stops(self, trial: Trial, epoch: int) -> bool:
         """Return whether a trial ends here. It is asked once an epoch, earlier launches' too."""
         return False
+
+    def stopping_epochs(self, trial: Trial) -> Collection[int]:
+        """Return the epochs at which `stops` may end a trial."""
+        return ()
+
+    def peak_storage(self, model: int, checkpoint: int, at_once: int) -> int:
+        """Return the most bytes that the state will hold, given those of one trial's files."""
+        return len(self.trials) * model + 2 * min(at_once, len(self.trials)) * checkpoint
 
     def models_to_delete(self, ended: Trial) -> Iterable[Trial]:
         """Return the trials whose models can no longer be wanted, now that this one has ended."""

@@ -29,9 +29,12 @@ class Record:
     """What its latest attempt trained. None until it starts, and in a record of format 1."""
     started: float = 0.0
     history: tuple[dict[str, Any], ...] = ()
-    """For each epoch, its `time`, `metrics` and `device`."""
+    """For each epoch, its `time`, `metrics` and `device`. One that was trained again keeps those,
+    on which the scheduler chose, and has the new metrics as `again`: on a GPU they may differ."""
     checkpoint: str = ""
-    """The name of the folder that holds the last epoch's checkpoint."""
+    """The name of the folder that holds the last checkpoint."""
+    unsaved: int = 0
+    """How many epochs have ended since that checkpoint. `files` are of the same moment."""
     files: str = ""
     """The name of the folder that holds the best epoch's model and predictions."""
     ended: bool = False
@@ -69,6 +72,8 @@ class Trial(Record):
     running: bool = False
     pause_at: int = 0
     """The epoch after which it waits for the study's next round. 0 for none."""
+    reached: int = 0
+    """The last epoch that its present attempt has trained, or resumed from."""
     trained: bool = False
     """Whether it ended an epoch in this launch."""
     untested: str = ""
@@ -105,8 +110,13 @@ class Trial(Record):
     def best(self) -> Epoch | None:
         if not self.history:
             return None
-        number = int(self.history[-1]["metrics"]["dev/best_epoch"])
-        return Epoch(number, self.history[number - 1]["metrics"], best=True)
+        number = int(_latest(self.history[-1])["dev/best_epoch"])
+        return Epoch(number, _latest(self.history[number - 1]), best=True)
+
+    @property
+    def resumes_from(self) -> int:
+        """The epoch of its checkpoint, or 0 if it has none."""
+        return self.epochs - self.unsaved if self.checkpoint else 0
 
     @property
     def scores(self) -> dict[str, float]:
@@ -125,3 +135,8 @@ class Trial(Record):
         return {"trial": self.number, "run": self.run and self.run.id, "settings": self.point} | (
             {"failure": self.failure} if self.failure else {"dev": self.scores}
         )
+
+
+def _latest(epoch: dict[str, Any]) -> dict[str, float]:
+    metrics: dict[str, float] = epoch.get("again", epoch["metrics"])
+    return metrics

@@ -18,8 +18,9 @@ from jobs.trials.giving_up import FailuresInARow
 from jobs.trials.mlflow_sync import MlflowSync
 from jobs.trials.reuse import Reuse
 from jobs.trials.state import COMMITS, StudyState, read_commits, read_trials
-from jobs.trials.study import Round, Study
+from jobs.trials.study import Holding, Round, Study
 from jobs.trials.trial import Status, Trial
+from jobs.trials.unfit_nodes import NodeFault, UnfitNodes
 from jobs.trials.uploads import Stored
 
 MAX_ATTEMPTS = 6
@@ -37,6 +38,7 @@ class TrialStates:
     allow_changed_code: bool = False
     waiting: deque[Trial] = field(default_factory=deque)
     retries: Counter[str] = field(default_factory=Counter)
+    nodes: UnfitNodes = field(default_factory=UnfitNodes)
     remarks: set[str] = field(default_factory=set)
     """The remarks on first epochs that have been shown. Many trials make the same one."""
 
@@ -44,6 +46,8 @@ class TrialStates:
         self._rounds: Iterator[Round] = self.study.rounds()
         self._awaited: list[Trial] = []
         self._waits = False
+        self._holding: Holding | None = None
+        self._with_weights: set[Trial] = set()
         self._reuse = Reuse(self.study, self.state)
         self._changes = Changes.between(())
         self._obstacle = ""
@@ -83,37 +87,48 @@ class TrialStates:
             self._start(following)
 
     def take(self) -> Trial:
-        """Return the first trial that waits. If its checkpoint is gone, it starts anew."""
+        """Return the first trial that waits, with the best checkpoint that there is for it."""
         trial = self.waiting.popleft()
-        if not trial.checkpoint and not self._reuse.take_checkpoint(trial) and trial.history:
-            messages.print(f"{self.study.label(trial)} starts anew, as its checkpoint is gone")
-            trial.start_anew()
+        if not trial.checkpoint:
+            self._reuse.take_checkpoint(trial)
+        if (first := trial.resumes_from + 1) <= trial.epochs:
+            messages.print(
+                f"{self.study.label(trial)} trains again from epoch {first}, as the weights of"
+                f" epoch {trial.epochs} were not kept"
+            )
         return trial
+
+    def saved_epochs(self, trial: Trial) -> set[int]:
+        """Return the epochs after which a trial must store its weights, whatever the clock says."""
+        unwanted = self._holding and not self._holding.count
+        return {*self.study.stopping_epochs(trial), *(() if unwanted else [trial.pause_at])}
 
     def on_start(self, trial: Trial) -> None:
         trial.started, trial.running = trial.started or time.time(), True
+        trial.reached = trial.resumes_from
         if not trial.history:
             trial.spec = self.study.spec(trial)
         self.save(trial)
 
     def on_epoch(self, trial: Trial, epoch: Stored) -> None:
-        if epoch.number != trial.epochs + 1:  # Tune repeats a trial's last result
+        if epoch.number != trial.reached + 1:  # Tune repeats a trial's last result
             return
         if self._changes.other_code:
             trial.spec, trial.changed_code = self.study.spec(trial), True
-        trial.history += ({"time": time.time(), "metrics": epoch.metrics, "device": epoch.device},)
-        trial.files, trial.checkpoint = epoch.files or trial.files, epoch.checkpoint
-        if epoch.best:
-            trial.dev_counts = epoch.dev_counts
-        trial.stopped_early = self.study.stops(trial, epoch.number) and not epoch.last
-        if epoch.last or trial.stopped_early:
-            trial.ended, trial.checkpoint = True, ""
+        is_new = epoch.number > trial.epochs
+        _record(trial, epoch)
+        if epoch.last or (is_new and self.study.stops(trial, epoch.number)):
+            trial.ended, trial.stopped_early, trial.checkpoint = True, not epoch.last, ""
+        self.nodes.on_epoch(epoch.node)
         del self.retries[trial.key]
         trial.trained, trial.running = True, trial.status is Status.RUNNING
         self._failures = FailuresInARow(self.study.trials)
         self.state.save(trial)
         if trial.ended:
             self._delete_beaten_models(trial)  # first, so that MLflow is not sent one
+        elif trial.paused:
+            self._with_weights.add(trial)
+            self._delete_weights_beyond_holding()
         self.sync.update(trial)
         scores = summary(epoch.metrics, self.study.recipe(trial).system.task.headline)
         messages.print(f"{self.study.label(trial)}  epoch {epoch.number}  {scores}")
@@ -128,6 +143,9 @@ class TrialStates:
             return
         if isinstance(error, UnfitNode):
             raise error
+        if isinstance(error, NodeFault):
+            self._on_node_fault(trial, error, details)
+            return
         self.retries[trial.key] += 1
         cause = describe_error(error).partition("\n")[0]
         if isinstance(error, InputError):
@@ -152,6 +170,29 @@ class TrialStates:
         self.state.save(trial)
         self.sync.update(trial)
 
+    def _on_node_fault(self, trial: Trial, fault: NodeFault, details: str) -> None:
+        """Queue the trial again, unless the driver cannot load what it names either."""
+        recipe = self.study.recipe(trial)
+        try:
+            recipe.system.resolver_class.check(recipe.settings)
+        except InputError as error:
+            self._fail(trial, describe_error(error), details)
+            return
+        messages.print(redacted(f"{self.study.label(trial)} could not run {fault}"))
+        self.nodes.on_fault(fault)
+        self.waiting.appendleft(trial)
+
+    def _delete_weights_beyond_holding(self) -> None:
+        if not (holding := self._holding):
+            return
+        self._with_weights = {t for t in self._with_weights if t.checkpoint or t.files}
+        idle = (t for t in self._with_weights if t.status in (Status.PAUSED, Status.STOPPED))
+        merits = {t: merit for t in idle if (merit := holding.merit(t)) is not None}
+        ranking = sorted(merits, key=lambda trial: (merits[trial], -trial.number), reverse=True)
+        for trial in ranking[holding.count :]:
+            trial.checkpoint = trial.files = ""
+            self.save(trial)
+
     def _load(self) -> list[Trial]:
         """Fill in the trials that have records and return them, with the Hub's commits pinned."""
         study, storage = self.study, self.state.storage
@@ -171,10 +212,15 @@ class TrialStates:
         for trial in new.stopped:
             if not trial.ended:
                 trial.ended = trial.stopped_early = True
+                if trial.unsaved:  # its model may not be that of its best epoch
+                    trial.files = ""
+                if not new.stopped_keep_weights:
+                    trial.checkpoint = ""
                 self.save(trial)
                 self._delete_beaten_models(trial)
         for trial, goal in new.goals.items():
             trial.pause_at = goal
+        self._with_weights.update(trial for trial in new.goals if trial.checkpoint)
         due = list(filter(new.needs, new.goals))
         if due and self._obstacle:
             raise InputError(self._obstacle, self.state.storage.uri)
@@ -187,9 +233,12 @@ class TrialStates:
         due = list(filter(new.needs, due))
         for trial in due:
             trial.reopen()
-        self.waiting.extend(sorted(due, key=lambda trial: not trial.started))
+        # Those with weights go first, so that the last rung's and this one's never add up.
+        self.waiting.extend(sorted(due, key=lambda t: (not t.checkpoint, not t.started)))
         self._awaited += due
         self._waits = new.awaited
+        if new.goals:
+            self._holding = new.holding
 
     def _take_over(self, trial: Trial, new: Round) -> None:
         """Record another study's results. Its stop stands only where this scheduler agrees."""
@@ -234,3 +283,18 @@ class TrialStates:
             if trial.files:
                 trial.files = ""
                 self.save(trial)
+
+
+def _record(trial: Trial, epoch: Stored) -> None:
+    """Enter an epoch in a trial's history, with the files that were stored after it."""
+    history, trial.reached = list(trial.history), epoch.number
+    if epoch.number > len(history):
+        history.append({"time": time.time(), "metrics": epoch.metrics, "device": epoch.device})
+        trial.unsaved += 1
+    else:
+        history[epoch.number - 1] = history[epoch.number - 1] | {"again": epoch.metrics}
+    trial.history = tuple(history[: epoch.number] if epoch.last else history)
+    if epoch.checkpoint or epoch.last:
+        trial.checkpoint, trial.unsaved = epoch.checkpoint, trial.epochs - epoch.number
+    if epoch.files or epoch.dev_counts:
+        trial.files, trial.dev_counts = epoch.files or trial.files, epoch.dev_counts

@@ -20,8 +20,12 @@ from jobs.cluster.job_files import JobFiles
 from jobs.cluster.ray_internals import forget_trials, remove_dead_placement_groups
 from jobs.cluster.storage import scratch
 from jobs.console import progress_bar
+from jobs.events import Epoch
 from jobs.trials.attempt import Attempt, attempt
+from jobs.trials.lease import CANCEL
 from jobs.trials.monitor import Monitor
+from jobs.trials.preflight import check_room
+from jobs.trials.saving import Saving
 from jobs.trials.state import HEADER
 from jobs.trials.trial import Trial
 from jobs.trials.trial_states import TrialStates
@@ -43,26 +47,23 @@ def run_attempts(
     plan: Callable[[], TrialResources],
     job_files: JobFiles,
     deadline: float,
+    checkpoint_seconds: float | None = None,
 ) -> None:
     """Train the waiting trials until none is left, or until `deadline` on the monotonic clock.
 
     `plan` is asked now and then, as nodes may join.
     """
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported from here
-    driver, study = _Driver(states, monitor, plan, deadline), states.study
-    share = driver.share
+    driver, study = _Driver(states, monitor, plan, deadline, checkpoint_seconds), states.study
     corpora = {corpus.labels: corpus for corpus in map(study.corpus, study.trials)}
     blind = {  # a search never sees the test split
         key: ray.put(replace(corpus, splits={s: corpus.splits[s] for s in ("train", "dev")}))
         for key, corpus in corpora.items()
     }
     trainable = tune.with_parameters(attempt, corpora=blind, job_files=job_files)
-    # With several workers a trial only supervises them. It holds no core, and they are placed all
-    # at once or not at all, so no trial ever sits on a part of what another needs.
-    resources = share.per_worker if share.workers == 1 else {"CPU": 0.0, "memory": 1.0}
     with environment(_TUNE_ENVIRONMENT), scratch() as folder, driver.bar:
         tune.Tuner(
-            tune.with_resources(trainable, tune.PlacementGroupFactory([resources])),
+            tune.with_resources(trainable, _placement),
             tune_config=tune.TuneConfig(
                 search_alg=_Searcher(driver),
                 scheduler=_Scheduler(driver),
@@ -85,6 +86,17 @@ def run_attempts(
     states.refill()  # or a launch that was stopped between two rounds would seem to be finished
 
 
+def _placement(config: dict[str, Attempt]) -> tune.PlacementGroupFactory:
+    """Return what an attempt takes from the cluster.
+
+    With several workers it only supervises them. It then holds no core, and they are placed all at
+    once or not at all, so no trial ever sits on a part of what another needs.
+    """
+    share = config["attempt"].share
+    resources = share.per_worker if share.workers == 1 else {"CPU": 0.0, "memory": 1.0}
+    return tune.PlacementGroupFactory([resources], bundle_label_selector=[share.selector])
+
+
 class _Driver:
     """What Tune's four kinds of hook share."""
 
@@ -94,7 +106,9 @@ class _Driver:
         monitor: Monitor,
         plan: Callable[[], TrialResources],
         deadline: float,
+        checkpoint_seconds: float | None,
     ) -> None:
+        self.checkpoint_seconds, self.sized = checkpoint_seconds, False
         self.states, self.monitor, self.plan, self.deadline = states, monitor, plan, deadline
         self.share, self.planned = plan(), time.monotonic()
         self.attempts: dict[str, Trial] = {}
@@ -142,9 +156,32 @@ class _Driver:
             state.storage / HEADER,
             state.files(trial),
             trial.checkpoint,
-            self.share,
+            replace(self.share, avoided=tuple(self.states.nodes.excluded)),
+            Saving(
+                state.storage / CANCEL,
+                self.states.saved_epochs(trial),
+                self.checkpoint_seconds,
+                self.deadline - time.monotonic(),
+            ),
             trial.pause_at,
         )
+
+    def check_nodes(self) -> None:
+        """End the launch if the nodes that are still used have no room for a trial."""
+        if excluded := self.states.nodes.excluded:
+            left = [
+                n["Resources"] for n in ray.nodes() if n["Alive"] and n["NodeID"] not in excluded
+            ]
+            unit = "GPU" if self.share.gpus else "CPU"
+            if sum(node.get(unit, 0) for node in left) < self.share.workers:
+                raise self.states.nodes.refusal()
+
+    def check_storage(self, epoch: Epoch) -> None:
+        """Say what storage the study needs, once a worker has given the size of its weights."""
+        if epoch.sizes and not self.sized:
+            self.sized = True
+            needed = self.states.study.peak_storage(*epoch.sizes, self.share.concurrent)
+            check_room(self.states.state.storage, needed)
 
     def close(self, name: str) -> None:
         self.monitor.closed(trial := self.attempts.pop(name))
@@ -191,11 +228,12 @@ class _Stopper(tune.Stopper):
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         trial, monitor = self.driver.attempts[trial_id], self.driver.monitor
-        if result["event"].number > trial.epochs:
+        if (epoch := result["event"]).number > trial.reached:
             monitor.advanced(trial)
         with self.driver.guarded():
-            self.driver.states.on_epoch(trial, result["event"])
-        return trial.stopped_early or trial.paused or monitor.cancelled
+            self.driver.states.on_epoch(trial, epoch)
+            self.driver.check_storage(epoch)
+        return trial.stopped_early or trial.paused or (monitor.cancelled and bool(epoch.checkpoint))
 
     def stop_all(self) -> bool:
         driver = self.driver
@@ -231,4 +269,5 @@ class _Callback(tune.Callback):
         cause = getattr(error, "cause", None) or error
         with self.driver.guarded():
             self.driver.states.on_error(self.driver.attempts[trial.trial_id], cause, details)
+            self.driver.check_nodes()
         self.driver.close(trial.trial_id)
