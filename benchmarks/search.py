@@ -27,7 +27,7 @@ from typing import Any
 from jobs.sweep.asha import Asha
 from jobs.sweep.budget import Budget, Pick, next_pick
 from jobs.sweep.gaussian_process import positions
-from jobs.sweep.halving import Candidate, halve
+from jobs.sweep.halving import Candidate, halve, held
 
 POINTS, DRAWS, WHOLE_DRAWS = 27, 200, 20
 RATES = ("learning_rate", "encoder_lr", "task_lr")
@@ -42,6 +42,8 @@ class Replayed:
     best: list[float]
     """The best score up to each epoch. Higher is better."""
     trained: int = 0
+    again: int = 0
+    """The epochs that it was trained again, as its weights had not been kept."""
 
     def best_by(self, epoch: int) -> float:
         if epoch > self.trained:
@@ -51,9 +53,15 @@ class Replayed:
 
 def halving(trials: Sequence[Replayed]) -> None:
     candidates = {Candidate(t.settings, len(t.best), t.best_by, rates=RATES): t for t in trials}
+    holding: Sequence[Candidate] = []
     for goals in halve(list(candidates)):
         for candidate, epoch in goals.items():
-            candidates[candidate].trained = epoch
+            trial = candidates[candidate]
+            if candidate not in holding and epoch > trial.trained:
+                trial.again += trial.trained
+            trial.trained = epoch
+        ranking = sorted(goals, key=lambda one: one.merit(goals[one]), reverse=True)
+        holding = ranking[: held(len(goals), len(trials))]
 
 
 def asha(trials: Sequence[Replayed]) -> None:
@@ -85,7 +93,7 @@ def budget(trials: Sequence[Replayed], epochs: int) -> None:
 
 def _pick(trial: Replayed) -> Pick:
     def merit(epoch: int) -> float | None:
-        return trial.merit(epoch) if epoch <= trial.paid else None
+        return trial.best_by(epoch) if epoch <= trial.paid else None
 
     length = len(trial.best)
     return Pick({}, length, merit, spent=lambda: trial.paid, can_go_on=lambda: trial.paid < length)
@@ -120,9 +128,9 @@ def optuna(trials: Sequence[Replayed], epochs: int) -> None:
         asked, trial, epoch = running.pop(0)
         if epoch > trial.paid:
             trial.paid, epochs = epoch, epochs - 1
-        asked.report(trial.merit(epoch), epoch)
+        asked.report(trial.best_by(epoch), epoch)
         if epoch == length:
-            study.tell(asked, trial.merit(epoch))
+            study.tell(asked, trial.best_by(epoch))
         elif asked.should_prune():
             study.tell(asked, state=optuna.trial.TrialState.PRUNED)
         else:
@@ -145,7 +153,7 @@ def replay(
         finals = [trial.best[-1] for trial in trials]
         gap = max(finals) - max(trial.best_by(trial.trained) for trial in trials)
         typical = max(finals) - statistics.median(finals)
-        cost = sum(trial.trained for trial in trials) / sum(len(trial.best) for trial in trials)
+        cost = sum(t.trained + t.again for t in trials) / sum(len(trial.best) for trial in trials)
         rows.append({"found": gap == 0, "regret": gap and gap / (typical or gap), "cost": cost})
     return _means(rows)
 

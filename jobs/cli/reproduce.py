@@ -1,7 +1,7 @@
 """The commands that reproduce a paper's table and its analysis."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
@@ -10,6 +10,7 @@ from jobs.options import (
     AllowChangedCodeFlag,
     CheckpointMinutesFlag,
     CorpusFlag,
+    EstimateFlag,
     JsonFlag,
     MaxConcurrentFlag,
     MaxHoursFlag,
@@ -20,6 +21,9 @@ from jobs.options import (
     WorkersFlag,
     assignments,
 )
+
+if TYPE_CHECKING:
+    from jobs.sheet import Sheet
 
 app = Typer()
 
@@ -50,10 +54,11 @@ def reproduce(
     checkpoint_minutes: CheckpointMinutesFlag = None,
     out: OutFlag = None,
     allow_changed_code: AllowChangedCodeFlag = False,
+    estimated: EstimateFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a paper's table and print it beside the published figures. Run it again to resume."""
-    from jobs.reproduce import run
+    from jobs.reproduce import cost, run
     from jobs.reproduce.layouts import find_layout
     from jobs.tracking.run import DEFAULT_OUT
     from jobs.trials.launch import LaunchOptions
@@ -69,11 +74,11 @@ def reproduce(
         checkpoint_minutes,
     )
     cells = run.plan_cells(layout, only or [], corpus, settings, paper_settings, seeds)
+    if estimated:
+        studies = run.plan_studies(layout, cells, seeds or layout.seeds, workers)
+        return _show(*cost.estimate(layout, cells, studies, options), as_json)
     shown = run.reproduce(layout, cells, seeds, workers, options)
-    if as_json:
-        print(json.dumps(shown.json))
-    else:
-        shown.sheet.print()
+    _show(shown.sheet, shown.json, as_json)
     messages.print(f"As Markdown, CSV, LaTeX and JSON: {shown.folder}")
     raise Exit(0 if shown.complete else 1)
 
@@ -84,3 +89,10 @@ def install_spacy_model() -> None:
     from jobs.cli.spacy_model import install
 
     install()
+
+
+def _show(sheet: "Sheet", record: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(record))
+    else:
+        sheet.print()

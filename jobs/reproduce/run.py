@@ -9,6 +9,8 @@ from typing import Any
 
 from datamodules.errors import InputError
 from datamodules.files.cache import digest
+from jobs.console import messages
+from jobs.reproduce import cost
 from jobs.reproduce.cells import Cell, Cells, change_settings, with_variants
 from jobs.reproduce.layouts.base import Layout
 from jobs.runners.outputs import write_text
@@ -46,7 +48,7 @@ def plan_cells(
 def plan_studies(layout: Layout, cells: Sequence[Cell], seeds: int, workers: int) -> list[Cells]:
     """Give the cells their trials, in a study for each number of workers that they take."""
     studies: dict[int, Cells] = {}
-    for cell in with_variants(cells) if layout.trains else ():
+    for cell in with_variants(cells):
         count = workers if cell.recipe.system.resolver_class.parallel else 1
         try:
             studies.setdefault(count, Cells(layout.study, layout.paper, count)).add(cell, seeds)
@@ -63,7 +65,9 @@ def reproduce(
     """Train, score and write a table. Without `seeds` it takes the paper's number."""
     options.check(cell.recipe.corpus for cell in cells)
     seeds = seeds or layout.seeds
-    studies = plan_studies(layout, cells, seeds, workers)
+    studies = plan_studies(layout, cells, seeds, workers) if layout.trains else []
+    if studies:
+        messages.print(cost.describe(studies))
     # Named by its cells, so that part of a table never replaces the whole one.
     chosen = [(c.system, c.recipe.corpus, c.recipe.flat(), c.seeds) for c in with_variants(cells)]
     folder = options.out.resolve() / layout.study / f"{layout.folder}-{digest(seeds, chosen)[:8]}"

@@ -1,6 +1,7 @@
 """Times a short training on a sample of a corpus, and scales it to the whole."""
 
 import resource
+import secrets
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import Any
 
 from datamodules.corpus import Corpus
 from datamodules.document import Document
-from jobs.cluster.storage import scratch
+from jobs.cluster.storage import Storage, scratch
 from jobs.systems import Recipe
 
 _TRAIN_WORDS, _DEV_WORDS = 20_000, 6_000
@@ -31,6 +32,11 @@ class Timing:
     """A worker's peak: on its GPU, if it has one."""
     model: int
     checkpoint: int
+    upload: float = 0.0
+    """The time to store a checkpoint and a model. A pause waits for it."""
+    download: float = 0.0
+    gpu_memory: int = 0
+    """All that its GPU has."""
     imports: float = 0.0
     """The time that each new process spends on imports."""
 
@@ -39,7 +45,9 @@ class Timing:
         return self.training + self.scoring + self.saving
 
 
-def timed(recipe: Recipe, corpus: Corpus[Any], workers: int) -> Timing:
+def timed(
+    recipe: Recipe, corpus: Corpus[Any], workers: int, storage: Storage | None = None
+) -> Timing:
     """Time a training.
 
     Call it on every worker of a new process, so that the peak memory is its own.
@@ -61,12 +69,26 @@ def timed(recipe: Recipe, corpus: Corpus[Any], workers: int) -> Timing:
         own = folder / "sample"
         start, *seconds = _epochs(recipe, replace(corpus, splits=sample), own, 2 if cache else 1)
         model, checkpoint = _size(own / "best"), _size(own / "checkpoint")
+        transfers = _transfers(own, storage) if storage and model else (0.0, 0.0)
     train_scale, dev_scale = (len(splits[split]) / len(sample[split]) for split in splits)
     (first_training, first_scoring, saving), (training, scoring, _) = seconds[:3], seconds[-3:]
     training, scoring = training * train_scale, scoring * dev_scale
     start += max(first_training * train_scale + first_scoring * dev_scale - training - scoring, 0)
     memory = torch.cuda.max_memory_reserved() if on_gpu else _peak_memory() + cache
-    return Timing(start, training, scoring, saving, memory, model, checkpoint)
+    total = torch.cuda.mem_get_info()[1] if on_gpu else 0
+    return Timing(start, training, scoring, saving, memory, model, checkpoint, *transfers, total)
+
+
+def _transfers(folder: Path, storage: Storage) -> tuple[float, float]:
+    """Return the seconds to upload a trial's files, and to download its checkpoint."""
+    place, began = storage / f"probe-{secrets.token_hex(8)}", monotonic()
+    try:
+        place.upload(folder)
+        stored = monotonic()
+        (place / "checkpoint").download(folder / "again")
+        return stored - began, monotonic() - stored
+    finally:
+        place.delete()
 
 
 def _epochs(recipe: Recipe, corpus: Corpus[Any], folder: Path, count: int) -> list[float]:

@@ -13,6 +13,7 @@ from jobs.options import (
     AllowChangedCodeFlag,
     CheckpointMinutesFlag,
     CorpusFlag,
+    EstimateFlag,
     InitFlag,
     JsonFlag,
     MaxConcurrentFlag,
@@ -68,13 +69,7 @@ SchedulerFlag = Annotated[
 ]
 SearchFlag = Annotated[
     Search | None,
-    Option(
-        help="optuna picks each point by the results so far. Default: optuna for a --range with no --budget."
-    ),
-]
-
-EstimateFlag = Annotated[
-    bool, Option("--estimate", help="Time a few steps, show what the sweep will take, and stop.")
+    Option(help="optuna picks points by the results so far. Default: optuna for --range alone."),
 ]
 
 

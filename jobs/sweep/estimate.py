@@ -4,29 +4,26 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass, replace
-from functools import partial
 from statistics import fmean
 from typing import Any
 
 from rich.filesize import decimal
 
-from datamodules.corpus import Corpus
-from datamodules.errors import InputError
 from jobs.cluster import capacity, connection
-from jobs.cluster.devices import UnfitNode, confine
+from jobs.cluster.capacity import TrialResources
 from jobs.cluster.job_files import JobFiles
-from jobs.cluster.ray_internals import is_dead_worker
-from jobs.cluster.workers import run_distributed
 from jobs.console import duration, messages
-from jobs.runners.memory import is_out_of_memory, memory_advice
-from jobs.runners.timing import Timing, timed
-from jobs.sweep.design import Design
+from jobs.runners.timing import Timing
+from jobs.sweep.design import Design, Scheduler
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
-from jobs.systems import Recipe
 from jobs.trials.launch import LaunchOptions
+from jobs.trials.probes import probe as time_recipe
 
-_PAUSES = 2  # a trial has about this many attempts under halving: 1 + 1/2 + 1/4 + ...
+_CONTEXT_BYTES = 2 * 10**9  # of a GPU's memory, for a process's CUDA context and a margin
+_MOST_PER_GPU = 3
+# How often a trial resumes, on average. Under halving it is 1/2 + 1/4 + ...
+_RESUMED_IN_HALVING, _RESUMED_IN_BUDGET = 1, 0.4
 
 
 @dataclass(frozen=True)
@@ -50,10 +47,19 @@ class Cost:
 class Estimate:
     probes: Sequence[Probe]
     """The timed points, cheapest first. One that failed counts as the costliest."""
-    share: capacity.TrialResources
+    share: TrialResources
     costs: dict[str, Cost]
     """Each scheduler's cost. Empty if no point could be timed."""
     problems: Sequence[str]
+
+    @property
+    def trials_per_gpu(self) -> int | None:
+        """How many trials should share a GPU. One document a step leaves a fast one mostly idle."""
+        timings = [probe.timing for probe in self.probes if probe.timing]
+        if not (self.share.gpus and self.share.workers == 1 and len(timings) == len(self.probes)):
+            return None
+        fitting = min(t.gpu_memory // (t.memory + _CONTEXT_BYTES) for t in timings)
+        return max(min(fitting, _MOST_PER_GPU), 1)
 
     def as_json(self) -> dict[str, Any]:
         timings = [probe.timing for probe in self.probes if probe.timing]
@@ -61,6 +67,7 @@ class Estimate:
             **{name: asdict(cost) for name, cost in self.costs.items()},
             "peak_memory": max((timing.memory for timing in timings), default=None),
             "concurrent": self.share.concurrent,
+            "trials_per_gpu": self.trials_per_gpu,
             "fits": not self.problems,
             "problems": list(self.problems),
             "points": [
@@ -85,6 +92,11 @@ class Estimate:
             hours += f" ({duration(3600 * cost.hours)})" * (cost.hours < 1)
             title = "full grid" if name == "grid" else name
             yield f"  {title}: {hours}, {cost.epochs:,} epochs, {decimal(cost.storage)} of storage"
+        if (count := self.trials_per_gpu) and count != round(1 / self.share.gpus):
+            yield (
+                f"A GPU's memory holds {count} of the costliest point, and one seldom keeps it"
+                f" busy: try --trials-per-gpu {count}, with a core for each"
+            )
         yield from self.problems
 
 
@@ -93,14 +105,12 @@ def estimate(design: Design, options: LaunchOptions, workers: int = 1) -> Estima
     from jobs.trials.preflight import wait_for_machines
 
     sweep = Sweep(design, workers)
-    most = min(len(sweep.trials), options.max_concurrent or len(sweep.trials))
-    usual = sweep.system.trials_per_gpu
     with connection.connected():
-        share = wait_for_machines(
-            partial(capacity.share, workers, most, options.trials_per_gpu, usual)
-        )
+        share = wait_for_machines(options.plan(sweep))
         launching, job_files = time.monotonic() - options.launched, JobFiles.pack(sweep.paths())
-        probes = [_probe(sweep, point, share, job_files) for point in _corners(sweep)]
+        probes = [
+            _probe(sweep, point, share, job_files, options.storage) for point in _corners(sweep)
+        ]
         # Nodes that an autoscaler has yet to start bring their own memory.
         live, growing = capacity.live_nodes(), len(capacity.possible_nodes()) > 1
         memory = sum(n.get("memory", 0) + n.get("object_store_memory", 0) for n in live)
@@ -130,40 +140,13 @@ def _corners(sweep: Sweep) -> list[dict[str, Any]]:
 
 
 def _probe(
-    sweep: Sweep, point: dict[str, Any], share: capacity.TrialResources, files: JobFiles
+    sweep: Sweep, point: dict[str, Any], share: TrialResources, files: JobFiles, storage: str | None
 ) -> Probe:
-    import ray
-    from ray.exceptions import RayActorError, WorkerCrashedError
-
     messages.print(f"Timing {sweep.grid.label(point) or sweep.grid.base.preset}")
-    recipe, corpus = sweep.grid.recipe(point), sweep.corpus(sweep.trials[0])
-    work = partial(_on_worker, recipe, corpus, share, files)
-    try:
-        if share.workers > 1:
-            return Probe(point, run_distributed(work, share, lambda _: None, files))
-        alone = ray.remote(num_cpus=share.cpus, num_gpus=share.gpus, max_calls=1, max_retries=0)
-        task: Any = alone(_on_worker)
-        return Probe(point, ray.get(task.remote(*work.args, None)))
-    except Exception as error:
-        cause = getattr(error, "cause", None) or error
-        if is_out_of_memory(f"{type(cause).__name__}: {cause}"):
-            return Probe(point, failure=memory_advice(recipe.settings))
-        if isinstance(cause, WorkerCrashedError | RayActorError) or is_dead_worker(cause):
-            return Probe(point, failure="its worker died, perhaps for lack of memory")
-        if isinstance(cause, UnfitNode) or not isinstance(cause, InputError):
-            raise cause from None
-        return Probe(point, failure=str(cause))
-
-
-def _on_worker(
-    recipe: Recipe, corpus: Corpus[Any], share: capacity.TrialResources, files: JobFiles, _: object
-) -> Timing:
-    files.unpack()
-    began = time.monotonic()
-    confine(share)
-    recipe.system.resolver_class  # noqa: B018 - imports it
-    imports = time.monotonic() - began
-    return replace(timed(recipe, corpus, share.workers), imports=imports)
+    found = time_recipe(
+        sweep.grid.recipe(point), sweep.corpus(sweep.trials[0]), share, files, storage
+    )
+    return Probe(point, failure=found) if isinstance(found, str) else Probe(point, found)
 
 
 def _problem(grid: Grid, probe: Probe) -> str:
@@ -171,7 +154,7 @@ def _problem(grid: Grid, probe: Probe) -> str:
     return f"The point {grid.label(probe.settings) or grid.base.preset} {verdict}: {probe.failure}"
 
 
-def _too_many(peak: int, memory: float, share: capacity.TrialResources) -> list[str]:
+def _too_many(peak: int, memory: float, share: TrialResources) -> list[str]:
     room = int(memory // peak)
     if room >= share.concurrent:
         return []
@@ -183,35 +166,32 @@ def _too_many(peak: int, memory: float, share: capacity.TrialResources) -> list[
 
 
 def _costs(
-    sweep: Sweep, share: capacity.TrialResources, timings: Sequence[Timing], launching: float
+    sweep: Sweep, share: TrialResources, timings: Sequence[Timing], launching: float
 ) -> dict[str, Cost]:
     """Return each scheduler's cost, if a trial costs the timed points' mean in every epoch."""
-    design, trials, repeats = sweep.design, len(sweep.trials), len(sweep.design.repeats)
-    usual = fmean(sweep.grid.axes.get("epochs", [sweep.common.settings.epochs]))
-    each = [trial.point.get("epochs", usual) for trial in sweep.trials]
-    corpus, means = (
-        sweep.corpus(sweep.trials[0]),
-        map(fmean, zip(*map(astuple, timings), strict=True)),
-    )
-    mean = Timing(*means)  # type: ignore[arg-type]
-    tested = trials if design.ablations else repeats
+    corpus, columns = sweep.corpus(sweep.trials[0]), zip(*map(astuple, timings), strict=True)
+    own, at_once = sweep.design, share.concurrent
+    mean = Timing(*map(fmean, columns))  # type: ignore[arg-type]
+    designs = {"budget": own} if own.budget else {}
+    if not (own.budget and own.grid.ranges):
+        schedulers: list[Scheduler] = ["grid"] if own.ablations else ["grid", "halving"]
+        designs |= {name: replace(own, scheduler=name, budget=None) for name in schedulers}
     test = mean.start + mean.scoring * len(corpus.split("test")) / len(corpus.split("dev"))
     # The driver and the first workers import the same, one after the other.
-    fixed = launching + 2 * mean.imports + tested * test
-    kept = (trials if design.ablations else min(design.keep * repeats, trials)) * mean.model
-    unfinished = mean.checkpoint + mean.model
+    fixed = launching + 2 * mean.imports + len(own if own.ablations else own.repeats) * test
+    longest = max(sweep.grid.axes.get("epochs", [sweep.common.settings.epochs]))
+    attempt = mean.start + mean.upload
 
-    def busy(epochs: float, attempts: int) -> float:
-        return epochs * mean.epoch + attempts * mean.start
+    def cost(design: Design) -> Cost:
+        trials = len(design)
+        seconds = design.epochs * mean.epoch + trials * attempt
+        if design.pauses:
+            resumed = trials * (_RESUMED_IN_BUDGET if design.budget else _RESUMED_IN_HALVING)
+            seconds = (seconds + resumed * (attempt + mean.download)) / at_once
+        else:
+            seconds *= math.ceil(trials / at_once) / trials
+        hours = (fixed + max(seconds, longest * mean.epoch + attempt)) / 3600
+        sizes = max(t.model for t in timings), max(t.checkpoint for t in timings)
+        return Cost(design.epochs, hours, design.peak_storage(*sizes, at_once))
 
-    at_once, alone = share.concurrent, busy(max(each), 1)
-    waves = math.ceil(trials / at_once) / trials
-    # While an epoch is uploaded, the one before it is still there.
-    full = max(busy(sum(each), trials) * waves, alone), kept + 2 * at_once * unfinished
-    costs = {"grid": Cost(round(sum(each)), (fixed + full[0]) / 3600, round(full[1]))}
-    if not design.ablations:
-        epochs = design.halving_share * sum(each)
-        seconds = max(busy(epochs, _PAUSES * trials) / at_once, alone)
-        stored = round((trials + at_once) * unfinished)
-        costs["halving"] = Cost(round(epochs), (fixed + seconds) / 3600, stored)
-    return costs
+    return {name: cost(design) for name, design in designs.items()}

@@ -229,7 +229,7 @@ class Sweep(Study):
         wanted = [t for point in self._finalists() for t in point.succeeded if not t.test]
         for winner in ranked_points(self.points, self.system)[:1]:
             wanted += ranked(winner.trials, self.system)[:1]
-        return [trial for trial in wanted if not trial.files]
+        return [trial for trial in wanted if trial.unsaved or not trial.files]
 
     def _by_fold(self, points: Sequence[Point]) -> dict[int, list[Point]]:
         """Return the points with each fold's trials alone, if several folds each choose one."""

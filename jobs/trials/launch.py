@@ -54,6 +54,12 @@ class LaunchOptions:
     """The time between a trial's checkpoints. None leaves it to their size."""
     launched: float = field(default_factory=time.monotonic)
 
+    def plan(self, study: Study) -> Callable[[], capacity.TrialResources]:
+        """Return what divides the cluster among a study's trials, whenever it is asked."""
+        most = min(len(study.trials), self.max_concurrent or len(study.trials))
+        usual = study.recipe(study.trials[0]).system.trials_per_gpu
+        return partial(capacity.share, study.workers, most, self.trials_per_gpu, usual)
+
     def check(self, corpora: Iterable[str]) -> None:
         """Refuse what can be refused before these corpora are read, or Ray is started."""
         storage = Storage.at(self.storage or self.out)
@@ -172,9 +178,7 @@ def launched(study: Study, options: LaunchOptions) -> Iterator[Launch]:
     """Train until every trial has ended or time is up. The block then uses the results."""
     deadline = options.launched + 3600 * (options.max_hours or math.inf)
     storage = find_state(Storage.at(options.storage or options.out), study)
-    most = min(len(study.trials), options.max_concurrent or len(study.trials))
-    usual = study.recipe(study.trials[0]).system.trials_per_gpu
-    plan = partial(capacity.share, study.workers, most, options.trials_per_gpu, usual)
+    plan = options.plan(study)
     with ExitStack() as cluster:
 
         @cache

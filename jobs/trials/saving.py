@@ -1,8 +1,8 @@
 """When a trial stores its checkpoint and its best model. Until then its epochs are only scores."""
 
-import time
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from time import monotonic
 
 from jobs.cluster.storage import Storage
 
@@ -23,14 +23,13 @@ class Saving:
     """The time between checkpoints. By default it grows with their size, up to ten minutes."""
     seconds_left: float = float("inf")
     """How long the launch may still train, from the attempt's start."""
-    _began: float = field(default=0.0, init=False)
 
     def start(self) -> None:
-        self._began = self._saved = self._asked = time.monotonic()
+        self._began = self._saved = self._asked = monotonic()
 
     def is_due(self, epoch: int, size: int) -> bool:
         """Return whether to write a checkpoint of about `size` bytes after this epoch."""
-        now = time.monotonic()
+        now = monotonic()
         interval = (
             min(size / _BYTES_A_SECOND, _MOST_SECONDS) if self.seconds is None else self.seconds
         )

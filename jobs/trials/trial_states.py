@@ -185,7 +185,7 @@ class TrialStates:
     def _delete_weights_beyond_holding(self) -> None:
         if not (holding := self._holding):
             return
-        self._with_weights = {t for t in self._with_weights if t.checkpoint or t.files}
+        self._with_weights = {t for t in self._with_weights if t.checkpoint}
         idle = (t for t in self._with_weights if t.status in (Status.PAUSED, Status.STOPPED))
         merits = {t: merit for t in idle if (merit := holding.merit(t)) is not None}
         ranking = sorted(merits, key=lambda trial: (merits[trial], -trial.number), reverse=True)
@@ -212,9 +212,8 @@ class TrialStates:
         for trial in new.stopped:
             if not trial.ended:
                 trial.ended = trial.stopped_early = True
-                if trial.unsaved:  # its model may not be that of its best epoch
-                    trial.files = ""
-                if not new.stopped_keep_weights:
+                # One that is past its rung was taken up by a later round, of an earlier launch.
+                if not (new.stopped_keep_weights or trial.epochs > trial.pause_at):
                     trial.checkpoint = ""
                 self.save(trial)
                 self._delete_beaten_models(trial)

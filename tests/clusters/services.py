@@ -112,25 +112,27 @@ class Relay:
 
 
 class Gate(Relay):
-    """For the nodes' traffic. While it is shut, a checkpoint's upload stalls."""
+    """For the nodes' traffic. While it is shut, uploads of one kind stall."""
 
     def __init__(self):
         self.opened, self.holding = Event(), Event()
         self.opened.set()
+        self.held = "last.ckpt"
         super().__init__((HOST, GATE), self._hold)
 
-    def shut(self):
+    def shut(self, held="last.ckpt"):
+        self.held = held
         self.holding.clear()
         self.opened = Event()
 
     def let_one_through(self):
         held = self.opened
-        self.shut()
+        self.shut(self.held)
         held.set()
 
     def _hold(self, request):
         opened = self.opened
-        if request.startswith("PUT ") and "last.ckpt" in request and not opened.is_set():
+        if request.startswith("PUT ") and self.held in request and not opened.is_set():
             self.holding.set()
             opened.wait()
 

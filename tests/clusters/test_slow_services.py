@@ -142,7 +142,7 @@ def test_a_sweep_on_litbank_runs_to_its_end(laptop, running, public_data, tiny_e
         settings = [f"{name}={value}" for name, value in variables.items()]
         printed = laptop.run("env", *settings, *command, f"--storage=s3://{BUCKET}/slow")
 
-    assert not re.search("warning|broke off|Traceback", printed), printed
+    assert not re.search("warning|crashed|Traceback", printed), printed
     result = json.loads(printed.splitlines()[-1])
     mlflow = MlflowClient(variables["MLFLOW_TRACKING_URI"])
     parent = mlflow.get_run(result["run"])

@@ -244,10 +244,10 @@ def test_nothing_is_lost_when_each_part_is_killed_three_times(cluster, mlflow, u
         gate.shut()
 
     def worker(turn):
-        recover(cluster.workers(("head", "worker")[turn % 2])[0].kill, "broke off")
+        recover(cluster.workers(("head", "worker")[turn % 2])[0].kill, "crashed after")
 
     def node(turn):
-        recover(lambda: kill(cluster.nodes["worker"]), "broke off")
+        recover(lambda: kill(cluster.nodes["worker"]), "crashed after")
         cluster.start_node("worker")
 
     def driver(turn):
@@ -325,6 +325,60 @@ def test_an_optuna_search_resumes_after_its_driver_is_killed(cluster, mlflow):
     assert (
         len([key for key in cluster.services.objects() if re.search("optuna.*/records/", key)]) == 4
     )
+
+
+def test_a_node_that_cannot_load_the_encoder_is_named_and_fails_no_trial(cluster):
+    """Only the head has it in its cache, and neither can reach the Hub."""
+    head = cluster.machines["head"].home
+    cached = head / ".cache" / "huggingface" / "hub" / "models--tests--encoder"
+    shutil.copytree(head / "encoder", cached / "snapshots" / ("1" * 40))
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text("1" * 40)
+    grid = ["task_lr=" + ",".join(f"{n}e-3" for n in range(1, 9))]
+    cluster.sweep(STORAGE, "--name=bad-node", "--set=encoder=tests/encoder", grid=grid)
+    result = cluster.result()
+    assert (len(result["ranking"]), result["failed"]) == (8, [])
+    printed = " ".join(cluster.log.read_text().split())
+    assert f"the node {ADDRESSES['worker']} gets no more trials" in printed
+    assert printed.count("could not run on the node") == 3
+
+
+def test_a_sweep_of_the_first_release_goes_on_after_a_kill_in_mid_upgrade(cluster):
+    from tests.tiny import flags, write_corpus
+
+    head, s3 = cluster.machines["head"].home, cluster.services.s3()
+    stored = shutil.copytree(ROOT / "tests" / "stored" / "sweep-format-1", head / "stored")
+    write_corpus(stored / "corpus")
+    for path in filter(os.path.isfile, (stored / "state").rglob("*")):
+        s3.upload_file(str(path), BUCKET, f"old/{path.relative_to(stored / 'state')}")
+
+    def read(pattern):
+        keys = (key for key in cluster.services.objects("old/") if re.search(pattern, key))
+        return [json.load(s3.get_object(Bucket=BUCKET, Key=key)["Body"]) for key in keys]
+
+    def launch():
+        options = [f"--corpus={HOME}/stored/corpus", f"--storage=s3://{BUCKET}/old", "--table2"]
+        options += ["--grid=epochs=2,9999", *flags(HOME / "stored" / "encoder", epochs=None)]
+        cluster.launch(ROOT / "tune" / "demo.py", *options)
+
+    gate, reached = cluster.services.gate, max(len(r["history"]) for r in read("/records/"))
+    gate.shut("/records/")
+    launch()
+    wait_until(lambda: cluster.count("^") and gate.holding.is_set())
+    gate.let_one_through()
+    wait_until(lambda: cluster.count("^") and gate.holding.is_set())
+    kill(cluster.driver)
+    assert sorted("spec" in record for record in read("/records/")) == [False, True]
+    assert read("study.json")[0]["format_version"] == 1
+    gate.opened.set()
+    launch()
+    wait_until(lambda: cluster.count(" epoch "))
+    kill(cluster.driver)
+    assert (
+        re.search(r"trial \d  epoch \d+", cluster.log.read_text())[0]
+        == f"trial 2  epoch {reached + 1}"
+    )
+    assert read("study.json")[0]["format_version"] == 2
 
 
 def test_no_credential_reached_a_run_an_object_or_a_log(cluster, mlflow, undisturbed):

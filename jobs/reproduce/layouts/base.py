@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from jobs.reproduce.cells import Cell
+from jobs.reproduce.cells import Cell, with_variants
 from jobs.sheet import Sheet
 from jobs.trials.launch import Launch
 
@@ -39,6 +39,10 @@ class Layout(ABC):
     def vary(self, cell: Cell, seeds: int | None) -> None:
         """Add the variants that must be trained. `seeds` is None unless the user chose it."""
         return
+
+    def trainings(self, cell: Cell) -> int:
+        """Return how many trainings stand behind what is shown of a cell."""
+        return sum(len(each.trials) for each in with_variants([cell]))
 
     def analyse(self, cells: Sequence[Cell], launch: Launch, folder: Path) -> None:
         """Fill in the cells' `analyses`, or write further pages in the output's folder."""

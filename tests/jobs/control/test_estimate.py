@@ -6,7 +6,7 @@ from jobs.presets import find_preset
 from jobs.runners import loops, timing
 from jobs.runners.timing import Timing, timed
 from jobs.sweep.design import Design
-from jobs.sweep.estimate import _corners, _costs, _too_many
+from jobs.sweep.estimate import Estimate, Probe, _corners, _costs, _too_many
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
 from tests.tiny import SETTINGS, STORIES, write_corpus
@@ -64,3 +64,21 @@ def test_trials_that_fit_alone_may_not_fit_side_by_side():
     assert (
         "--max-concurrent 3" in _too_many(5 * 10**9, 16e9, TrialResources(1, 1, 0, concurrent=4))[0]
     )
+
+
+def test_a_budgets_hours_count_its_uploads_and_downloads():
+    sweep = make_sweep({"ffnn_size": range(1, 101), "epochs": [20]}, budget=10)
+    timing = Timing(0, 3600, 0, 0, 0, model=1, checkpoint=3, upload=1800, download=1800)
+    costs = _costs(sweep, TrialResources(1, 1, 0, concurrent=4), [timing], launching=0)
+    # 200 epochs of an hour. 20 picks upload once, and eight of their attempts are resumed ones.
+    assert (costs["budget"].epochs, costs["budget"].hours) == (200, (200 + 20 / 2 + 8) / 4)
+    assert costs["grid"].epochs == 2000
+
+
+@pytest.mark.parametrize(("gigabytes", "expected"), [(16, 1), (48, 2), (80, 3), (141, 3)])
+def test_trials_share_a_gpu_as_far_as_the_costliest_fits(gigabytes, expected):
+    timings = (Timing(0, 1, 0, 0, n * 10**9, 1, 3, gpu_memory=gigabytes * 10**9) for n in (6, 20))
+    found = Estimate([Probe({}, t) for t in timings], TrialResources(1, 1, 1, 8), {}, [])
+    assert found.as_json()["trials_per_gpu"] == expected
+    advice = [line for line in found.lines(make_sweep({}).grid) if "--trials-per-gpu" in line]
+    assert len(advice) == (expected > 1)

@@ -58,7 +58,7 @@ def test_each_learning_rate_survives_the_first_rung_and_no_later_one():
 def test_with_patience_rungs_are_earlier_and_each_learning_rate_survives_two():
     patient = [replace(one, patient=True) for one in flat(range(8), task_lr=[1] * 4 + [2] * 4)]
     assert rounds(patient) == [([*range(8)], 2), ([2, 3, 6, 7], 4), ([3, 7], 6), ([7], 20)]
-    assert planned_epochs(8, 20, patient=True) == 4 * 2 + 2 * 4 + 6 + 20
+    assert planned_epochs(8, patient[0]) == 4 * 2 + 2 * 4 + 6 + 20
 
 
 def test_a_failed_candidate_takes_no_place():
@@ -92,19 +92,19 @@ def test_the_plan_is_what_is_trained_and_the_steady_leader_finishes(count, epoch
     for goals in halve(candidates):
         assert all(reached.get(one, 0) <= goal for one, goal in goals.items())
         reached |= goals
-    assert sum(reached.values()) == planned_epochs(count, epochs)
+    assert sum(reached.values()) == planned_epochs(count, candidates[0])
     assert reached[candidates[scores.index(count - 1)]] == epochs
 
 
 def test_the_replay_scores_a_missed_winner_as_worked_by_hand():
     curves = [[5] * 20, [4] * 20, [9] * 19 + [1]]
     task = {"higher_is_better": False, "trials": [{"settings": {}, "curve": c} for c in curves]}
-    figures = benchmark.replay(benchmark.halving, task, whole=True)
+    figures = benchmark.replay(benchmark.halving, task, True, benchmark.WHOLE_DRAWS)
     assert figures == pytest.approx({"found": 0, "regret": 1, "cost": (3 + 5 + 20) / 60})
 
 
 def test_halving_meets_its_targets_on_real_curves(public_data):
     tasks = [json.loads(path.read_bytes()) for path in public_data("curves").glob("*.json")]
-    rows = [benchmark.replay(benchmark.halving, task, whole=False) for task in tasks]
+    rows = [benchmark.replay(benchmark.halving, task, False, benchmark.DRAWS) for task in tasks]
     found, regret, cost = (sum(row[n] for row in rows) / len(rows) for n in benchmark.FIGURES)
     assert (found >= 0.9, regret <= 0.012, cost <= 0.31) == (True, True, True)

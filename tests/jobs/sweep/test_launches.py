@@ -40,6 +40,16 @@ def test_halving_pauses_every_trial_and_the_last_goes_on_as_if_unbroken(tiny_enc
     assert curves[0] == pytest.approx(unbroken, rel=1e-4 if EXACT else 0.02)
 
 
+@pytest.mark.slow
+def test_reproduce_estimates_a_table_and_the_search_behind_its_settings(tiny_encoder, tmp_path):
+    common = ["--only=spanbert-base", f"--corpus={write_corpus(tmp_path / 'corpus')}", "--json"]
+    common += [*flags(tiny_encoder, epochs=4), f"--out={tmp_path / 'out'}", "--estimate"]
+    storage = tmp_path / "storage"
+    (cell,) = printed(call("reproduce", "table2", *common, f"--storage={storage}"))["cells"]
+    assert (cell["trainings"], cell["epochs"], cell["problem"]) == (4320, 4 * 4320, None)
+    assert cell["hours"] > 0 and not (tmp_path / "out").exists() and not list(storage.iterdir())
+
+
 def test_an_estimate_times_a_real_trial_and_writes_nothing(tiny_encoder, tmp_path):
     common = [f"--corpus={write_corpus(tmp_path / 'corpus')}", "--json"]
     common += [*flags(tiny_encoder, epochs=4), f"--out={tmp_path / 'out'}"]

@@ -3,20 +3,17 @@
 import json
 import math
 import shutil
-from contextlib import contextmanager, suppress
-from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
 from datamodules.errors import InputError
-from jobs.cluster.storage import Storage
 from jobs.presets import find_preset
-from jobs.sweep.ablation import Ablation
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.results import ranked_points
 from jobs.sweep.study import Sweep
+<<<<<<< HEAD
 from jobs.trials.finding import find_state
 from jobs.trials.state import Header, StudyState
 from jobs.trials.trial_states import TrialStates
@@ -24,62 +21,15 @@ from jobs.trials.uploads import Stored
 from tests.commands import ROOT, runs, store
 from tests.editing import LOSS, edit  # noqa: F401
 from tests.jobs.trials.made_up import leading
+=======
+from tests.commands import ROOT
+from tests.editing import LOSS, edit  # noqa: F401
+from tests.jobs.sweep.driving import SIZES, run, sweep, without_mlflow
+from tests.jobs.trials.test_driver import leading, out  # noqa: F401
+>>>>>>> 76fa3b9 (Replay the budget search, and estimate its cost and the tables')
 from tests.tiny import SETTINGS, document, write_corpus
 
-SIZES = {"ffnn_size": range(1, 9)}
 FAST = {"head": "start-to-end"}
-
-
-class Killed(Exception):
-    pass
-
-
-def sweep(axes=SIZES, fixed=None, ranges=None, corpus=None, workers=1, ablate=(), **options):
-    fixed = {"epochs": 10} | (fixed or {})
-    grid = Grid.build(find_preset("small-sample"), axes, fixed=fixed, ranges=ranges, corpus=corpus)
-    design = Design(grid, search="optuna" if ranges else "grid", **options)
-    return Ablation(design.ablating(ablate), workers) if ablate else Sweep(design, workers)
-
-
-def by_size(settings, epoch):
-    return settings.ffnn_size / 1000 + epoch / 100
-
-
-@contextmanager
-def without_mlflow(study, folder):
-    storage = find_state(Storage.at(folder), study)
-    if not (header := Header.read(storage)):
-        (header := Header("x", study.sweep_spec)).write(storage)
-    states = TrialStates(study, StudyState(storage, header, Mock()), Mock(out=folder))
-    states.resume()
-    yield states
-
-
-def run(study, folder, curve=by_size, most=math.inf, driver=without_mlflow):
-    """What Tune and the workers do. Gives each epoch that was trained, as (point, number)."""
-    trained = []
-    with driver(study, folder) as states, suppress(Killed):
-        while states.refill() or states.waiting:
-            states.on_start(trial := states.take())
-            settings, files = study.recipe(trial).settings, Path(states.state.files(trial).uri)
-            if trial.epochs:
-                assert (files / trial.checkpoint / "file").read_text() == str(trial.epochs)
-                assert (files / trial.files / "file").exists()
-            while not (trial.ended or trial.paused):
-                if len(trained) == most:
-                    raise Killed
-                if isinstance(score := curve(settings, number := trial.epochs + 1), Exception):
-                    states.on_error(trial, score, "")
-                    break
-                names = {"files": f"best-{number}", "checkpoint": f"checkpoint-{number}"}
-                for name in names.values():
-                    (files / name).mkdir(parents=True, exist_ok=True)
-                    (files / name / "file").write_text(str(number))
-                metrics = {"dev/conll": score, "dev/best_conll": score, "dev/best_epoch": number}
-                last = number == settings.epochs
-                states.on_epoch(trial, Stored(number, metrics, True, last, **names))
-                trained.append((tuple(trial.point.values()), number))
-    return trained
 
 
 def epochs(study):
@@ -167,13 +117,24 @@ def test_another_sweeps_damaged_state_is_named_and_passed_over(tmp_path, capsys)
     assert f"cannot reuse the trials of {first.name}" in capsys.readouterr().err
 
 
-def test_the_full_grid_goes_on_from_where_halving_stopped(tmp_path):
-    halved = run(first := sweep(scheduler="halving"), tmp_path)
-    shutil.rmtree(tmp_path / first.name / "files" / first.trials[0].key)
-    rest = run(full := sweep(), tmp_path)
-    assert set(halved) & set(rest) == {((1,), 1), ((1,), 2)}
-    assert epochs(full) == [10] * 8 and len(halved + rest) == 82
+def test_halvings_losers_hold_no_checkpoint_and_the_full_grid_trains_them_again(tmp_path):
+    run(first := sweep(scheduler="halving", keep=2), tmp_path)
+    assert not list(tmp_path.rglob("checkpoint-*"))
+    assert [trial.number for trial in first.trials if trial.files] == [7, 8]
+    assert len(run(full := sweep(), tmp_path)) == 70
+    assert epochs(full) == [10] * 8
     assert not any(trial.stopped_early or trial.checkpoint for trial in full.trials)
+
+
+def test_a_kill_costs_only_the_epochs_since_the_last_checkpoint(tmp_path):
+    assert len(run(sweep({"ffnn_size": [1]}), tmp_path, most=7, every=4)) == 7
+    again = run(study := sweep({"ffnn_size": [1]}), tmp_path, lambda _, n: n / 10, every=4)
+    assert [number for _, number in again] == [5, 6, 7, 8, 9, 10]
+    # As on a GPU, they came out otherwise. What the scheduler saw stays.
+    (trial,) = study.trials
+    seen = [epoch["metrics"]["dev/conll"] for epoch in trial.history]
+    assert seen == pytest.approx([0.001 + n / 100 for n in range(1, 8)] + [0.8, 0.9, 1])
+    assert (trial.scores["conll"], trial.final_files) == (1, "best-10")
 
 
 def test_a_broken_off_sweep_takes_what_another_has_finished_since(tmp_path):
@@ -193,7 +154,7 @@ def test_asha_goes_on_with_a_trial_that_only_another_scheduler_stopped(tmp_path)
     halved = run(sweep({"ffnn_size": range(1, 5)}, scheduler="halving"), tmp_path)
     rest = run(asha := sweep({"ffnn_size": range(1, 5)}, scheduler="asha"), tmp_path)
     # Each is behind the fourth, and ends at the next of ASHA's rungs: 1, 3 and 9.
-    assert epochs(asha) == [3, 3, 9, 10] and len(halved + rest) == 25
+    assert epochs(asha) == [3, 3, 9, 10] and (len(halved), len(rest)) == (17, 15)
 
 
 def test_a_reused_winner_whose_model_was_deleted_is_trained_again_in_one_run(tmp_path):

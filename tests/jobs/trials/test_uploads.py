@@ -8,10 +8,12 @@ import pytest
 import torch
 
 from jobs.cluster.capacity import TrialResources
+from jobs.cluster.devices import UnfitNode
 from jobs.cluster.storage import Storage
 from jobs.presets import find_preset
 from jobs.runners.epochs import EpochKeeper
 from jobs.trials.attempt import CHECKPOINT, Attempt, _train
+from jobs.trials.saving import Saving
 from tests.tiny import SETTINGS, write_corpus
 
 EPOCHS = 3
@@ -41,9 +43,12 @@ def train(tiny_encoder, tmp_path, monkeypatch):
     monkeypatch.setattr("ray.get", lambda corpus: corpus)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # the worker sets it
 
-    def train(report, checkpoint=""):
+    monkeypatch.setattr("jobs.trials.attempt.this_node", lambda: "node")
+
+    def train(report, checkpoint="", code=None, **saving):
+        share, when = TrialResources(1, 1, 0, 1), Saving(storage / "cancel.json", **saving)
         job = Attempt(
-            recipe, "", storage / "study.json", storage, checkpoint, TrialResources(1, 1, 0, 1)
+            recipe, "", code or {}, storage / "study.json", storage, checkpoint, share, when
         )
         _train(job, recipe.load_corpus(), report)
 
@@ -102,3 +107,32 @@ def test_a_failed_upload_ends_the_attempt_and_is_not_reported(train, monkeypatch
     with pytest.raises(OSError, match="denied"):
         train(epochs.append)
     assert not epochs
+
+
+def test_between_checkpoints_an_epoch_is_only_scores_and_its_model_waits(train, tmp_path):
+    epochs = []
+    train(epochs.append, seconds=3600, epochs=[2])
+    assert [bool(epoch.checkpoint) for epoch in epochs] == [False, True, False]
+    assert not (epochs[0].files or epochs[0].dev_counts)
+    card = json.loads((tmp_path / "files" / epochs[1].files / "model" / "model.json").read_text())
+    assert card["epoch"] == epochs[1].metrics["dev/best_epoch"] and epochs[1].dev_counts
+    resumed = []
+    train(resumed.append, epochs[1].checkpoint, seconds=3600)
+    assert [epoch.metrics["train/loss"] for epoch in resumed] == [epochs[2].metrics["train/loss"]]
+
+
+def test_a_cancelled_launch_gets_a_checkpoint_at_once(train, tmp_path):
+    (tmp_path / "files" / "cancel.json").write_text("{}")
+    train((epochs := []).append, seconds=3600)
+    assert epochs[0].checkpoint
+
+
+def test_a_checkpoint_takes_no_room_in_the_temporary_folder(train, monkeypatch):
+    monkeypatch.setattr("tempfile.mkstemp", None)  # as Lightning's own way of saving calls it
+    train((epochs := []).append)
+    assert epochs[0].checkpoint
+
+
+def test_a_worker_with_other_code_than_the_drivers_ends_the_launch(train):
+    with pytest.raises(UnfitNode, match=r"not as they were .* lightning_modules/span/loss\.py"):
+        train(print, code={"lightning_modules/span/loss.py": "edited since"})
