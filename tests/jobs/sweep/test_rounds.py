@@ -13,20 +13,10 @@ from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.results import ranked_points
 from jobs.sweep.study import Sweep
-<<<<<<< HEAD
-from jobs.trials.finding import find_state
-from jobs.trials.state import Header, StudyState
-from jobs.trials.trial_states import TrialStates
-from jobs.trials.uploads import Stored
 from tests.commands import ROOT, runs, store
 from tests.editing import LOSS, edit  # noqa: F401
-from tests.jobs.trials.made_up import leading
-=======
-from tests.commands import ROOT
-from tests.editing import LOSS, edit  # noqa: F401
 from tests.jobs.sweep.driving import SIZES, run, sweep, without_mlflow
-from tests.jobs.trials.test_driver import leading, out  # noqa: F401
->>>>>>> 76fa3b9 (Replay the budget search, and estimate its cost and the tables')
+from tests.jobs.trials.made_up import leading
 from tests.tiny import SETTINGS, document, write_corpus
 
 FAST = {"head": "start-to-end"}
