@@ -84,19 +84,21 @@ def budget(trials: Sequence[Replayed], epochs: int) -> None:
         for _ in range(min(AT_ONCE, plan.picks - len(picks), len(untried))):
             at = list(untried)[next_pick(list(untried), results, list(wave))]
             wave[at] = _pick(trial := untried.pop(at))
-            picks[wave[at]], trial.paid = trial, plan.rung
+            picks[wave[at]], trial.trained = trial, plan.rung
         results |= {at: pick.outlook(plan.rung) for at, pick in wave.items()}
     for goals in plan.finish(list(picks)):
         for pick, epoch in goals.items():
-            picks[pick].paid = epoch
+            picks[pick].trained = epoch
 
 
 def _pick(trial: Replayed) -> Pick:
     def merit(epoch: int) -> float | None:
-        return trial.best_by(epoch) if epoch <= trial.paid else None
+        return trial.best_by(epoch) if epoch <= trial.trained else None
 
     length = len(trial.best)
-    return Pick({}, length, merit, spent=lambda: trial.paid, can_go_on=lambda: trial.paid < length)
+    return Pick(
+        {}, length, merit, spent=lambda: trial.trained, can_go_on=lambda: trial.trained < length
+    )
 
 
 def optuna(trials: Sequence[Replayed], epochs: int) -> None:
@@ -126,8 +128,8 @@ def optuna(trials: Sequence[Replayed], epochs: int) -> None:
         if not running:
             return
         asked, trial, epoch = running.pop(0)
-        if epoch > trial.paid:
-            trial.paid, epochs = epoch, epochs - 1
+        if epoch > trial.trained:
+            trial.trained, epochs = epoch, epochs - 1
         asked.report(trial.best_by(epoch), epoch)
         if epoch == length:
             study.tell(asked, trial.best_by(epoch))

@@ -245,8 +245,8 @@ class TrialStates:
         if trial.ended:
             self._delete_beaten_models(trial)
         stops = self._catch_up(trial)
-        overruled = trial.status is Status.STOPPED and not (new.revives or stops)
-        if overruled and self._reuse.take_checkpoint(trial):
+        if trial.status is Status.STOPPED and not (new.revives or stops):
+            trial.reopen()
             self.save(trial)
 
     def _catch_up(self, trial: Trial) -> bool:

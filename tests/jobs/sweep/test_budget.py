@@ -30,7 +30,7 @@ def winner(study):
 @pytest.mark.parametrize("at_once", [1, 8])
 def test_it_starts_at_the_preset_and_finds_the_top_of_a_hill(tmp_path, at_once):
     trained = run(study := sweep(AXES, budget=15), tmp_path, hill, at_once=at_once)
-    assert study.points[0].settings == {"ffnn_size": 200, "feature_size": 20}
+    assert study.points[0].settings == {"ffnn_size": 260, "feature_size": 20}
     assert 145 <= len(trained) == len(set(trained)) <= 150
     assert winner(study).settings == BEST and winner(study).trials[0].final_files == "best-10"
     assert all(trial.succeeded for trial in study.trials)
