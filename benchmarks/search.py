@@ -46,7 +46,7 @@ class Replayed:
     """The epochs that it was trained again, as its weights had not been kept."""
 
     def best_by(self, epoch: int) -> float:
-        if epoch > self.trained:
+        if not 0 < epoch <= self.trained:
             raise AssertionError("the scheduler read an epoch that it did not train")
         return self.best[epoch - 1]
 
@@ -153,7 +153,7 @@ def replay(
         trials = [Replayed(*curve) for curve in random.Random(draw).sample(curves, size)]
         scheduler(trials)
         finals = [trial.best[-1] for trial in trials]
-        gap = max(finals) - max(trial.best_by(trial.trained) for trial in trials)
+        gap = max(finals) - max(t.best_by(t.trained) for t in trials if t.trained)
         typical = max(finals) - statistics.median(finals)
         cost = sum(t.trained + t.again for t in trials) / sum(len(trial.best) for trial in trials)
         rows.append({"found": gap == 0, "regret": gap and gap / (typical or gap), "cost": cost})
