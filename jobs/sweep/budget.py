@@ -13,10 +13,9 @@ from jobs.sweep.halving import Candidate
 
 HELD = 48
 """The most points that keep their weights at the rung, and so the most that can go on."""
-_RUNGS = (40, 60)  # in percent of the training. An earlier first one loses the slow starters
-_FINISHING = 0.2  # the share of the budget that is kept for the best picks
+_RUNGS = (35, 60)  # in percent of the training. An earlier first one loses the slow starters
+_FINISHING = 0.15  # the share of the budget that is kept for the best picks
 _BLIND = 8  # picks that are made at random
-_OPTIMISM = 1.0  # standard deviations
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -106,4 +105,4 @@ def next_pick(
         return 0
     outlooks = {at: -math.inf if found is None else found for at, found in results.items()}
     ranking = sorted(outlooks, key=outlooks.__getitem__, reverse=True)
-    return most_promising(ranking, untried, _OPTIMISM, pending)[0]
+    return most_promising(ranking, untried, pending)[0]

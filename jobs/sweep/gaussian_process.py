@@ -5,6 +5,7 @@ from typing import Any
 
 Position = Sequence[float]
 """A point's place on each axis, from 0 to 1."""
+_OPTIMISM = 1.5  # standard deviations
 
 
 def positions(points: Sequence[Mapping[str, Any]]) -> list[Position]:
@@ -19,10 +20,9 @@ def positions(points: Sequence[Mapping[str, Any]]) -> list[Position]:
 def most_promising(
     ranking: Sequence[Position],
     untried: Sequence[Position],
-    optimism: float,
     pending: Sequence[Position] = (),
 ) -> list[int]:
-    """Return the indices of `untried`, by their expected rank plus `optimism` deviations.
+    """Return the indices of `untried`, by their expected rank plus some deviations.
 
     `ranking` has the best first. Little is left to learn near the `pending` points, which are
     being trained, so that points which are picked together differ.
@@ -40,4 +40,4 @@ def most_promising(
         process.fit(np.array([*ranking, *pending]), np.concatenate([scores, expected]))
     mean, deviation = process.predict(np.array(untried), return_std=True)
     # Rounded, so that another machine's last digits break no tie another way.
-    return list(np.argsort(-(mean + optimism * deviation).round(8), kind="stable").tolist())
+    return list(np.argsort(-(mean + _OPTIMISM * deviation).round(8), kind="stable").tolist())

@@ -22,7 +22,6 @@ _HALVES, _THIRDS = (15, 25, 40, 60), (5, 15, 30, 50)  # rungs, in percent of the
 _PATIENT_LENGTH = Fraction(2, 3)  # of the epochs, which a training with patience is taken to last
 _SECOND_CHANCES = 15  # percent of the points
 _PICKING_ROUNDS = 16  # at most, so that a large grid keeps a cluster busy
-_OPTIMISM = 1.5  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +139,7 @@ def _second_chances(
         if not stopped:
             return
         order = most_promising(
-            [*map(places.__getitem__, ranking)], [*map(places.__getitem__, stopped)], _OPTIMISM
+            [*map(places.__getitem__, ranking)], [*map(places.__getitem__, stopped)]
         )
         picked = {stopped[at]: stopped[at].epochs for at in order[: min(size, left)]}
         yield picked

@@ -70,8 +70,10 @@ def test_a_budgets_hours_count_its_uploads_and_downloads():
     sweep = make_sweep({"ffnn_size": range(1, 101), "epochs": [20]}, budget=10)
     timing = Timing(0, 3600, 0, 0, 0, model=1, checkpoint=3, upload=1800, download=1800)
     costs = _costs(sweep, TrialResources(1, 1, 0, concurrent=4), [timing], launching=0)
-    # 200 epochs of an hour. 20 picks upload once, and eight of their attempts are resumed ones.
-    assert (costs["budget"].epochs, costs["budget"].hours) == (200, (200 + 20 / 2 + 8) / 4)
+    # 200 epochs of an hour. 24 picks upload once, and 40% of them resume, which takes an hour.
+    assert (costs["budget"].epochs, costs["budget"].hours) == pytest.approx(
+        (200, (200 + 12 + 9.6) / 4)
+    )
     assert costs["grid"].epochs == 2000
 
 
