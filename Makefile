@@ -4,8 +4,16 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 SERVERS := iproute2 openssh-client openssh-server postgresql procps rsync
+# TORCH_INDEX is the address of the index with torch's build for your GPU, if PyPI's does not suit.
+TORCH := $(if $(TORCH_INDEX),$(PIP) --upgrade --index-url $(TORCH_INDEX) torch)
 
-.PHONY: install demo docs test test-all gpu-test cluster-test lint
+GPU_CHECK := -m tests.gpu.check $(if $(PRETEND),--pretend)
+UNPACK := $(PYTHON) -m pip install --quiet --no-index --no-deps --no-compile --root-user-action ignore
+WHEELS_FOR ?= --python-version 3.12
+WHEELS := transformers huggingface_hub httpx2 httpcore2 truststore tokenizers kernels lazy-importer \
+	tomlkit click hf-xet lightgbm narwhals pooch platformdirs protobuf pytest pluggy iniconfig
+
+.PHONY: install demo docs test test-all gpu-test gpu-test-here wheels cluster-test lint
 
 install: .venv/.installed
 
@@ -22,9 +30,26 @@ test: .venv/.spacy-installed
 test-all: .venv/.spacy-installed
 	$(PYTEST) --durations 40
 
-# The GPU's tests and benchmarks. Once .venv is set up it needs no network.
+# The GPU's tests and benchmarks, in .venv or, where there is only .whl, as gpu-test-here.
+ifeq ($(wildcard .venv/.dev-installed .whl),.whl)
+gpu-test: gpu-test-here
+else
 gpu-test: .venv/.dev-installed
-	@$(BIN)/python -m tests.gpu.check
+	@$(BIN)/python $(GPU_CHECK)
+endif
+
+# With PYTHON's own packages under those of .whl. It needs no network, and leaves nothing installed.
+gpu-test-here:
+	@site=$$(mktemp -d) && trap 'rm -rf "$$site"' EXIT \
+		&& $(if $(wildcard .whl/*.whl),$(UNPACK) --target "$$site" .whl/*.whl &&) \
+		PYTHONPATH="$$site$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) $(GPU_CHECK)
+
+# What a machine with its own torch and Lightning is likely to lack, or to have too old.
+wheels:
+	rm -rf .whl.draft
+	$(PYTHON) -m pip download --quiet --no-deps --only-binary :all: --constraint constraints.txt \
+		$(WHEELS_FOR) --dest .whl.draft $(WHEELS)
+	rm -rf .whl && mv .whl.draft .whl
 
 # As root on Debian or Ubuntu. It starts its own servers and nodes, and ends them.
 cluster-test: .venv/.cluster-installed
@@ -57,10 +82,12 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: setup.cfg constraints.txt | $(BIN)/python
+	$(TORCH)
 	$(PIP) --editable .
 	touch $@
 
 .venv/.dev-installed: setup.cfg constraints.txt | $(BIN)/python
+	$(TORCH)
 	$(PIP) --editable '.[dev]'
 	touch .venv/.installed $@
 

@@ -1,5 +1,7 @@
 """Times the papers' model with one thing changed at a time: the head, TF32 or the precision.
 
+Then it times whole steps of `fit`, with the GPU's busy share, and counts their operations.
+
 python -m benchmarks.gpu [--words N] [--layers L] [--width W] [--repeats R]
 """
 
@@ -12,13 +14,16 @@ import torch
 
 from benchmarks.random_model import random_document, random_resolver, whole_window
 from benchmarks.span_head import one_pass
+from benchmarks.steps import fit_step, operations
 from benchmarks.timing import machine, time_and_memory
 from datamodules.batching.coref import Window
+from datamodules.errors import InputError
 from lightning_modules.precision import using_tf32
 from lightning_modules.span.resolver import SpanResolver
 from lightning_modules.span.settings import SpanSettings
 
 HEADER = ("", "result", "ratio", "peak memory", "ratio")
+PRESETS = ("spanbert-large-kbp", "spanbert-large-ontonotes")
 Cells = tuple[str, ...]
 
 
@@ -53,6 +58,27 @@ def measure(
 
 
 def rows(options: argparse.Namespace) -> Iterator[Cells]:
+    yield from pass_rows(options)
+    yield from step_rows(options)
+
+
+def step_rows(options: argparse.Namespace) -> Iterator[Cells]:
+    for preset in PRESETS:
+        sizes = options.words, options.layers, options.width, options.repeats
+        try:
+            seconds, busy = fit_step(preset, *sizes)
+        except InputError as error:
+            if not isinstance(error.__cause__, torch.OutOfMemoryError):
+                raise
+            yield f"fit step, {preset}", "out of memory"
+        else:
+            yield f"fit step, {preset}", f"{seconds * 1e3:,.1f} ms"
+            yield f"GPU busy, {preset}", f"{busy:.0%}" if busy else "not measured"
+        counts = operations(preset)
+        yield f"operations, {preset} ({' + '.join(map(str, counts))})", f"{sum(counts):,}"
+
+
+def pass_rows(options: argparse.Namespace) -> Iterator[Cells]:
     resolver = random_resolver(SpanSettings(), options.layers, options.width)
     window = whole_window(resolver, random_document(options.words))
     for mode in ("inference", "training"):
@@ -92,7 +118,7 @@ def parse(arguments: Sequence[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--words", type=int, default=960, help="the default fills 3 segments")
     parser.add_argument("--layers", type=int, default=12)
-    parser.add_argument("--width", type=int, default=768, help="a multiple of 12")
+    parser.add_argument("--width", type=int, default=768, help="a multiple of 12 or of 64")
     parser.add_argument("--repeats", type=int, default=5)
     return parser.parse_args(arguments)
 

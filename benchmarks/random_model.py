@@ -23,7 +23,11 @@ def random_resolver(settings: SpanSettings, layers: int = 12, width: int = 768) 
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##s", *_WORDS]
     tokenizer = BertTokenizer(vocab={token: number for number, token in enumerate(tokens)})
     config = BertConfig(
-        vocab_size=28_996, num_hidden_layers=layers, hidden_size=width, intermediate_size=4 * width
+        vocab_size=28_996,
+        num_hidden_layers=layers,
+        hidden_size=width,
+        intermediate_size=4 * width,
+        num_attention_heads=12 if width % 64 else width // 64,
     )
     return SpanResolver(settings, TransformerEncoder(BertModel(config), tokenizer), []).to(DEVICE)
 

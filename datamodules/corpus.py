@@ -65,8 +65,7 @@ def _digest(value: Any) -> str:
 def _set_fields(value: Any) -> dict[str, Any]:
     """Return the fields that differ from their defaults, so that a new field changes no digest."""
     defaults = _defaults(value.__class__)
-    found = ((name, getattr(value, name), default) for name, default in defaults)
-    return {name: own for name, own, default in found if own != default}
+    return {name: own for name, default in defaults if (own := getattr(value, name)) != default}
 
 
 @cache

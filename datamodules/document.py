@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 Span = tuple[int, int]
@@ -60,6 +61,10 @@ class Mention:
     empty_head: Node | None = field(default=None, compare=False)
     """The head of a zero mention, in place of `head`."""
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Pickle as a call. A worker reads its corpus several times as fast as by the default."""
+        return type(self), _arguments(self)
+
     @property
     def has_words(self) -> bool:
         return not self.nodes or any(rank == 0 for _, rank in self.nodes)
@@ -69,6 +74,7 @@ class Mention:
         return self.start, self.end
 
 
+_arguments = attrgetter(*(spec.name for spec in fields(Mention)))
 Chain = tuple[Mention, ...]
 
 

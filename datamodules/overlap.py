@@ -15,7 +15,8 @@ MIN_WORDS = 20
 DIGEST_LENGTH = 16
 _PASSAGE, _STRIDE = 64, 128  # bytes of letters: a passage's length, and from one to the next
 _WORD = re.compile(r"\w+|\S")
-_NOT_LETTERS = re.compile(r"-[lr][rsc]b-|[\W_]")
+_BRACKETS, _NOT_LETTERS = re.compile("-[lr][rsc]b-"), re.compile(r"\W")
+_ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 def text_digest(example: Document | GapExample) -> str | None:
@@ -46,7 +47,10 @@ def _letters(example: Document | GapExample) -> bytes:
     if len(words) < MIN_WORDS:
         return b""
     text = " ".join(example.words) if isinstance(example, Document) else example.text
-    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKD", text).casefold()).encode()
+    text = _BRACKETS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    # Nearly all marks are ASCII's, and a table drops those far sooner than a pattern.
+    most = text.encode(errors="ignore").translate(None, _ASCII_MARKS)
+    return most if most.isascii() else _NOT_LETTERS.sub("", most.decode()).encode()
 
 
 def _passage_starts(letters: bytes) -> range:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -22,10 +23,10 @@ def for_training(precision: str, device_type: str) -> str:
 def for_prediction(precision: str, device_type: str) -> str:
     """Lightning's name for the precision to predict in on this device.
 
-    A model may come from a GPU, and half precision is slow on a CPU that has to emulate it.
+    A model may come from another machine, and half precision is slow where it is emulated.
     """
-    by_processor = device_type == "cpu" and precision != "32"
-    return for_training("auto" if by_processor else precision, device_type)
+    emulable = ("bf16-mixed", "16-mixed") if device_type == "cpu" else ("bf16-mixed",)
+    return for_training("auto" if precision in emulable else precision, device_type)
 
 
 def has_bf16(device_type: str) -> bool:
@@ -47,16 +48,35 @@ def fused_attention_is_slow(device_type: str) -> bool:
 def using_tf32(allowed: bool, device_type: str) -> Iterator[None]:
     """Allow or forbid TF32 on a GPU within the block.
 
-    The switches hold for the whole process, which may be a user's, so they are put back.
+    The switches hold for the whole process, which may be a user's, so they are put back. torch has
+    an old and a new kind. Lightning reads the old, which raise an error unless the two agree.
     """
     if device_type != "cuda":
         yield
         return
-    before = torch.get_float32_matmul_precision(), torch.backends.cudnn.allow_tf32
+    backends: Any = torch.backends
+    cudnn = backends.cudnn
+    # Parents come first and are cleared, so that each gives its own value and not an inherited one.
+    switches = backends, cudnn, cudnn.conv, cudnn.rnn, backends.cuda.matmul, backends.mkldnn.matmul
+    new = []
+    for switch in switches:
+        new.append(switch.fp32_precision)
+        switch.fp32_precision = "none"
+    old = torch.get_float32_matmul_precision(), _old_cudnn_switch()
     torch.set_float32_matmul_precision("high" if allowed else "highest")
-    torch.backends.cudnn.allow_tf32 = allowed
+    cudnn.allow_tf32 = allowed
     try:
         yield
     finally:
-        torch.set_float32_matmul_precision(before[0])
-        torch.backends.cudnn.allow_tf32 = before[1]
+        torch.set_float32_matmul_precision(old[0])
+        cudnn.allow_tf32 = old[1]
+        for switch, value in zip(switches, new, strict=True):
+            switch.fp32_precision = value
+
+
+def _old_cudnn_switch() -> bool:
+    """Return `cudnn.allow_tf32` while the new switches are cleared."""
+    try:
+        return bool(torch.backends.cudnn.allow_tf32)
+    except RuntimeError:  # it is on, and so disagrees with them
+        return True

@@ -77,7 +77,8 @@ class Settings:
     precision: Literal["32", "bf16-mixed", "16-mixed", "auto"] = setting("32", role="inference")
     """The precision of training and prediction. `16-mixed` needs a GPU. `auto` is `bf16-mixed`
     where the processor has instructions for it, and `32` elsewhere. A CPU without them evaluates
-    and predicts in 32 bits, whatever is set. A GAP system's frozen encoder runs in bf16 or in 32
+    and predicts in 32 bits, whatever is set, as does a T4 or V100 in place of `bf16-mixed`.
+    A GAP system's frozen encoder runs in bf16 or in 32
     bits, and each has its own cache."""
     tf32: bool = setting(True, role="inference", stand_in=False, before=False)
     """On a GPU, round the factors of 32-bit matrix products to TF32, which is much quicker."""

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # What tune/cluster.yaml and tune/aws.yaml run on each node, as ~/.corefgrid/tune/node.sh.
 #
-#   install               put the package in ~/.corefgrid/venv, and that on new shells' PATH
+#   install               put the package in ~/.corefgrid/venv, and that on new shells' PATH;
+#                         torch comes from the index at $TORCH_INDEX, if that is set
 #   run ray start FLAGS   start Ray, in place of the one that this script last started here
 #   stop                  end that Ray, and no other
 set -euo pipefail
@@ -18,6 +19,10 @@ install() {
             exit 2
         fi
         "$python" -m venv venv || { rm -rf venv; exit 2; }
+    fi
+    if [ -n "${TORCH_INDEX:-}" ]; then
+        venv/bin/python -m pip install --quiet --constraint constraints.txt --upgrade \
+            --index-url "$TORCH_INDEX" torch
     fi
     # Not editable: a folder named `jobs` beside the submitted script would hide that kind.
     venv/bin/python -m pip install --quiet --constraint constraints.txt '.[cluster]'

@@ -16,6 +16,8 @@ from datamodules.corpus import Corpus
 from datamodules.document import Chain, Document, Mention, Span
 from datamodules.errors import InputError
 from datamodules.excerpts import excerpt
+from datamodules.files.cache import digest
+from datamodules.garbage import without_cycle_collection
 from datamodules.language.english import is_foreign, warn_once
 from datamodules.language.speech import quotations
 from datamodules.nodes import on_words, with_empty_words
@@ -91,12 +93,26 @@ class CorefDataModule(CorpusDataModule[Document]):
         zeros: bool = False,
         gives_mentions: bool = False,
         spellings: Sequence[str] = (),
+        cut_by: Sequence[object] = (),
     ) -> None:
-        """A layout gives `spellings` the numbers from 0, so that a model can tell them."""
+        """A layout gives `spellings` the numbers from 0, so that a model can tell them.
+
+        `cut_by` is all that decides a text's segments, besides the text. Where it is given, a
+        checkpoint keeps their counts, so a training resumes without tokenising its corpus.
+        """
         super().__init__(corpus, seed=seed)
         self.segmenter, self.genres, self.spellings = segmenter, genres, spellings
         self.window_segments, self.windows = window_segments, windows
         self.zeros, self.gives_mentions = zeros, gives_mentions
+        self.cut_by = cut_by
+        self._counts: dict[str, list[int]] = {}
+        """Each training text's number of segments, under a digest of all that decides them."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return dict(self._counts) if self.cut_by else {}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._counts = dict(state_dict)
 
     def as_read(self, document: Document) -> Document:
         """Return the document with the words that the model reads, which may include zeros."""
@@ -107,10 +123,11 @@ class CorefDataModule(CorpusDataModule[Document]):
 
     def training_inputs(self, indices: list[int], epoch: int) -> Window:
         (index,) = indices
-        document, segments, quoted = self._training_items[index]
+        text, tile = self._training_items[index]
+        segments = text.segments[tile]
         spare = max(len(segments) - self.window_segments, 0)
         first = random.Random(f"{self.seed}/{epoch}/{index}").randint(0, spare)
-        return self.window(document, segments[first : first + self.window_segments], quoted)
+        return self.window(text.rows, segments[first : first + self.window_segments], text.quoted)
 
     def evaluation_inputs(self, split: str, indices: list[int]) -> Window | None:
         (index,) = indices
@@ -180,17 +197,46 @@ class CorefDataModule(CorpusDataModule[Document]):
         return torch.tensor(list(segment_of.values()))
 
     @cached_property
-    def _training_items(self) -> list[tuple[Document, list[Segment], Tensor]]:
-        """The items that each give one window an epoch: whole documents, or their tiles."""
-        items = []
-        for document in map(self.rows, map(self.as_read, self.corpus.split("train"))):
-            segments = self.segmenter.segments(document)
-            size = self.window_segments if self.windows == "all" else max(len(segments), 1)
-            quoted, firsts = torch.tensor(quotations(document)), range(0, len(segments), size)
-            items += [(document, segments[at : at + size], quoted) for at in firsts]
-        if not items:
+    def _training_items(self) -> list[tuple["_TrainingText", slice]]:
+        """The items that each give one window an epoch: whole documents, or their tiles.
+
+        Only tiles have to be counted, so a whole document is first tokenised at its step.
+        """
+        documents = map(self.as_read, self.corpus.split("train"))
+        texts = [_TrainingText(document, self) for document in documents if any(document.sentences)]
+        if not texts:
             raise InputError(f"the train split of {self.corpus.name} has no words")
-        return items
+        if self.windows == "random":
+            return [(text, slice(None)) for text in texts]
+        size, counted = self.window_segments, zip(texts, self._segment_counts(texts), strict=True)
+        return [(text, slice(at, at + size)) for text, n in counted for at in range(0, n, size)]
+
+    @without_cycle_collection()
+    def _segment_counts(self, texts: Sequence["_TrainingText"]) -> list[int]:
+        each = [digest(text.document.sentences, text.document.speakers) for text in texts]
+        if (key := digest(self.cut_by, each)) not in self._counts:
+            self._counts = {key: [len(text.segments) for text in texts]}
+        return self._counts[key]
+
+
+@dataclass
+class _TrainingText:
+    """What every window of a training document needs, each made when it is first used."""
+
+    document: Document
+    data: CorefDataModule
+
+    @cached_property
+    def rows(self) -> Document:
+        return self.data.rows(self.document)
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        return self.data.segmenter.segments(self.rows)
+
+    @cached_property
+    def quoted(self) -> Tensor:
+        return torch.tensor(quotations(self.rows))
 
 
 def _numbered(texts: Iterable[str]) -> Tensor:

@@ -15,6 +15,7 @@ from datamodules.files.text import encodable
 from datamodules.spelling import TREEBANK
 
 NO_WORD = -1
+_MOST_WORDS = 500_000  # about 100 MB
 
 
 @dataclass(frozen=True)
@@ -43,20 +44,36 @@ class SegmentSource(Protocol):
     def pad(self, segments: Sequence[Segment]) -> Any: ...
 
 
+class KnownWords:
+    """Gives words' subtokens, and calls the tokenizer only on words that it has not met."""
+
+    def __init__(self, tokenizer: Any, respelt: Mapping[str, str]) -> None:
+        self.tokenizer, self.respelt = tokenizer, respelt
+        self._known: dict[str, list[int]] = {}
+
+    def subtokens(self, words: Sequence[str]) -> list[list[int]]:
+        if len(self._known) > _MOST_WORDS:
+            self._known = {}
+        known = self._known
+        new = list(set(words).difference(known))
+        known.update(zip(new, subtokens(self.tokenizer, new, self.respelt), strict=True))
+        return list(map(known.__getitem__, words))
+
+
 class Segmenter:
     """Cuts greedy segments that end at a sentence's end, else at a word's, else inside a word."""
 
     def __init__(
         self, tokenizer: Any, max_length: int, respelt: Mapping[str, str] = TREEBANK
     ) -> None:
-        self.tokenizer, self.respelt = tokenizer, respelt
+        self.tokenizer, self.known = tokenizer, KnownWords(tokenizer, respelt)
         self.prefix, self.suffix = special_tokens(tokenizer)
         self.room = max_length - len(self.prefix) - len(self.suffix)
         if self.room < 1:
             raise InputError(f"max_segment_length {max_length} leaves no room for words")
 
     def segments(self, document: Document) -> list[Segment]:
-        pieces = subtokens(self.tokenizer, document.words, self.respelt)
+        pieces = self.known.subtokens(document.words)
         token_ids = [token for word in pieces for token in word]
         words = [index for index, word in enumerate(pieces) for _ in word]
         word_ends = list(accumulate(map(len, pieces), initial=0))
@@ -102,7 +119,10 @@ def subtokens(
         return []
     # Byte-level vocabularies mark a word's start with its space; the others ignore the space.
     texts = [" " + encodable(respelt.get(word, word)) for word in distinct]
-    encoded = tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
+    only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
+    encoded = tokenizer(
+        texts, add_special_tokens=False, split_special_tokens=True, verbose=False, **only_ids
+    )
     pieces = dict(zip(distinct, encoded["input_ids"], strict=True))
     filler = tokenizer.unk_token_id or tokenizer.pad_token_id or 0
     return [pieces[word] or [filler] for word in words]

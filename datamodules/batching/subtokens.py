@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -11,12 +12,12 @@ from torch import Tensor
 from datamodules.batching.coref import CorefDataModule, Window
 from datamodules.batching.segments import (
     NO_WORD,
+    KnownWords,
     Segment,
     Segmenter,
     Tokens,
     padded_tokens,
     special_tokens,
-    subtokens,
 )
 from datamodules.document import Chain, Document, Mention, cut
 
@@ -59,13 +60,17 @@ class SubtokenSegmenter:
 class FastcorefSegmenter(SubtokenSegmenter):
     """Makes one run of subtokens, cut at even steps, with the speakers written into it."""
 
+    @cached_property
+    def _known(self) -> KnownWords:
+        return KnownWords(self.tokenizer, {})
+
     def rows(self, document: Document) -> SubtokenDocument:
         texts: list[tuple[str, int]] = []
         for at, word in enumerate(document.words):
             if (names := document.speakers) and (not at or names[at] != names[at - 1]):
                 texts += [(text, NO_WORD) for text in (_BEFORE_SPEAKER, names[at], _AFTER_SPEAKER)]
             texts.append((word, at))
-        pieces = subtokens(self.tokenizer, [text for text, _ in texts], {})
+        pieces = self._known.subtokens([text for text, _ in texts])
         ids = [*self.prefix, *(token for piece in pieces for token in piece), *self.suffix]
         words = [word for (_, word), piece in zip(texts, pieces, strict=True) for _ in piece]
         words = [NO_WORD] * len(self.prefix) + words + [NO_WORD] * len(self.suffix)
@@ -76,8 +81,12 @@ class FastcorefSegmenter(SubtokenSegmenter):
 class CorefHoiSegmenter(SubtokenSegmenter):
     """Cuts segments as for words. [CLS] and [SEP] stand for the word before them."""
 
+    @cached_property
+    def _of_words(self) -> Segmenter:
+        return Segmenter(self.tokenizer, self.max_length, _UNSLASHED)
+
     def rows(self, document: Document) -> SubtokenDocument:
-        segments = Segmenter(self.tokenizer, self.max_length, _UNSLASHED).segments(document)
+        segments = self._of_words.segments(document)
         before, after = [NO_WORD] * len(self.prefix), [NO_WORD] * len(self.suffix)
         ids = [[*self.prefix, *segment.token_ids, *self.suffix] for segment in segments]
         words = [word for segment in segments for word in (*before, *segment.words, *after)]

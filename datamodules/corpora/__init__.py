@@ -20,6 +20,7 @@ from datamodules.document import Document
 from datamodules.errors import InputError, listed, unknown_name
 from datamodules.files.storage import data_folder, expanded
 from datamodules.formats.files import Collection
+from datamodules.garbage import without_cycle_collection
 from datamodules.language.english import language_code
 from datamodules.overlap import check_apart
 from datamodules.plugins import Place, Table, place
@@ -67,6 +68,7 @@ CORPORA = Table(
 _DEFAULTS = CorpusOptions()
 
 
+@without_cycle_collection()
 def load_corpus(source: str, options: CorpusOptions = _DEFAULTS) -> Corpus[Document]:
     """Load one of `CORPORA`, a folder, or one file, which is a test split.
 

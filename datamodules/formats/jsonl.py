@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain, product, zip_longest
 from pathlib import Path
+from types import NoneType
 from typing import Any, get_args
 
 from datamodules.chains import in_order
@@ -30,6 +31,8 @@ _OWN_FIELDS = {
     *("subtoken_map", "sentence_map", "clusters_strings", "clusters_char_offsets"),
     CHECKSUM,
 }
+_LABEL_TYPES = set(product([int], [int], [str, NoneType], [str, NoneType], [int, NoneType]))
+_MENTION_TYPES = (None, *get_args(MentionType))
 _LIKE_CHAINS = re.compile("cluster|coref")
 _KEY = re.compile(r"(.*)_(0|[1-9][0-9]{0,8})", re.DOTALL)
 
@@ -222,18 +225,14 @@ def _speakers(record: Record, sentences: Sequence[Sequence[str]]) -> tuple[str, 
 def _labelled_mentions(record: Record, size: int) -> dict[Span, Mention]:
     labelled = {}
     for entry in record.items("mention_labels", list) if "mention_labels" in record else ():
-        match entry:
-            case [
-                int(start),
-                int(end),
-                str() | None,
-                str() | None as kind,
-                int() | None as head,
-            ] if kind in (None, *get_args(MentionType)) and (head is None or 0 <= head < size):
-                labelled[start, end] = Mention(*entry)
-            case _:
-                form = "[start, end, entity type, NAM or NOM or PRO, head]"
-                raise record.error(f"each of 'mention_labels' must be {form}, not {quoted(entry)}")
+        if (
+            tuple(map(type, entry)) not in _LABEL_TYPES
+            or entry[3] not in _MENTION_TYPES
+            or not (entry[4] is None or 0 <= entry[4] < size)
+        ):
+            form = "[start, end, entity type, NAM or NOM or PRO, head]"
+            raise record.error(f"each of 'mention_labels' must be {form}, not {quoted(entry)}")
+        labelled[entry[0], entry[1]] = Mention(*entry)
     return labelled
 
 

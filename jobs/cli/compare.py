@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from datamodules.errors import InputError
 from datamodules.files.storage import expanded
+from datamodules.garbage import without_cycle_collection
 from jobs.cli.corpus_tools import (
     MatchFlag,
     Matching,
@@ -17,7 +18,7 @@ from jobs.cli.corpus_tools import (
     Spans,
 )
 from jobs.cli.keys import is_gap
-from jobs.cli.lean import without_cycle_collection, without_torch
+from jobs.cli.lean import without_torch
 from jobs.console import results, say
 from jobs.options import JsonFlag
 

@@ -11,8 +11,9 @@ import typer
 from datamodules.errors import InputError, unknown_name
 from datamodules.files import owned
 from datamodules.files.storage import expanded, refuse_to_write_into_corpus
+from datamodules.garbage import without_cycle_collection
 from jobs.cli.keys import is_gap
-from jobs.cli.lean import without_cycle_collection, without_torch
+from jobs.cli.lean import without_torch
 from jobs.console import results, say
 from jobs.options import JsonFlag
 

@@ -1,6 +1,5 @@
 """What keeps the commands that need no model quick."""
 
-import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,13 +19,3 @@ def without_torch() -> Iterator[None]:
         yield
     finally:
         del sys.modules["torch"]
-
-
-@contextmanager
-def without_cycle_collection() -> Iterator[None]:
-    """Pause the collector, which would scan the documents repeatedly. They hold no cycles."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

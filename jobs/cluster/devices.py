@@ -1,6 +1,7 @@
 """Refuses a worker that holds a GPU and would use the CPU in its place."""
 
 import os
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -17,7 +18,6 @@ class UnfitNode(InputError):
 
 def require_gpu(index: int = 0) -> None:
     """Raise `UnfitNode` unless torch can use the GPU. Ray counts GPUs without asking torch."""
-    import ray
     import torch
 
     try:
@@ -27,10 +27,28 @@ def require_gpu(index: int = 0) -> None:
     except (AssertionError, RuntimeError) as error:  # the first, from a build without CUDA
         reason = str(error).partition("\n")[0].rstrip(". ")
         raise UnfitNode(
-            f"the node {ray.util.get_node_ip_address()} offers a GPU that torch {torch.__version__}"
-            f" cannot use: {reason}. Check the driver, LD_LIBRARY_PATH and torch's build there."
+            f"{_this_node()} offers a GPU that torch {torch.__version__} cannot use: {reason}."
+            " Check the driver, LD_LIBRARY_PATH and torch's build there: a V100, or a driver"
+            " before 580, needs the build on PyTorch's cu126 index (set TORCH_INDEX to install it)."
             " For the CPU, start Ray or the command with CUDA_VISIBLE_DEVICES set to nothing"
         ) from None
+
+
+def require_any_visible_gpu() -> None:
+    """Refuse a GPU that torch was built to use but cannot, where it would take the CPU instead."""
+    import torch
+
+    with warnings.catch_warnings(action="ignore"):
+        visible = torch.cuda.device_count()  # it asks the driver, even one too old for this build
+    if visible:
+        require_gpu()
+
+
+def _this_node() -> str:
+    ray = sys.modules.get("ray")
+    if ray and ray.is_initialized():
+        return f"the node {ray.util.get_node_ip_address()}"
+    return "this machine"
 
 
 def confine(share: TrialResources) -> None:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from datamodules.errors import InputError
 from jobs.cluster import capacity, connection
+from jobs.cluster.devices import require_any_visible_gpu
 from jobs.cluster.job_files import JobFiles
 from jobs.events import Epoch, Event, Report
 
@@ -36,6 +37,7 @@ def run(
     A single worker is this process, with no Ray at all. `paths` are copied to other nodes.
     """
     if workers == 1:
+        require_any_visible_gpu()
         return work(report)
     with connection.connected():
         return run_distributed(work, capacity.share(workers), report, JobFiles.pack(paths))

@@ -25,7 +25,7 @@ from jobs.runners.parts import Job, Parts
 from jobs.runners.stream import resolved
 from jobs.systems import Recipe, TaskScores
 from jobs.tracking.run import Run, describe_error
-from lightning_modules.windowing import Windowing
+from lightning_modules.windowing import WINDOW, Windowing
 
 _SCORING = {("match", "head"), ("match", "partial"), ("singletons", "learn")}
 """The corpus options that say how a model is scored, and so go with it to any corpus."""
@@ -62,6 +62,7 @@ def evaluate(
         with TemporaryDirectory(prefix="corefgrid-") as folder:
             passages = resolved(list(map(Passage.of, examples)), Parts(job, Path(folder)), workers)
             return Evaluation(model, split, examples, [passage.document for passage in passages])
+    _warn_of_long_documents(model, examples)
     from jobs.runners.loops import resolve
 
     if not model.recipe.system.resolver_class.parallel:
@@ -70,6 +71,22 @@ def evaluate(
     with showing_progress() as show:
         predictions = distributed.run(partial(resolve, model, corpus, split), workers, show, paths)
     return Evaluation(model, split, examples, predictions)
+
+
+def _warn_of_long_documents(model: Model, examples: Sequence[Any]) -> None:
+    """Name `--window` before a trained model reads whole what `predict` would read in windows."""
+    recipe = model.recipe
+    if not (model.folder and recipe.system.task.finds_chains):
+        return
+    long = [document for document in examples if len(document.words) > WINDOW]
+    if long and oracle_of(recipe.settings) == "none":  # an oracle takes no window
+        logging.getLogger("corefgrid").warning(
+            f"{len(long):,} document(s) have over {WINDOW:,} words, up to"
+            f" {max(len(document.words) for document in long):,}: %s. Each is read whole, in a time"
+            f" that grows with the square of its length. `corefgrid evaluate --window {WINDOW}`"
+            " reads them in windows, as `predict` does",
+            _names(long),
+        )
 
 
 def log_evaluation(evaluation: Evaluation, folder: Path, run: Run, step: int = 0) -> None:

@@ -16,7 +16,7 @@ def is_out_of_memory(description: str) -> bool:
 
 def memory_advice(settings: Settings) -> str:
     known = settings.flat()
-    ways = ["run fewer trials at once", "set precision=bf16-mixed"]
+    ways = ["run fewer trials at once", "set precision=bf16-mixed (16-mixed on a T4 or V100)"]
     if "gradient_checkpointing" in known:
         ways[-1] += " or gradient_checkpointing=true"
     if sizes := settings.named(memory="costs"):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,14 @@ class Job:
         model = self.model
         files = model.folder and content_digest(model.folder)
         settings = model.recipe.system.name, model.recipe.settings.flat(), model.singletons
-        return digest(version("corefgrid"), files, settings, asdict(self.windowing))
+        return digest(_version(), files, settings, asdict(self.windowing))
+
+
+def _version() -> str:
+    try:
+        return version("corefgrid")
+    except PackageNotFoundError:  # a checkout that is not installed
+        return ""
 
 
 @dataclass(frozen=True)

@@ -167,6 +167,7 @@ class Run:
     def describe(self, recipe: Recipe, corpus: Corpus[Any], workers: int, **params: Any) -> None:
         """Record all that is needed to run it again. `params` replace the recipe's."""
         batch = workers * getattr(recipe.settings, "batch_size", 1)
+        batch *= getattr(recipe.settings, "accumulate_grad_batches", 1)
         settings = {"preset": recipe.preset, "corpus": recipe.corpus, **recipe.flat()}
         settings |= {"workers": workers, "effective_batch": batch, **params}
         tags = {"corpus_fingerprint": corpus.fingerprint, **corpus.tags, **_versions()}

@@ -1,6 +1,7 @@
 """Pins each Hugging Face Hub model to one commit, for every loader."""
 
 import os
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,9 @@ COMMITS: dict[str, str] = {}
 
 _CONFIG = "config.json"
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "spm.model")
 _ANSWER_SECONDS = 10
+_UNCACHED = "it is not in the cache, and the Hub is offline, busy or does not answer"
 
 
 def commit_of(name: str) -> str:
@@ -25,7 +28,7 @@ def commit_of(name: str) -> str:
     if name not in COMMITS:
         ask = hub.hf_hub_download if _hub_responds(name) else hub.try_to_load_from_cache
         if not isinstance(config := ask(name, _CONFIG), str):
-            raise OSError("it is not in the cache, and the Hub is offline or does not answer")
+            raise _unfetched()
         COMMITS.setdefault(name, Path(config).parent.name)
     return COMMITS[name]
 
@@ -38,10 +41,25 @@ def pinned(name: str, commit: str | None = None) -> dict[str, Any]:
     if Path(name).is_dir():
         return {}
     commit = commit or commit_of(name)
-    files = (file + suffix for file in _WEIGHTS for suffix in ("", ".index.json"))
-    found = (hub.try_to_load_from_cache(name, file, revision=commit) for file in files)
-    cached = any(isinstance(path, str) for path in found)
+    if _is_whole(name, commit):
+        return {"revision": commit, "local_files_only": True}
+    if not _hub_responds(name) and not _cached(name, commit, _CONFIG):
+        raise _unfetched()
+    cached = _has_weights(name, commit)
     return {"revision": commit, "local_files_only": cached and not _hub_responds(name)}
+
+
+def failed_to_fetch(name: str, error: BaseException) -> bool:
+    """Return whether a model failed to load for want of the Hub, so that a later try may work."""
+    if Path(name).is_dir():
+        return False
+    _hub_responds.cache_clear()
+    if any(map(_is_outage, _causes(error))):
+        return True
+    # transformers takes some files that it could not fetch for absent, and fails later.
+    lost = name in COMMITS and not _has_weights(name, COMMITS[name]) and not _hub_responds(name)
+    _hub_responds.cache_clear()
+    return lost
 
 
 def snapshot(name: str, patterns: list[str]) -> Path:
@@ -56,6 +74,45 @@ def snapshot(name: str, patterns: list[str]) -> Path:
     )
 
 
+def _unfetched() -> ConnectionError:
+    _hub_responds.cache_clear()  # the next try asks again
+    return ConnectionError(_UNCACHED)
+
+
+def _cached(name: str, commit: str, *files: str) -> bool:
+    """Return whether any of the files is in the cache."""
+    found = (hub.try_to_load_from_cache(name, file, revision=commit) for file in files)
+    return any(isinstance(path, str) for path in found)
+
+
+def _has_weights(name: str, commit: str) -> bool:
+    return _cached(name, commit, *_WEIGHTS, *(f"{file}.index.json" for file in _WEIGHTS))
+
+
+def _is_whole(name: str, commit: str) -> bool:
+    """Return whether the cache holds a model and its tokenizer, so that the Hub is not needed."""
+    optional = ("tokenizer_config.json", "tokenizer.json")  # the cache also records their absence
+    known = (hub.try_to_load_from_cache(name, file, revision=commit) for file in optional)
+    needed = ([_CONFIG], _WEIGHTS, _VOCABULARIES)
+    return None not in known and all(_cached(name, commit, *files) for files in needed)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _is_outage(error: BaseException) -> bool:
+    """Return whether an error is the network's, or that of a Hub that is down or limits us."""
+    from huggingface_hub.errors import HfHubHTTPError
+
+    if isinstance(error, HfHubHTTPError):
+        return error.response.status_code == 429 or error.response.status_code >= 500
+    of_the_client = any(kind.__name__ == "TransportError" for kind in type(error).__mro__)
+    return of_the_client or isinstance(error, ConnectionError | TimeoutError)
+
+
 @cache
 def _hub_responds(name: str) -> bool:
     from huggingface_hub.errors import HfHubHTTPError
@@ -63,5 +120,5 @@ def _hub_responds(name: str) -> bool:
     try:
         hub.get_hf_file_metadata(hub.hf_hub_url(name, _CONFIG), timeout=_ANSWER_SECONDS)
     except Exception as error:  # offline mode, or any of the HTTP client's errors
-        return isinstance(error, HfHubHTTPError) and error.response.status_code < 500
+        return isinstance(error, HfHubHTTPError) and not _is_outage(error)
     return True

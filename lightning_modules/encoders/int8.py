@@ -40,7 +40,7 @@ class Rescaled(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         inputs = inputs * self.columns
-        rows = inputs.abs().amax(-1, keepdim=True) + 1e-12
+        rows = inputs.abs().amax(-1, keepdim=True).clamp(min=1e-12)  # a padded row may be 0
         outputs = self.linear(inputs / rows) * rows
         return outputs if self.bias is None else outputs + self.bias
 

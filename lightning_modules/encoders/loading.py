@@ -13,18 +13,31 @@ from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 
 from datamodules.errors import InputError
-from lightning_modules.encoders.hub import pinned
+from lightning_modules.encoders.hub import failed_to_fetch, pinned
 
 NO_CODE: dict[str, Any] = {"trust_remote_code": False}
 """Options for every `Auto` class, which would otherwise offer to run a model folder's code."""
+_BAD_MODEL = OSError, ValueError, RuntimeError, SafetensorError, StrictDataclassError
 
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
+    """Turn a failure to load into an InputError. A failed download's cause is a ConnectionError."""
     try:
         yield
-    except (OSError, ValueError, RuntimeError, SafetensorError, StrictDataclassError) as error:
+    except InputError:
+        raise
+    except Exception as error:
         reason = str(error).strip().partition("\n")[0]
+        if failed_to_fetch(name, error):
+            outage = ConnectionError(reason)  # the HTTP client's own errors are not OSErrors
+            outage.__cause__ = error
+            raise InputError(
+                f"cannot load the encoder {name!r}, which is no folder here and could not be"
+                f" fetched from Hugging Face: {reason}"
+            ) from outage
+        if not isinstance(error, _BAD_MODEL):
+            raise
         if isinstance(error.__context__, JSONDecodeError | TypeError):
             reason += f" {error.__context__}"
         raise InputError(

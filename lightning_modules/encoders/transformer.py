@@ -29,6 +29,8 @@ from lightning_modules.precision import fused_attention_is_slow
 
 # Subtokens at once, padding included. A CPU gains nothing from more; a GPU wants large kernels.
 _CPU_TOKENS, _GPU_TOKENS = 512, 8192
+# These keep relative positions, which feed every layer, after the layers in the order of weights.
+_POSITIONS_LAST = ("deberta", "deberta-v2", "mpnet")
 GRAPH = "model.onnx"
 """The ONNX graph's file, in the folder of an exported encoder."""
 
@@ -45,6 +47,8 @@ class TransformerEncoder(Encoder):
         self.quantized = False
         self.can_fuse_attention = model.config._attn_implementation == "sdpa"
         self.frozen_cache: FrozenLayers | None = None
+        self.frozen_positions: set[nn.Parameter] = set()
+        """The weights after the layers that `freeze` stopped training."""
 
     @classmethod
     def pretrained(cls, name: str, layers: int = 0) -> Self:
@@ -91,6 +95,11 @@ class TransformerEncoder(Encoder):
         lowest_trained = next(stack[layers].parameters())
         for weight in takewhile(lambda w: w is not lowest_trained, self.network.parameters()):
             weight.requires_grad_(False)
+        if self.model.config.model_type in _POSITIONS_LAST:
+            beside = set(self.network.encoder.parameters()) - set(stack.parameters())
+            self.frozen_positions = {weight for weight in beside if weight.requires_grad}
+            for weight in beside:
+                weight.requires_grad_(False)
 
     def cache_frozen(self, layers: int, max_bytes: int) -> None:
         """Cache the output of that many frozen layers in up to `max_bytes`, where that is exact."""

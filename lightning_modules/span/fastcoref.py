@@ -28,6 +28,16 @@ def _block(config: Any, size: int, dropout: float) -> nn.Sequential:
     )
 
 
+def _products(left: Tensor, right: Tensor) -> Tensor:
+    """Return `left @ right` for each expert, avoiding on a GPU a shape that needs a C compiler.
+
+    With one row or column, backward has a `bmm` of inner size 1, which torch gives to Triton.
+    """
+    if left.is_cuda and 1 in (left.shape[1], right.shape[2]):
+        return torch.stack(list(map(torch.mm, left, right)))
+    return left @ right
+
+
 class BandScorer(nn.Module):
     """Scores only the spans within the width limit, which are a band of the table of all pairs."""
 
@@ -101,7 +111,8 @@ class FCorefHead(Head):
         links, antecedents = [], []
         for first in range(0, len(starts), step):
             later, earlier = slice(first, first + step), slice(first + step)
-            terms = (queries[:, later] @ keys[:, earlier].mT).float()  # [experts, later, earlier]
+            # [experts, later, earlier]
+            terms = _products(queries[:, later], keys[:, earlier].mT).float()
             if categories:
                 terms = self._combined(terms, categories.between(later, earlier))
             terms = terms + own[later, None] + own[earlier]
@@ -129,7 +140,7 @@ class FCorefHead(Head):
         for block, boundaries, weight in sides:
             distinct, back = boundaries.unique(return_inverse=True)
             vectors = block(rows[distinct]).unflatten(1, (len(weight), -1)).transpose(0, 1)
-            queries = queries + (vectors @ weight)[:, back]
+            queries = queries + _products(vectors, weight)[:, back]
             keys.append(vectors[:, back])
         return queries, torch.cat(keys, dim=2)
 

@@ -48,6 +48,9 @@ class HeadSettings(ChainSettings):
     mention_loss_weight: float = setting(1.0, least=0, from_model=True)
     """The weight of the mention loss. 1 is Lu and Ng's loss. With 0, Joshi et al.'s, singletons are
     not learned."""
+    accumulate_grad_batches: int = setting(1, least=1)
+    """Windows whose gradients each worker averages before one step of the optimiser. Schedules
+    count those steps. It takes no more memory."""
 
     @property
     def by_chain(self) -> bool:

@@ -1,6 +1,7 @@
 """How a span model's limits fit a corpus's mentions. Nothing heavy is imported."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from ctypes import c_float
 from itertools import accumulate
@@ -51,11 +52,11 @@ def fitting_width(documents: Sequence[Document], least: int) -> int:
 def mention_log_odds(documents: Sequence[Document], max_width: int) -> float:
     """Return the log-odds that a candidate is a mention, with one added to each count."""
     mentions = sum(width <= max_width for document in documents for width in _widths(document))
+    lengths = Counter(len(sentence) for document in documents for sentence in document.sentences)
     candidates = sum(
-        min(room, max_width)
-        for document in documents
-        for sentence in document.sentences
-        for room in range(1, len(sentence) + 1)
+        count * min(room, max_width)
+        for length, count in lengths.items()
+        for room in range(1, length + 1)
     )
     return math.log((mentions + 1) / (max(candidates - mentions, 0) + 1))
 

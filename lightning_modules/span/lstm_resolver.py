@@ -119,6 +119,7 @@ class LstmResolver(SpanModel):
             windows=self.settings.training_windows,
             seed=self.settings.seed,
             gives_mentions=self.settings.gold_mentions,
+            cut_by=(self.settings.max_segment_length,),
         )
 
     def on_fit_start(self) -> None:

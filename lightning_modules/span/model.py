@@ -49,6 +49,18 @@ class SpanModel(Resolver[Document, Document]):
         ratio = self.settings.top_span_ratio if limited else None
         return recall_limit(examples, self.settings.max_span_width, ratio)
 
+    def setup(self, stage: str) -> None:
+        """Give the Trainer the setting `accumulate_grad_batches`. At 1, the Trainer's own holds."""
+        ours, theirs = self.settings.accumulate_grad_batches, self.trainer.accumulate_grad_batches
+        if stage != "fit" or ours == 1:
+            return
+        if theirs not in (1, ours):
+            raise InputError(
+                f"accumulate_grad_batches is {ours} in the settings and {theirs} in the Trainer:"
+                " give it in one place"
+            )
+        self.trainer.accumulate_grad_batches = ours
+
     def encode(self, window: Window) -> Tensor:
         """Return the vectors that the head reads: [words, size]."""
         return self.encoder(window.tokens)

@@ -1,6 +1,6 @@
 """Joshi et al.'s two optimisers and schedules, as parameter groups of one fused AdamW."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 import torch
 from torch import nn
@@ -17,9 +17,13 @@ def make_optimizer(
     others: Iterable[nn.Parameter],
     settings: SpanSettings,
     fused: bool,
+    idle: Set[nn.Parameter] = frozenset(),
 ) -> AdamW:
-    """Return three groups: the encoder's matrices, its biases and norms (no decay), all else."""
-    trained = [weight for weight in encoder if weight.requires_grad]
+    """Return three groups: the encoder's matrices, its biases and norms (no decay), all else.
+
+    The frozen weights in `idle` get no step, but keep the places that stored checkpoints give them.
+    """
+    trained = [weight for weight in encoder if weight.requires_grad or weight in idle]
     for_encoder = {"lr": settings.encoder_lr, "eps": 1e-6}
     optimizer = AdamW(
         [

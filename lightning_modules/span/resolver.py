@@ -114,6 +114,7 @@ class SpanResolver(SpanModel):
             zeros=settings.zeros,
             gives_mentions=settings.gold_mentions,
             spellings=next((head.spellings for head in self.heads if head.spellings), ()),
+            cut_by=(settings.rows, settings.max_segment_length, len(self.encoder.tokenizer)),
         )
 
     def recall_limit(self, examples: Sequence[Document], training: bool) -> float | None:
@@ -129,7 +130,8 @@ class SpanResolver(SpanModel):
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         encoder, others = self.clipped_groups()
-        optimizer = make_optimizer(encoder, others, self.settings, self.can_fuse_optimizer())
+        fused, idle = self.can_fuse_optimizer(), self.encoder.frozen_positions
+        optimizer = make_optimizer(encoder, others, self.settings, fused, idle)
         schedule = make_schedule(optimizer, self.total_steps(), self.settings.warmup_ratio)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import udapi
 
-from jobs.cli.lean import without_cycle_collection
+from datamodules.garbage import without_cycle_collection
 from tests.ldc_trees import put
 
 _ROWS = Path(__file__).with_name("corefud_cases.jsonl").read_text().splitlines()

@@ -12,6 +12,7 @@ _without_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="the real GP
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a real GPU, and is run by `make gpu-test`")
+    config.addinivalue_line("markers", "pretend_gpu: the same test on the pretend GPU")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -20,6 +21,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if needs_gpu.mark in item.iter_markers():
             item.add_marker("gpu")
+        if "gpu" in item.fixturenames and _without_gpu.mark in item.iter_markers():
+            item.add_marker("pretend_gpu")
 
 
 @pytest.fixture(

@@ -3,9 +3,14 @@
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from transformers import BertConfig
 
+from lightning_modules.span.fastcoref import FCorefHead, LingMessHead
+from lightning_modules.span.head import HeadInputs
+from lightning_modules.span.settings import SpanSettings
 from tests.gpu.recipes import NAMES, tiny_recipe
 from tests.jobs.trials.resuming import trained
+from tests.lightning_modules.span.random_heads import random_case, scores_and_gradients
 from tests.tiny import STORIES, document, write_corpus
 
 aten = torch.ops.aten
@@ -46,3 +51,12 @@ def test_no_system_multiplies_so(name, stored_inputs, tmp_path):
     with OuterProducts() as seen:
         trained(recipe, tmp_path / "out")
     assert seen.shapes == set()
+
+
+@pytest.mark.parametrize("kind", [FCorefHead, LingMessHead])
+def test_nor_do_fastcorefs_heads_with_one_span(kind, gpu):
+    inputs = HeadInputs(8, 2, encoder_config=BertConfig(hidden_size=8))
+    head, (_, *one_word) = kind(SpanSettings(ffnn_size=4), inputs).cuda(), random_case(0, "cuda")
+    with OuterProducts() as seen:
+        scores, _ = scores_and_gradients(kind.__call__, head, *one_word)
+    assert (len(scores.spans), seen.shapes) == (1, set())

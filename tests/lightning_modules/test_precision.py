@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-from lightning_modules.precision import for_prediction, for_training, has_bf16
+from lightning_modules.precision import for_prediction, for_training, has_bf16, using_tf32
 
 HALF = "bf16-mixed"
 
@@ -21,6 +21,9 @@ HALF = "bf16-mixed"
         (HALF, "cpu", False, HALF, "32"),
         ("16-mixed", "cpu", True, "16-mixed", HALF),
         ("16-mixed", "cuda", True, "16-mixed", "16-mixed"),
+        ("16-mixed", "cuda", False, "16-mixed", "16-mixed"),
+        (HALF, "cuda", True, HALF, HALF),
+        (HALF, "cuda", False, HALF, "32"),
     ],
 )
 def test_the_processor_decides(setting, device, native, training, prediction, monkeypatch):
@@ -34,6 +37,44 @@ def test_the_processor_decides(setting, device, native, training, prediction, mo
         training,
         prediction,
     )
+
+
+def tf32_switches():
+    """What each switch of either kind answers."""
+    backends, answers = torch.backends, []
+    cudnn, matmul = backends.cudnn, backends.cuda.matmul
+    for old in (torch.get_float32_matmul_precision, lambda: cudnn.allow_tf32):
+        try:
+            answers.append(old())
+        except RuntimeError:
+            answers.append("raises")
+    new = backends, cudnn, cudnn.conv, cudnn.rnn, matmul, backends.mkldnn.matmul
+    return answers + [switch.fp32_precision for switch in new]
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+@pytest.mark.parametrize(
+    "users",
+    [
+        "pass",
+        "torch.backends.fp32_precision = 'tf32'",
+        "torch.backends.cuda.matmul.fp32_precision = 'tf32'",
+        "torch.backends.cudnn.conv.fp32_precision = 'ieee'",
+        "torch.set_float32_matmul_precision('medium')",
+        "torch.backends.cudnn.allow_tf32 = False",
+    ],
+)
+def test_tf32_is_set_and_put_back_whichever_switches_the_user_set(users, allowed):
+    untouched = tf32_switches()
+    with using_tf32(False, "cuda"):  # it undoes the user's line
+        exec(users)
+        before = tf32_switches()
+        with using_tf32(allowed, "cuda"):
+            matmul, cudnn, *_ = tf32_switches()
+            assert (matmul, cudnn) == ("high" if allowed else "highest", allowed)
+            assert torch.backends.cuda.matmul.allow_tf32 == allowed
+        assert tf32_switches() == before
+    assert tf32_switches() == untouched
 
 
 MANY_SHAPES = """

@@ -4,6 +4,9 @@ import torch
 from tests.commands import corefgrid, printed, runs, sweep
 from tests.tiny import flags, needs_gpu, write_corpus
 
+pytest.importorskip("ray", reason="needs the package ray")
+pytest.importorskip("mlflow", reason="needs the package mlflow")
+
 needs_two_gpus = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
 
 
