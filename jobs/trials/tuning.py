@@ -117,7 +117,10 @@ class _Driver:
     def look_around(self) -> None:
         if time.monotonic() - self.planned > _LOOK_AGAIN_SECONDS:
             self.planned = time.monotonic()
-            if self.share.workers > 1:
+            # An earlier study of this process may have left some too, and then no trial starts.
+            if self.share.workers > 1 or not any(
+                map(self.monitor.is_running, self.attempts.values())
+            ):
                 remove_dead_placement_groups()
             with suppress(InputError):  # too few nodes are left: attempts wait for their return
                 now = self.plan()
