@@ -62,7 +62,7 @@ class WithoutExtras:
     so that small nodes start beside the one that the workers' placement group gets.
     """
 
-    def _initialize_and_run_controller(self, scaling_policy: Any, **others: Any) -> Any:
+    def _initialize_and_run_controller(self, **arguments: Any) -> Any:
         from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy
 
         class WithoutRequests(FixedScalingPolicy):
@@ -72,8 +72,8 @@ class WithoutExtras:
             def _maybe_send_resource_request(self) -> None:
                 pass
 
-        others["scaling_policy"] = WithoutRequests(scaling_policy.scaling_config)
-        return super()._initialize_and_run_controller(**others)  # type: ignore[misc]
+        arguments["scaling_policy"] = WithoutRequests(arguments["scaling_policy"].scaling_config)
+        return super()._initialize_and_run_controller(**arguments)  # type: ignore[misc]
 
     def _create_default_callbacks(self) -> list[Any]:
         os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")

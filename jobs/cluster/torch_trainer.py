@@ -13,8 +13,9 @@ from typing import Any
 
 import psutil
 import ray
-from ray.train import RunConfig, ScalingConfig
+from ray.train import RunConfig
 from ray.train.backend import Backend, BackendConfig
+from ray.train.v2.api.config import ScalingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from jobs.cluster.capacity import TrialResources

@@ -125,7 +125,8 @@ def _pick(design: Design, point: Point) -> Pick:
         left = [trial for trial in point.trials if trial.status is not Status.FINISHED]
         return bool(left) and all(not t.failure and (t.checkpoint or t.reused_from) for t in left)
 
-    return Pick(**vars(design.plan.training) | {"merit": merit}, spent=spent, can_go_on=can_go_on)
+    fields: dict[str, Any] = vars(design.plan.training) | {"merit": merit}
+    return Pick(**fields, spent=spent, can_go_on=can_go_on)
 
 
 def _merit(system: System, point: Point, epoch: int) -> tuple[bool, float] | None:

@@ -183,7 +183,8 @@ class _Driver:
         """Say what storage the study needs, once a worker has given the size of its weights."""
         if epoch.sizes and not self.sized:
             self.sized = True
-            needed = self.states.study.peak_storage(*epoch.sizes, self.share.concurrent)
+            model, checkpoint = epoch.sizes
+            needed = self.states.study.peak_storage(model, checkpoint, self.share.concurrent)
             check_room(self.states.state.storage, needed)
 
     def close(self, name: str) -> None:
