@@ -14,7 +14,7 @@ SPLITS = ("train", "dev", "test")
 MAX_MIXED = 100
 """The most corpora that can be read as one."""
 
-_NAMES = {"name", "part", "named", "bare_key", "conllu", "mix", "id"}
+_NAMES = {"name", "part", "named", "bare_key", "conllu", "mix", "scheme", "id"}
 """The fields that say where an example came from, and not what it holds."""
 
 

@@ -108,6 +108,8 @@ class Document:
     """The CoNLL-U lines that it was read from, which hold its trees and are written back."""
     language: str | None = field(default=None, compare=False, repr=False)
     """The language's ISO 639 code, where a file's name or the user gave one."""
+    scheme: str | None = field(default=None, compare=False, repr=False)
+    """The name of the corpus whose conventions its chains follow, if it was read as a corpus."""
     scoring: Scoring = field(default=Scoring(), compare=False, repr=False)
 
     @cached_property

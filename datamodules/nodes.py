@@ -95,6 +95,7 @@ def with_empty_words(document: Document) -> Document:
         speakers=document.speakers and tuple(document.speakers[word] for word, _ in order),
         genre=document.genre,
         language=document.language,
+        scheme=document.scheme,
     )
     return without_repeats(expanded)
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Container, Hashable, Mapping, Sequence
 from pathlib import Path
 
-from datamodules.document import Document, Span
+from datamodules.document import Document
 from datamodules.errors import InputError, listed
 from datamodules.gap_example import GapExample
 
@@ -66,7 +66,7 @@ def _digest(data: bytes) -> str:
 
 
 def check_apart(splits: Mapping[str, Sequence[Document | GapExample]], where: Path) -> None:
-    """Refuse a text that is in two splits, or twice in one with different chains."""
+    """Refuse a text that is in two splits, or twice in one split and scheme with other chains."""
     first: dict[Hashable, tuple[str, Document | GapExample]] = {}
     shared, disputed = [], []
     for split, examples in splits.items():
@@ -82,7 +82,7 @@ def check_apart(splits: Mapping[str, Sequence[Document | GapExample]], where: Pa
                 if digest or unnamed:
                     shared.append(pair)
             # Predictions have names, so a short text with and without a name is a copy.
-            elif (digest or unnamed == 1) and _chains(other) != _chains(example):
+            elif (digest or unnamed == 1) and _disagree(other, example):
                 disputed.append(pair)
     if shared:
         cause = f"{len(shared)} text(s) are in two splits: {listed(shared, 3)}"
@@ -96,6 +96,8 @@ def _name(example: Document | GapExample) -> str:
     return example.key if isinstance(example, Document) else example.id
 
 
-def _chains(example: Document | GapExample) -> list[list[Span]]:
-    """Return a text's chains: none for GAP, which may ask about one text's other pronouns."""
-    return example.spans if isinstance(example, Document) else []
+def _disagree(one: Document | GapExample, other: Document | GapExample) -> bool:
+    """Return whether one text has two keys. GAP may ask about a text's other pronouns."""
+    if not (isinstance(one, Document) and isinstance(other, Document)):
+        return False
+    return one.scheme == other.scheme and one.spans != other.spans

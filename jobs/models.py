@@ -233,6 +233,7 @@ class Model:
         if not resolver.has_finite_weights():
             cause = "its training diverged: some weights are not finite"
             raise InputError(cause, self.folder / WEIGHTS)
+        resolver.fix_weights()
         return resolver
 
     def _misfit(self, detail: str) -> InputError:

@@ -147,7 +147,7 @@ class Recipe:
     stand_ins: Mapping[str, Any] = field(default_factory=dict)
     """Whatever makes this something other than the preset's experiment."""
     from_corpus: frozenset[str] = frozenset()
-    """The settings that `fitted_to` may raise. One that is set by hand is no longer here."""
+    """The settings that `fitted_to` may change. One that is set by hand is no longer here."""
     fixed: frozenset[str] = frozenset()
     """The settings that the weights of its starting model depend on."""
 
@@ -197,7 +197,7 @@ class Recipe:
         return replace(changed, stand_ins={**self.stand_ins, **differences})
 
     def fitted_to(self, *corpora: Corpus[Any]) -> Self:
-        """Return a copy whose span limits and loss let it learn each corpus's mentions."""
+        """Return a copy whose span limits, labels and loss let it learn each corpus's mentions."""
         settings = self.settings.flat()
         fitted = self.updated(
             {
@@ -208,7 +208,20 @@ class Recipe:
         return replace(fitted, stand_ins=self.stand_ins)  # fitting is part of the preset
 
 
-_FITTING: dict[str, Callable[[Corpus[Any], Any], float]] = {
+def _schemes(corpus: Corpus[Any], _: str) -> str:
+    """Return the schemes of a mix. GUM's comes first, as the default, since it marks the most."""
+    found = dict.fromkeys(document.scheme for document in corpus.split("train"))
+    return " ".join(sorted(found, key=lambda name: name != "gum")) if len(found) > 1 else ""
+
+
+def _entity_types(corpus: Corpus[Any], _: str) -> str:
+    found = {m.entity_type or "" for d in corpus.split("train") for c in d.chains for m in c}
+    return " ".join(sorted(name for name in found if len(name.split()) == 1))
+
+
+_FITTING: dict[str, Callable[[Corpus[Any], Any], Any]] = {
+    "schemes": _schemes,
+    "predicted_types": _entity_types,
     "max_span_width": lambda corpus, least: fitting_width(corpus.split("train"), least),
     "top_span_ratio": lambda corpus, least: fitting_ratio(corpus.split("train"), least),
     "mention_loss_weight": lambda corpus, least: least or float(corpus.singletons),

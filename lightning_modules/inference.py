@@ -94,6 +94,8 @@ class Inference:
             ]
         chains = characters.joined(chains) if characters else chains
         singletons = self.reader.data.corpus.singletons if self.reader else self.singletons
+        if isinstance(self.resolver, SpanModel):
+            singletons = singletons and self.resolver.has_singletons(document)
         return tuple(chain for chain in chains if singletons or len(chain) > 1)
 
     def _autocast(self) -> torch.autocast:

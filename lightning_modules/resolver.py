@@ -89,6 +89,16 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
     def initialise_from(self, corpus: Corpus[Example]) -> None:
         """Set initial weights from a corpus. `--init` calls it before loading those that match."""
 
+    def fix_weights(self) -> None:
+        """Get ready to predict, and never to train again. Loading a saved model calls it."""
+
+    def untrained_weights(self) -> set[str]:
+        """Return the names of the pretrained weights that never change."""
+        named = self.named_parameters(remove_duplicate=False)
+        return {
+            name for name, w in named if name.startswith(self.pretrained) and not w.requires_grad
+        }
+
     def recall_limit(self, examples: Sequence[Example], training: bool) -> float | None:
         """Return the share of the mentions that its settings let it find, if they set a limit."""
         return None
@@ -185,12 +195,18 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
         if self.checkpoints_hold_assets:
             own["assets"] = checkpoints.packed(self.save_assets)
             own["training_texts"] = self.training_texts
+        else:  # the module that resumes from it has loaded those again
+            own["left_out"] = sorted(self.untrained_weights())
+            for name in own["left_out"]:
+                del checkpoint["state_dict"][name]
         checkpoint[checkpoints.KEY] = own
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         own = checkpoint.get(checkpoints.KEY, {})
         self.scores, self.epochs_trained = own.get("scores", {}), own.get("epochs_trained", 0)
         self.training_texts = sorted({*self.training_texts, *own.get("training_texts", ())})
+        weights = self.state_dict()
+        checkpoint["state_dict"].update({name: weights[name] for name in own.get("left_out", ())})
 
     @classmethod
     def load_from_checkpoint(  # type: ignore[override]

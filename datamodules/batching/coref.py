@@ -11,6 +11,7 @@ from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor
 
 from datamodules.batching.base import CorpusDataModule
+from datamodules.batching.mix_weights import parse_weights, weighted_epoch
 from datamodules.batching.segments import Segment, SegmentSource
 from datamodules.corpus import Corpus
 from datamodules.document import Chain, Document, Mention, Span
@@ -94,6 +95,7 @@ class CorefDataModule(CorpusDataModule[Document]):
         gives_mentions: bool = False,
         spellings: Sequence[str] = (),
         cut_by: Sequence[object] = (),
+        mix_weights: str = "",
     ) -> None:
         """A layout gives `spellings` the numbers from 0, so that a model can tell them.
 
@@ -104,7 +106,8 @@ class CorefDataModule(CorpusDataModule[Document]):
         self.segmenter, self.genres, self.spellings = segmenter, genres, spellings
         self.window_segments, self.windows = window_segments, windows
         self.zeros, self.gives_mentions = zeros, gives_mentions
-        self.cut_by = cut_by
+        self.cut_by, self.mix_weights = cut_by, parse_weights(mix_weights)
+        self._drawn: dict[int, list[int]] = {}
         self._counts: dict[str, list[int]] = {}
         """Each training text's number of segments, under a digest of all that decides them."""
 
@@ -119,11 +122,11 @@ class CorefDataModule(CorpusDataModule[Document]):
         return with_empty_words(document) if self.zeros else document
 
     def training_size(self) -> int:
-        return len(self._training_items)
+        return len(self._epoch(0))
 
     def training_inputs(self, indices: list[int], epoch: int) -> Window:
         (index,) = indices
-        text, tile = self._training_items[index]
+        text, tile = self._training_items[self._epoch(epoch)[index]]
         segments = text.segments[tile]
         spare = max(len(segments) - self.window_segments, 0)
         first = random.Random(f"{self.seed}/{epoch}/{index}").randint(0, spare)
@@ -196,14 +199,21 @@ class CorefDataModule(CorpusDataModule[Document]):
         segment_of = {word: index for index, s in enumerate(segments) for word in s.words}
         return torch.tensor(list(segment_of.values()))
 
+    def _epoch(self, epoch: int) -> list[int]:
+        """Return the training items of an epoch. Only the latest epoch's are kept."""
+        if epoch not in self._drawn:
+            documents = [text.source for text, _ in self._training_items]
+            self._drawn = {epoch: weighted_epoch(documents, self.mix_weights, self.seed, epoch)}
+        return self._drawn[epoch]
+
     @cached_property
     def _training_items(self) -> list[tuple["_TrainingText", slice]]:
         """The items that each give one window an epoch: whole documents, or their tiles.
 
         Only tiles have to be counted, so a whole document is first tokenised at its step.
         """
-        documents = map(self.as_read, self.corpus.split("train"))
-        texts = [_TrainingText(document, self) for document in documents if any(document.sentences)]
+        every = (_TrainingText(d, self.as_read(d), self) for d in self.corpus.split("train"))
+        texts = [text for text in every if any(text.document.sentences)]
         if not texts:
             raise InputError(f"the train split of {self.corpus.name} has no words")
         if self.windows == "random":
@@ -223,7 +233,9 @@ class CorefDataModule(CorpusDataModule[Document]):
 class _TrainingText:
     """What every window of a training document needs, each made when it is first used."""
 
+    source: Document
     document: Document
+    """The source, as the model reads it."""
     data: CorefDataModule
 
     @cached_property

@@ -156,6 +156,5 @@ def _rows(
     with_words = (tuple(in_rows(m) for m in chain if m.has_words) for chain in document.chains)
     chains: tuple[Chain, ...] = tuple(filter(None, with_words))
     spelt = ["" if word == NO_WORD else document.words[word] for word in words]
-    return SubtokenDocument(
-        document.name, cut(spelt, sentence_starts), chains, genre=document.genre, **more
-    )
+    more |= {"genre": document.genre, "scheme": document.scheme}
+    return SubtokenDocument(document.name, cut(spelt, sentence_starts), chains, **more)

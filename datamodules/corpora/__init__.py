@@ -11,7 +11,7 @@ from datamodules.chains import annotates_singletons, drop_repeats, extent, witho
 from datamodules.corpora import pinned
 from datamodules.corpora.gap import NAME as GAP
 from datamodules.corpora.matching import scored_by
-from datamodules.corpora.mixes import mixed, treebanks_in
+from datamodules.corpora.mixes import mixed, plain_name, treebanks_in
 from datamodules.corpora.options import CorpusOptions
 from datamodules.corpora.recognise import CorpusLayout, as_test, from_lists, pooled, recognise
 from datamodules.corpora.splits import Splits
@@ -37,12 +37,21 @@ class Named:
     obtain: str = ""
     """What to put in its folder, if it cannot be downloaded."""
     reason: str = "is licensed by the Linguistic Data Consortium and cannot be downloaded"
+    scheme: str = ""
+    """The corpus whose conventions it follows, if that is another."""
+    mix: tuple[str, ...] = ()
+    """The corpora that it is made of, in place of files of its own."""
 
 
 _OWN = {
     "sample": Named(shipped=Path(__file__).with_name("sample")),
     "litbank": Named(downloads=(pinned.LITBANK, pinned.LITBANK_SPLITS)),
     "gum": Named(downloads=(pinned.GUM,)),
+    "gum-open": Named(downloads=(pinned.GUM_OPEN,), scheme="gum"),
+    "gum-full": Named(downloads=(pinned.GUM_FULL,), scheme="gum"),
+    "ontogum": Named(singletons=False, downloads=(pinned.ONTOGUM,)),
+    "ontogum-open": Named(singletons=False, downloads=(pinned.ONTOGUM_OPEN,), scheme="ontogum"),
+    "open-english": Named(mix=("gum-open", "ontogum-open", "litbank")),
     "winobias": Named(singletons=False, downloads=(pinned.WINOBIAS,)),
     "ontonotes": Named(
         singletons=False,
@@ -74,7 +83,7 @@ def load_corpus(source: str, options: CorpusOptions = _DEFAULTS) -> Corpus[Docum
 
     Write `./ace` for a folder of such a name. Several with commas between are read as one.
     """
-    members = [member for one in _sources(source) for member in _members(one, options)]
+    members = [member for one in _expanded(source) for member in _members(one, options)]
     if options.fold and not any("fold" in member.tags for member in members):
         cause = f"fold is {options.fold}, but only LitBank's own split has folds"
         raise InputError(cause, corpus_folder(source))
@@ -86,6 +95,12 @@ def _sources(source: str) -> list[str]:
     if "," not in source or expanded(source).exists():
         return [source]
     return [part.strip() for part in source.split(",") if part.strip()] or [source]
+
+
+def _expanded(source: str) -> list[str]:
+    """Return the sources of a mix, with those of a named mix in its place."""
+    mixes = {one: CORPORA[one].mix for one in _sources(source) if one in CORPORA}
+    return [part for one in _sources(source) for part in mixes.get(one) or (one,)]
 
 
 def _name(source: str) -> str:
@@ -100,14 +115,14 @@ def _members(source: str, options: CorpusOptions) -> Iterator[Corpus[Document]]:
     if named:
         layout = replace(layout, singletons=named.singletons)
     if len(treebanks := treebanks_in(layout.collection)) < 2:
-        yield _read(_name(source), folder, layout, options)
+        yield _read(_name(source), folder, layout, options, named.scheme if named else "")
         return
     for name, collection in treebanks.items():
         yield _read(name, folder, replace(layout, collection=collection), options)
 
 
 def _read(
-    name: str, folder: Path, layout: CorpusLayout, options: CorpusOptions
+    name: str, folder: Path, layout: CorpusLayout, options: CorpusOptions, scheme: str = ""
 ) -> Corpus[Document]:
     code = language_code(options.language) if options.language else None
     found = layout.collection.read(
@@ -124,11 +139,11 @@ def _read(
     if options.singletons == "drop":
         splits = {split: list(map(without_singletons, part)) for split, part in splits.items()}
     _check_mentions(splits, folder, options)
-    if code:
-        splits = {
-            split: [replace(document, language=document.language or code) for document in part]
-            for split, part in splits.items()
-        }
+    scheme = scheme or plain_name(name)
+    splits = {
+        split: [replace(d, language=d.language or code, scheme=scheme) for d in part]
+        for split, part in splits.items()
+    }
     known = layout.singletons
     annotated = annotates_singletons(pooled(splits.values())) if known is None else known
     tags = dict(division.tags)
@@ -149,7 +164,7 @@ def _read(
 
 def corpus_folders(source: str) -> list[Path]:
     """Return the folder of each corpus of a mix."""
-    return list(map(corpus_folder, _sources(source)))
+    return list(map(corpus_folder, _expanded(source)))
 
 
 def corpus_folder(source: str) -> Path:

@@ -26,6 +26,11 @@ def treebanks_in(collection: Collection) -> dict[str, Collection]:
     return {name: Collection(collection.root, own, []) for name, own in sorted(files.items())}
 
 
+def plain_name(name: str) -> str:
+    """Return a corpus's name in the characters that MLflow allows, and with no space."""
+    return re.sub(r"[^\w.-]", "_", name)
+
+
 def mixed(name: str, members: Sequence[Corpus[Document]]) -> Corpus[Document]:
     """Join corpora into one.
 
@@ -33,7 +38,7 @@ def mixed(name: str, members: Sequence[Corpus[Document]]) -> Corpus[Document]:
     """
     if len(members) > MAX_MIXED:
         raise InputError(f"a mix holds at most {MAX_MIXED} corpora, not {len(members)}", name)
-    names = tuple(re.sub(r"[^\w.-]", "_", member.name) for member in members)  # as MLflow allows
+    names = tuple(plain_name(member.name) for member in members)
     if twice := [own for own, uses in Counter(names).items() if uses > 1]:
         raise InputError(f"two corpora are called {twice[0]}: leave one out, or rename it", name)
     uses = Counter(d.key for member in members for part in member.splits.values() for d in part)

@@ -1,4 +1,4 @@
-"""The span resolvers: Table 2 of Lu and Ng (2020), and ours for LitBank and CorefUD."""
+"""The span resolvers: Table 2 of Lu and Ng (2020), and ours for English and CorefUD."""
 
 from dataclasses import replace
 
@@ -100,9 +100,25 @@ _BEST = replace(
     task_lr=8e-4,
     epochs=10,
 )
+_FAST_ENGLISH = replace(
+    _FAST,
+    genre_feature=False,
+    decoding="best-chain",
+    encoder_layers=10,
+    frozen_layers=4,
+    adapter_rank=48,
+    frozen_cache_mb=2000,
+    ffnn_size=384,
+    dropout=0.2,
+    encoder_lr=8e-4,
+    mix_weights="ontogum=0.5 litbank=0.6",
+    epochs=8,
+)
 # Without what was chosen on English novels.
 _COREFUD = replace(_START_TO_END, encoder="FacebookAI/xlm-roberta-base", zeros=True, epochs=3)
 _SHARED_TASK = {"match": "head", "singletons": "learn"}
+_OF_A_MIX = SPAN_LIMITS | {"schemes"}
+_WITH_TYPES = _OF_A_MIX | {"predicted_types"}
 
 PRESETS = {
     "spanbert-base-ace": Recipe(SPAN, "ace", replace(_BASE, top_span_ratio=0.35)),
@@ -113,9 +129,10 @@ PRESETS = {
     "spanbert-large-ace": Recipe(SPAN, "ace", _LARGE),
     "spanbert-large-ontonotes": Recipe(SPAN, "ontonotes", _LARGE),
     "spanbert-large-kbp": Recipe(SPAN, "kbp", _LARGE_KBP),
-    "fast-litbank": Recipe(SPAN, "litbank", _FAST, from_corpus=SPAN_LIMITS),
-    "best-litbank": Recipe(SPAN, "litbank", _BEST, from_corpus=SPAN_LIMITS),
+    "fast-litbank": Recipe(SPAN, "litbank", _FAST, from_corpus=_OF_A_MIX),
+    "best-litbank": Recipe(SPAN, "litbank", _BEST, from_corpus=_OF_A_MIX),
+    "fast-english": Recipe(SPAN, "open-english", _FAST_ENGLISH, from_corpus=_WITH_TYPES),
     "fast-corefud": Recipe(SPAN, "corefud", _COREFUD, _SHARED_TASK, from_corpus=SPAN_LIMITS),
-    "small-litbank": Recipe(SPAN, "litbank", _SMALL, from_corpus=SPAN_LIMITS),
-    "small-sample": Recipe(SPAN, "sample", _SAMPLE, from_corpus=SPAN_LIMITS),
+    "small-litbank": Recipe(SPAN, "litbank", _SMALL, from_corpus=_OF_A_MIX),
+    "small-sample": Recipe(SPAN, "sample", _SAMPLE, from_corpus=_OF_A_MIX),
 }

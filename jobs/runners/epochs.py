@@ -173,8 +173,10 @@ def _logged(trainer: Trainer, resolver: Any) -> dict[str, float]:
 
 def _sizes(resolver: Any) -> tuple[int, int]:
     """Return the bytes of a model and of a checkpoint, which has two moments a trained weight."""
-    model = sum(weight.nbytes for weight in resolver.state_dict().values())
-    return model, model + 2 * sum(w.nbytes for w in resolver.parameters() if w.requires_grad)
+    sizes = {name: weight.nbytes for name, weight in resolver.state_dict().items()}
+    model, left_out = sum(sizes.values()), sum(map(sizes.__getitem__, resolver.untrained_weights()))
+    moments = 2 * sum(weight.nbytes for weight in resolver.parameters() if weight.requires_grad)
+    return model, model - left_out + moments
 
 
 def _describe(device: torch.device, precision: str) -> str:

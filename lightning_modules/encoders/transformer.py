@@ -51,10 +51,10 @@ class TransformerEncoder(Encoder):
         """The weights after the layers that `freeze` stopped training."""
 
     @classmethod
-    def pretrained(cls, name: str, layers: int = 0) -> Self:
+    def pretrained(cls, name: str, layers: int = 0, commit: str | None = None) -> Self:
         """Load a pretrained encoder; with `layers`, only that many of the lowest."""
-        tokenizer = load_tokenizer(name)
-        return cls(load_model(name, config=load_config(name, layers)), tokenizer)
+        tokenizer = load_tokenizer(name, commit)
+        return cls(load_model(name, commit, config=load_config(name, layers, commit)), tokenizer)
 
     @classmethod
     def restore(cls, folder: Path) -> Self:
@@ -87,11 +87,7 @@ class TransformerEncoder(Encoder):
 
     def freeze(self, layers: int) -> None:
         """Stop training the embeddings and that many layers, which then need no backward pass."""
-        depth = self.model.config.num_hidden_layers
-        lists = (part for part in self.network.modules() if isinstance(part, nn.ModuleList))
-        stack = next((part for part in lists if len(part) == depth), None)
-        if stack is None:
-            raise InputError("frozen_layers must be 0: this encoder's layers share their weights")
+        stack = self._stack("frozen_layers")
         lowest_trained = next(stack[layers].parameters())
         for weight in takewhile(lambda w: w is not lowest_trained, self.network.parameters()):
             weight.requires_grad_(False)
@@ -100,6 +96,33 @@ class TransformerEncoder(Encoder):
             self.frozen_positions = {weight for weight in beside if weight.requires_grad}
             for weight in beside:
                 weight.requires_grad_(False)
+
+    def add_adapters(self, rank: int, lowest: int) -> None:
+        """Train only adapters (LoRA), one for each linear map from the layer `lowest` up."""
+        from peft import LoraConfig, inject_adapter_in_model
+
+        above = set(self._stack("adapter_rank")[lowest:].modules())
+        parts = self.model.named_modules()
+        linear = [name for name, part in parts if part in above and isinstance(part, nn.Linear)]
+        if not linear:
+            raise InputError("adapter_rank must be 0: this encoder's layers have no linear maps")
+        config = LoraConfig(r=rank, lora_alpha=rank, target_modules=linear)
+        inject_adapter_in_model(config, self.model)
+
+    def merge_adapters(self) -> None:
+        """Add the adapters into the encoder's own weights, so that they cost no time."""
+        for name, part in list(self.model.named_modules()):
+            if hasattr(part, "base_layer"):
+                part.merge()
+                self.model.set_submodule(name, part.base_layer)
+
+    def _stack(self, setting: str) -> nn.ModuleList:
+        """Return the layers, or refuse the setting that needs them."""
+        depth = self.model.config.num_hidden_layers
+        lists = (part for part in self.network.modules() if isinstance(part, nn.ModuleList))
+        if (stack := next((part for part in lists if len(part) == depth), None)) is None:
+            raise InputError(f"{setting} must be 0: this encoder's layers share their weights")
+        return stack
 
     def cache_frozen(self, layers: int, max_bytes: int) -> None:
         """Cache the output of that many frozen layers in up to `max_bytes`, where that is exact."""
@@ -152,10 +175,10 @@ def _batches(attention_mask: Tensor, max_tokens: int) -> Iterator[tuple[Tensor, 
         first += count
 
 
-def load_config(name: str, layers: int = 0) -> Any:
+def load_config(name: str, layers: int = 0, commit: str | None = None) -> Any:
     """The encoder's architecture, with `layers` cut down to that many."""
     with loading(name):
-        config = AutoConfig.from_pretrained(name, **pinned(name), **NO_CODE)
+        config = AutoConfig.from_pretrained(name, **pinned(name, commit), **NO_CODE)
     if layers > config.num_hidden_layers:
         raise InputError(f"encoder_layers is {layers}, but {name} has {config.num_hidden_layers}")
     if layers:

@@ -60,10 +60,10 @@ class Head(nn.Module, ABC):
 
     def loss(self, scores: Scores, window: Window) -> Tensor:
         """Return all of the loss but the mention loss, which the resolver weighs and adds."""
-        chains = gold_chains(scores, window.mentions)
-        loss = coreference_loss(scores, chains)
+        chains, smoothing = gold_chains(scores, window.mentions), self.settings.label_smoothing
+        loss = coreference_loss(scores, chains, smoothing)
         for links in scores.expert_links:
-            loss = loss + coreference_loss(replace(scores, links=links), chains)
+            loss = loss + coreference_loss(replace(scores, links=links), chains, smoothing)
         return loss
 
     def mention_loss(self, scores: Scores, window: Window) -> Tensor:

@@ -51,6 +51,14 @@ class HeadSettings(ChainSettings):
     accumulate_grad_batches: int = setting(1, least=1)
     """Windows whose gradients each worker averages before one step of the optimiser. Schedules
     count those steps. It takes no more memory."""
+    label_smoothing: float = setting(0.0, least=0, most=0.9)
+    """The share of each span's target that is spread evenly over all its possible links."""
+    average_epochs: int = setting(1, least=1)
+    """The last epoch ends with the mean of the weights after this many last epochs. As ever, the
+    best epoch on dev is kept."""
+    mix_weights: str = ""
+    """How often an epoch reads each corpus of a mix, by its name or its scheme's, as in
+    `"gum=2 litbank=0.5"`. Any other is read once."""
 
     @property
     def by_chain(self) -> bool:

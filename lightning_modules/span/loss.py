@@ -33,11 +33,18 @@ def mention_loss(scores: Scores, chains: Tensor) -> Tensor:
     )
 
 
-def coreference_loss(scores: Scores, chains: Tensor) -> Tensor:
-    """Return the negative log of the probability of any right antecedent, summed over spans."""
+def coreference_loss(scores: Scores, chains: Tensor, smoothing: float = 0) -> Tensor:
+    """Return the negative log of the probability of any right antecedent, summed over spans.
+
+    With `smoothing`, that share of it is the mean over all of a span's links, right or not.
+    """
     chain = chains[scores.starts, scores.ends - scores.starts]  # [spans]
     right = (chain[scores.antecedents] == chain[:, None]) & (chain[:, None] > 0)
     right &= scores.links[:, 1:] != -torch.inf
     right = torch.cat([~right.any(1, keepdim=True), right], dim=1)  # [spans, 1 + kept]
     gold = scores.links.masked_fill(~right, -torch.inf)
-    return (scores.links.logsumexp(1) - gold.logsumexp(1)).sum()
+    total, target = scores.links.logsumexp(1), gold.logsumexp(1)
+    if smoothing:
+        real = scores.links != -torch.inf
+        target = target.lerp(scores.links.where(real, 0).sum(1) / real.sum(1), smoothing)
+    return (total - target).sum()

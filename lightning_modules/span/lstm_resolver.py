@@ -120,6 +120,7 @@ class LstmResolver(SpanModel):
             seed=self.settings.seed,
             gives_mentions=self.settings.gold_mentions,
             cut_by=(self.settings.max_segment_length,),
+            mix_weights=self.settings.mix_weights,
         )
 
     def on_fit_start(self) -> None:

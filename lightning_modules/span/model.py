@@ -5,21 +5,26 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from pytorch_lightning import Callback
 from torch import Tensor, nn
+from torchmetrics import Metric
 
 from datamodules.batching.coref import Window
 from datamodules.corpus import Corpus
-from datamodules.document import Chain, Document
+from datamodules.document import Chain, Document, Span
 from datamodules.errors import InputError
 from datamodules.language.characters import Characters
 from datamodules.nodes import from_empty_words, with_empty_words
+from lightning_modules.averaging import EpochAveraging
 from lightning_modules.oracles import restriction
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.decoding import decode, in_words
+from lightning_modules.span.entity_types import EntityTyper
 from lightning_modules.span.head import Head
 from lightning_modules.span.head_settings import HeadSettings
 from lightning_modules.span.limits import recall_limit
 from lightning_modules.span.link_rules import LinkRules
+from lightning_modules.span.schemes import Schemes
 from lightning_modules.span.scores import Scores
 
 
@@ -31,14 +36,27 @@ class SpanModel(Resolver[Document, Document]):
     head: nn.Module
     """A `Head`, or a module that holds one."""
 
+    def __init__(self, metric: Metric) -> None:
+        super().__init__(metric)
+        self.schemes: Schemes | None = None
+        self.typer: EntityTyper | None = None
+
     @property
     def heads(self) -> list[Head]:
         """The head, and then any that it wraps."""
         return [module for module in self.head.modules() if isinstance(module, Head)]
 
     def initialise_from(self, corpus: Corpus[Document]) -> None:
+        train = corpus.split("train")
         for head in self.heads:
-            head.initialise_from(corpus.split("train"))
+            head.initialise_from(train)
+        if self.schemes:
+            self.schemes.initialise_from(train)
+        if self.typer:
+            types: list[set[str | None]] = [set() for _ in self.typer.known]
+            for d in train:
+                types[self._scheme_number(d)] |= {m.entity_type for c in d.chains for m in c}
+            self.typer.initialise_from(types)
 
     def recall_limit(self, examples: Sequence[Document], training: bool) -> float | None:
         if self.settings.gold_mentions or not any(head.prunes for head in self.heads):
@@ -61,13 +79,26 @@ class SpanModel(Resolver[Document, Document]):
             )
         self.trainer.accumulate_grad_batches = ours
 
+    def configure_callbacks(self) -> list[Callback]:
+        epochs = self.settings.average_epochs
+        return [EpochAveraging(epochs)] if epochs > 1 else []
+
+    def has_singletons(self, document: Document) -> bool:
+        """Return whether the scheme that a document is resolved in marks singletons."""
+        return not self.schemes or bool(self.schemes.of(document).singletons)
+
     def encode(self, window: Window) -> Tensor:
         """Return the vectors that the head reads: [words, size]."""
         return self.encoder(window.tokens)
 
     def forward(self, window: Window) -> Scores:
         """Return a window's spans and their scores."""
-        return self.head(self.encode(window), window)
+        words, document = self.encode(window), window.document
+        scores = self.head(self.schemes.of(document)(words) if self.schemes else words, window)
+        if not self.typer:
+            return scores
+        types = self.typer(words, scores.starts, scores.ends, self._scheme_number(document))
+        return replace(scores, types=types)
 
     def loss(self, window: Window, batch_index: int) -> Tensor:
         """Return the head's loss, plus the weighted mention loss unless the mentions are given."""
@@ -75,6 +106,8 @@ class SpanModel(Resolver[Document, Document]):
             return 0 * next(self.head.parameters()).sum()
         scores = self(window)
         loss = self.heads[0].loss(scores, window)
+        if self.typer and scores.types is not None:
+            loss = loss + self.typer.loss(scores.types, window.gold(scores.spans))
         if window.given is not None:
             return loss
         return loss + self.settings.mention_loss_weight * self.mention_loss(scores, window)
@@ -90,15 +123,18 @@ class SpanModel(Resolver[Document, Document]):
         scores = self(inputs.without_key())
         if inputs.given is not None and {*scores.spans} != {*map(tuple, inputs.given.tolist())}:
             raise InputError("this model's head does not keep to the mentions that it is given")
+        words = range(len(inputs.layout.segments))
+        origins = words if inputs.origins is None else inputs.origins.tolist()
+        spans = [(origins[start], origins[end]) for start, end in scores.spans]
         if inputs.memory:
-            return [replace(document, chains=inputs.memory.chains(scores, self.settings.by_chain))]
+            chains = inputs.memory.chains(scores, self.settings.by_chain)
+            return [replace(document, chains=self._typed(chains, scores, spans))]
         read = with_empty_words(document) if self.settings.links_zeros else document
-        words = range(len(read.words)) if inputs.origins is None else inputs.origins.tolist()
-        spans = [(words[start], words[end]) for start, end in scores.spans]
         restrict = restriction(self.settings.oracle, read, spans)
         anaphors = torch.arange(len(spans), device=self.device)
         scores.links = restrict(scores.links, anaphors, scores.antecedents)
-        chains = self._chains(scores, read, words, inputs.singletons)
+        singletons = inputs.singletons and self.has_singletons(document)
+        chains = self._typed(self._chains(scores, read, origins, singletons), scores, spans)
         if self.settings.links_zeros:
             chains = from_empty_words(document, chains)
         return [replace(document, chains=chains)]
@@ -118,6 +154,16 @@ class SpanModel(Resolver[Document, Document]):
             for name, (value, options) in head.logged.items():
                 self.log(name, value, **options)
             head.logged.clear()
+
+    def _scheme_number(self, document: Document) -> int:
+        return self.schemes.names.index(self.schemes.name_of(document)) if self.schemes else 0
+
+    def _typed(
+        self, chains: tuple[Chain, ...], scores: Scores, spans: Sequence[Span]
+    ) -> tuple[Chain, ...]:
+        if not self.typer or scores.types is None:
+            return chains
+        return self.typer.typed(chains, scores.types, {span: at for at, span in enumerate(spans)})
 
     def _chains(
         self, scores: Scores, document: Document, origins: Sequence[int], singletons: bool

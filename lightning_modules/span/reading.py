@@ -141,6 +141,7 @@ def _in_a_row(document: Document, parts: Sequence[Document]) -> Document:
         genre=document.genre,
         tags=tuple(tag for part in parts for tag in part.tags or ()) or None,
         language=document.language,
+        scheme=document.scheme,
     )
 
 
@@ -169,4 +170,5 @@ def _at(
         genre=document.genre,
         tags=tags,
         language=document.language,
+        scheme=document.scheme,
     )

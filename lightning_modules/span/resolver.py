@@ -10,6 +10,7 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import nn
 
 from datamodules.batching.coref import CorefDataModule
+from datamodules.batching.mix_weights import parse_weights
 from datamodules.batching.segments import Segmenter
 from datamodules.batching.subtokens import SEGMENTERS, SubtokenDataModule
 from datamodules.corpus import Corpus
@@ -25,10 +26,12 @@ from lightning_modules.encoders.transformer import (
     max_length,
 )
 from lightning_modules.metrics.distributed import ChainMetric
+from lightning_modules.span.entity_types import EntityTyper
 from lightning_modules.span.head import Head, HeadInputs
 from lightning_modules.span.heads import head_class
 from lightning_modules.span.model import SpanModel
 from lightning_modules.span.optimization import make_optimizer, make_schedule
+from lightning_modules.span.schemes import Schemes, check_scheme
 from lightning_modules.span.settings import SpanSettings
 
 
@@ -43,6 +46,7 @@ class SpanResolver(SpanModel):
         self, settings: SpanSettings, encoder: TransformerEncoder, genres: Sequence[str]
     ) -> None:
         super().__init__(ChainMetric())
+        check_scheme(settings.schemes.split(), settings.scheme)
         self.settings, self.genres = settings, list(genres)
         self.encoder = encoder.requires_grad_(settings.encoder_lr > 0)
         kind, head_settings = _chosen_head(settings)
@@ -50,6 +54,14 @@ class SpanResolver(SpanModel):
         self.head = kind(head_settings, inputs)
         if settings.frozen_layers:
             encoder.freeze(settings.frozen_layers)
+        if settings.adapter_rank:
+            encoder.add_adapters(settings.adapter_rank, settings.frozen_layers)
+            if not settings.encoder_lr:
+                encoder.requires_grad_(False)
+        if settings.schemes:
+            self.schemes = Schemes(settings.schemes.split(), settings.scheme, encoder.size)
+        if settings.predicted_types:
+            self.typer = EntityTyper(settings, encoder.size)
         if not settings.encoder_dropout:
             encoder.remove_dropout()
         if settings.layer_dropout:
@@ -60,6 +72,8 @@ class SpanResolver(SpanModel):
     @classmethod
     def check(cls, settings: SpanSettings) -> None:
         encoder = str(Path(settings.init, "encoder")) if settings.init else settings.encoder
+        check_scheme(settings.schemes.split(), settings.scheme)
+        parse_weights(settings.mix_weights)
         _check_length(settings, encoder)
         config = load_config(encoder, settings.encoder_layers)
         kind, head_settings = _chosen_head(settings)
@@ -76,7 +90,8 @@ class SpanResolver(SpanModel):
     @classmethod
     def create(cls, settings: SpanSettings, corpus: Corpus[Document]) -> Self:
         cls.check(settings)
-        genres = sorted({document.genre for document in corpus.split("train") if document.genre})
+        train = corpus.split("train") if settings.genre_feature else ()
+        genres = sorted({document.genre for document in train if document.genre})
         encoder = TransformerEncoder.pretrained(settings.encoder, settings.encoder_layers)
         resolver = cls(settings, encoder, genres)
         resolver.initialise_from(corpus)
@@ -99,6 +114,11 @@ class SpanResolver(SpanModel):
         self.encoder.save(folder / "encoder")
         (folder / "genres.json").write_text(json.dumps(self.genres))
 
+    def fix_weights(self) -> None:
+        for part in self.modules():
+            if isinstance(part, TransformerEncoder):
+                part.merge_adapters()
+
     def datamodule(self, corpus: Corpus[Document]) -> CorefDataModule:
         settings = self.settings
         subtokens = SEGMENTERS.get(settings.rows)
@@ -115,6 +135,7 @@ class SpanResolver(SpanModel):
             gives_mentions=settings.gold_mentions,
             spellings=next((head.spellings for head in self.heads if head.spellings), ()),
             cut_by=(settings.rows, settings.max_segment_length, len(self.encoder.tokenizer)),
+            mix_weights=settings.mix_weights,
         )
 
     def recall_limit(self, examples: Sequence[Document], training: bool) -> float | None:

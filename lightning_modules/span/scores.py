@@ -26,6 +26,8 @@ class Scores:
     default mention loss needs it."""
     expert_links: Sequence[Tensor] = ()
     """Further `links`, one for each part of the head that has a loss of its own."""
+    types: Tensor | None = None
+    """[spans, types]: the log-probabilities of `predicted_types`, which the resolver adds."""
 
     @property
     def spans(self) -> list[Span]:

@@ -24,6 +24,20 @@ class SpanSettings(HeadSettings):
     gated_features: bool = setting(False, role="weights", ignored_when=_NOT_START_TO_END)
     """In the start-to-end head, each span weighs the pair features in its own way: a name by the
     words, say, and a pronoun by the distance."""
+    genre_feature: bool = setting(True, role="weights")
+    """Tell the head a document's genre. Raw text has none."""
+    schemes: str = setting("", role="weights")
+    """The corpora of a mix whose conventions the model learns apart, with spaces between. Our own
+    presets for English fill it in from the corpus."""
+    scheme: str = setting("", role="inference", stand_in=False)
+    """Which of `schemes` to follow: by default the first, which is `gum` if the model knows it. A
+    document of a corpus that the model knows has that corpus's scheme, unless `evaluate` is given
+    this setting."""
+    predicted_types: str = setting("", role="weights")
+    """The entity types that the model gives its chains, with spaces between. The `*-english`
+    presets fill it in from the corpus."""
+    type_loss_weight: float = setting(0.3, above=0, ignored_when={"predicted_types": ("",)})
+    """The weight of the loss on entity types."""
     rows: Literal["words", "fastcoref", "coref-hoi", "joshi"] = setting("words", role="weights")
     """What spans are made of, and widths and the ratio count: words, or subtokens as that tool
     lays them out."""
@@ -33,6 +47,9 @@ class SpanSettings(HeadSettings):
     """Use only this many of the encoder's lowest layers; 0 uses all."""
     frozen_layers: int = setting(0, least=0, from_model=True, memory="saves")
     """Train neither the embeddings nor this many of the lowest layers; 0 trains everything."""
+    adapter_rank: int = setting(0, least=0, most=1024, role="weights")
+    """Above 0, the encoder's own weights stay as they are, and each linear map above
+    `frozen_layers` gets a trained adapter (LoRA) of this rank. Raise `encoder_lr` about tenfold."""
     frozen_cache_mb: int = setting(0, least=0, role="speed", stand_in=False)
     """Memory in which training on a CPU keeps the frozen layers' output, so that later epochs skip
     them. It changes no score. It is used with `encoder_dropout=false`, for BERT and RoBERTa."""
@@ -80,7 +97,7 @@ class SpanSettings(HeadSettings):
     def for_export(self) -> Self:
         """Return the settings under which the encoder is one plain graph, in 32 bits."""
         training_only = {"frozen_layers": 0, "layer_dropout": 0, "gradient_checkpointing": False}
-        return self.updated({**training_only, "precision": 32})
+        return self.updated({**training_only, "adapter_rank": 0, "precision": 32})
 
     @property
     def modules(self) -> list[str]:
@@ -98,9 +115,11 @@ class SpanSettings(HeadSettings):
         return limits.span_budget(self.top_span_ratio, words, self.rows)
 
     def fixed(self) -> frozenset[str]:
-        free = {"head"}  # another head starts anew, on the same encoder
+        free = {"head", "schemes"}  # another head or scheme starts anew, on the same encoder
+        free |= {name for name in ("adapter_rank", "predicted_types") if not getattr(self, name)}
         if self.head in ("start-to-end", *FASTCOREF_HEADS):  # they embed no distance in segments
             free.add("max_training_segments")
         if self.head in FASTCOREF_HEADS:  # they embed no width
             free.add("max_span_width")
-        return super().fixed() - free
+        # The frozen layers say where the adapters are.
+        return super().fixed() - free | ({"frozen_layers"} if self.adapter_rank else set())
