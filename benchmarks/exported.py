@@ -18,7 +18,7 @@ from lightning_modules.windowing import Windowing
 
 
 def with_exports(model: Model, folder: Path) -> dict[str, Predictor]:
-    models = {"torch": model.in_precision("32")}
+    models = {"torch": model.for_prediction({"precision": 32})}
     if for_prediction(model.recipe.settings.precision, "cpu") != "32":
         models["torch in bf16"] = model
     for name in ("onnx", "int8"):

@@ -29,15 +29,17 @@ def load(
     singletons: bool = True,
     device: str | None = None,
     precision: str | None = None,
+    **settings: Any,
 ) -> Predictor:
-    """Load a model from its folder or Hub name, an MLflow run's id or a baseline's name.
+    """Load `english`, or a model by its folder, Hub name, MLflow run's id or baseline's name.
 
     A text of more than `window` words is read in windows, each of which can link to `memory`
     earlier mentions. Without `singletons`, chains of one mention are left out. The device is a GPU
-    where there is one. `precision` takes the place of the model's setting.
+    where there is one. `precision`, and any other setting that acts at inference, such as
+    `scheme`, takes the place of the model's.
     """
-    windowing = Windowing(window, memory)
-    return Predictor.find(os.fspath(model), windowing, singletons, device, precision)
+    windowing, settings["precision"] = Windowing(window, memory), precision
+    return Predictor.find(os.fspath(model), windowing, singletons, device, settings)
 
 
 def build(

@@ -26,7 +26,7 @@ class Component:
     def predictor(self) -> Predictor:
         """The model, loaded at first use, as a saved pipeline may name a folder that is gone."""
         if not self.model:
-            raise InputError('name a model: nlp.add_pipe("corefgrid", config={"model": FOLDER})')
+            raise InputError('name a model: nlp.add_pipe("corefgrid", config={"model": "english"})')
         return load(self.model, **self.options)
 
     def __call__(self, doc: Doc) -> Doc:

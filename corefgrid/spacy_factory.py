@@ -17,6 +17,7 @@ _DEFAULTS = {
     "singletons": True,
     "device": None,
     "precision": None,
+    "scheme": None,
 }
 
 
@@ -31,12 +32,13 @@ def make_component(
     singletons: bool,
     device: str | None,
     precision: str | None,
+    scheme: str | None,
 ) -> Any:
     refuse_shadowing()
     from corefgrid.spacy_component import Component
 
     options: dict[str, Any] = {"window": window, "memory": memory, "singletons": singletons}
-    options |= {"device": device, "precision": precision}
+    options |= {"device": device, "precision": precision, "scheme": scheme}
     return Component(
         model, span_cluster_prefix, **{k: v for k, v in options.items() if v is not None}
     )

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Container, Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from datamodules.document import Document
@@ -41,12 +41,27 @@ def is_near_copy(example: Document | GapExample, digests: Container[str]) -> boo
     return found > 0 and 2 * found * _STRIDE >= len(letters)
 
 
+def held_out_passages(documents: Iterable[Document]) -> set[bytes]:
+    """Return passages from all through some documents, for `shares_a_passage`."""
+    each = (_letters_of(" ".join(document.words)) for document in documents)
+    return {text[at : at + _PASSAGE] for text in each for at in _passage_starts(text)[::_PASSAGE]}
+
+
+def shares_a_passage(text: str, passages: Container[bytes]) -> bool:
+    """Return whether a text has one of the passages. It finds any shared run of 127 letters."""
+    letters = _letters_of(text)
+    return any(letters[at : at + _PASSAGE] in passages for at in _passage_starts(letters))
+
+
 def _letters(example: Document | GapExample) -> bytes:
-    """Return only letters and digits, as tools change spaces, case, quotes and brackets."""
     words = example.words if isinstance(example, Document) else _WORD.findall(example.text)
     if len(words) < MIN_WORDS:
         return b""
-    text = " ".join(example.words) if isinstance(example, Document) else example.text
+    return _letters_of(" ".join(example.words) if isinstance(example, Document) else example.text)
+
+
+def _letters_of(text: str) -> bytes:
+    """Return only letters and digits, as tools change spaces, case, quotes and brackets."""
     text = _BRACKETS.sub("", unicodedata.normalize("NFKD", text).casefold())
     # Nearly all marks are ASCII's, and a table drops those far sooner than a pattern.
     most = text.encode(errors="ignore").translate(None, _ASCII_MARKS)

@@ -35,7 +35,9 @@ def model_card(card: Mapping[str, Any]) -> str:
         eval_results=results or None,
     )
     facts = [f"A coreference model of corefgrid's system {card['system']}."]
-    if corpus:
+    if members := card.get("members"):
+        facts.append(f"It averages {len(members)} models, whose own cards are under members.")
+    elif corpus:
         facts.append(f"It was trained on {corpus} for {card['epoch']} epoch(s).")
     else:
         facts.append("It was converted from another tool's weights.")
@@ -45,6 +47,8 @@ def model_card(card: Mapping[str, Any]) -> str:
         facts.append("It finds no singletons.")
     if export := card.get("export"):
         facts.append(f"Its encoder runs on ONNX Runtime, in {export}.")
+    if pretrained := card.get("pretrained"):
+        facts.append(f"Its untrained weights come from {encoder}, at {pretrained['commit']}.")
     table = [f"| {_text(metric)} | {value:.4f} |" for metric, value in scores.items()]
     sections = [
         f"---\n{header.to_yaml()}\n---",

@@ -24,8 +24,12 @@ if TYPE_CHECKING:
     from lightning_modules.resolver import Resolver
 
 FORMAT_VERSION = 1
+PRETRAINED = "pretrained"
+"""An entry of the card of format 2, which names the weights that are on the Hub and not here."""
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 TRAINING_TEXTS = "training_texts.txt"
+MEMBERS = "members"
+"""An ensemble's folder of them, and the entry of its card."""
 UNFINISHED = "UNFINISHED"
 """An empty file, in a model whose training has yet to end."""
 log = logging.getLogger("corefgrid")
@@ -68,7 +72,7 @@ def refuse_to_replace_trained(folder: Path) -> None:
     refuse_to_replace(folder)
     if (folder / CARD).is_file():
         model = Model.open(folder)
-        if model.recipe.corpus and "export" not in model.card:
+        if model.recipe.corpus and model.card.keys().isdisjoint(("export", PRETRAINED)):
             raise InputError("a trained model is here: move it, or name a new folder", folder)
         owned.check(folder)
 
@@ -128,6 +132,11 @@ def write_model(
     resolver.save_assets(folder)
     save_file(_weights(resolver), folder / WEIGHTS)
     (folder / TRAINING_TEXTS).write_text("\n".join(texts))
+    write_card(card, folder)
+
+
+def write_card(card: Mapping[str, Any], folder: Path) -> None:
+    """Write a model's description, for programs and for people, once its weights are there."""
     (folder / "README.md").write_text(model_card(card), encoding="utf-8", errors="replace")
     (folder / CARD).write_text(json.dumps(card, indent=2) + "\n")
     (folder / WEIGHTS).chmod((folder / CARD).stat().st_mode)  # safetensors makes it private
@@ -201,11 +210,21 @@ class Model:
         )
         return set()
 
-    def in_precision(self, precision: str | None) -> Self:
-        """Return the model in that precision, or with None in its own."""
-        changes = {} if precision is None else {"precision": precision}
-        settings = self.recipe.settings.updated(changes)
+    def for_prediction(self, changes: Mapping[str, Any]) -> Self:
+        """Return the model with other settings for inference. A value of None is no change."""
+        given = {key: value for key, value in changes.items() if value is not None}
+        settings = self.recipe.settings.updated(given)
+        self.refuse_fixed(given)
+        if "oracle" in given:
+            raise InputError("an oracle needs a key: use `corefgrid evaluate`")
         return replace(self, recipe=replace(self.recipe, settings=settings))
+
+    def refuse_fixed(self, keys: Iterable[str]) -> None:
+        """Refuse to change a setting that acts only in training, or that the weights depend on."""
+        settings = self.recipe.settings
+        fixed = {*keys} & {*settings.named()} - {*settings.named(role="inference")}
+        if self.folder and fixed:
+            raise InputError(f"{min(fixed)} is fixed once a model is trained")
 
     def load(self, corpus: Corpus[Any]) -> "Resolver[Any, Any]":
         from safetensors import SafetensorError
@@ -247,7 +266,10 @@ class Model:
 def _recipe(card: Mapping[str, Any]) -> Recipe:
     if card["system"] not in SYSTEMS and (advice := absent(card.get("plugins", []))):
         raise InputError(f"its system, {card['system']!r}, is unknown here; {advice}")
-    if card["format_version"] > FORMAT_VERSION or card["system"] not in SYSTEMS:
+    if (
+        card["format_version"] > FORMAT_VERSION + (PRETRAINED in card)
+        or card["system"] not in SYSTEMS
+    ):
         raise InputError(
             f"a newer corefgrid saved this model (format {card['format_version']}, system"
             f" {card['system']!r}); upgrade to load it"

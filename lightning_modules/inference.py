@@ -15,7 +15,6 @@ from datamodules.files.text import encodable
 from datamodules.language.characters import Characters
 from datamodules.language.english import is_foreign, warn_once
 from datamodules.nodes import from_empty_words, on_words, with_empty_words
-from lightning_modules.encoders.base import Encoder
 from lightning_modules.precision import for_prediction, using_tf32
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.model import SpanModel
@@ -40,7 +39,7 @@ class Inference:
             data = cast(CorefDataModule, resolver.datamodule(Corpus("input", {}, "", singletons)))
             self.zeros = data.zeros
             # A reader puts one encoder's vectors in the tokens' place, and a second needs those.
-            if sum(isinstance(part, Encoder) for part in resolver.modules()) == 1:
+            if resolver.sole_encoder():
                 self.reader = SpanReader(resolver, data)
 
     def __call__(self, documents: Sequence[Document], raw: bool = False) -> list[Document]:

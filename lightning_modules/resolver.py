@@ -89,6 +89,9 @@ class Resolver(LightningModule, ABC, Generic[Example, Prediction]):
     def initialise_from(self, corpus: Corpus[Example]) -> None:
         """Set initial weights from a corpus. `--init` calls it before loading those that match."""
 
+    def note_labels(self, corpus: Corpus[Example]) -> None:
+        """Record which labels a corpus uses. It is called once the initial weights are in place."""
+
     def fix_weights(self) -> None:
         """Get ready to predict, and never to train again. Loading a saved model calls it."""
 

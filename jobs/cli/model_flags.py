@@ -15,7 +15,8 @@ OracleFlag = Annotated[
     Option(help="Give it the key's gold-mentions, anaphoricity or entity-types."),
 ]
 ModelArgument = Annotated[
-    str, Argument(help="A model's folder or Hub name, an MLflow run's id, or a baseline's name.")
+    str,
+    Argument(help="`english`, a model's folder or Hub name, an MLflow run's id, or a baseline."),
 ]
 
 

@@ -8,9 +8,7 @@ from typer import Argument, Option, Typer
 
 from jobs.cli.corpus_tools import LanguageFlag, Singletons
 from jobs.cli.model_flags import MemoryFlag, ModelArgument, windowing_of
-from jobs.options import (
-    WorkersFlag,
-)
+from jobs.options import SetFlag, WorkersFlag, assignments
 from lightning_modules.windowing import WINDOW
 
 app = Typer()
@@ -37,6 +35,7 @@ def predict(
     precision: Annotated[
         str | None, Option(help="In place of the model's setting: 32 is alike on every CPU.")
     ] = None,
+    changes: SetFlag = None,
 ) -> None:
     """Write a model's predictions. If it is interrupted, run the same command to resume."""
     from jobs.runners.find_model import find_model
@@ -45,7 +44,7 @@ def predict(
     with find_model(model) as found:
         found = replace(found, singletons=found.singletons and singletons == "keep")
         predict(
-            found.in_precision(precision),
+            found.for_prediction({"precision": precision} | assignments("--set", changes)),
             source,
             target,
             workers,

@@ -1,12 +1,13 @@
-"""`presets`, `train` and `ui`."""
+"""`presets`, `train`, `distill` and `ui`."""
 
 import json
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from rich.table import Table
 from typer import Argument, Context, Option, Typer
 
-from jobs.cli.model_flags import OracleFlag
+from jobs.cli.model_flags import ModelArgument, OracleFlag
 from jobs.console import results, say
 from jobs.options import (
     AllowChangedCodeFlag,
@@ -20,7 +21,12 @@ from jobs.options import (
     assignments,
 )
 
+if TYPE_CHECKING:
+    from jobs.runners.train import Trained
+    from jobs.systems import Recipe
+
 app = Typer()
+TestFlag = Annotated[bool, Option("--test", help="Score the best epoch on test.")]
 
 
 @app.command()
@@ -57,7 +63,7 @@ def train(
     changes: SetFlag = None,
     workers: WorkersFlag = 1,
     out: OutFlag = None,
-    test: Annotated[bool, Option("--test", help="Score the best epoch on test.")] = False,
+    test: TestFlag = False,
     allow_changed_code: AllowChangedCodeFlag = False,
     as_json: JsonFlag = False,
     oracle: OracleFlag = None,
@@ -67,17 +73,58 @@ def train(
 ) -> None:
     """Train one model. Its best epoch on dev is saved as OUT/model. Run it again to resume."""
     from jobs.presets import find_preset
-    from jobs.runners.interventions import WORDS_CHANGED, as_changes
+    from jobs.runners.interventions import as_changes
     from jobs.runners.starting_model import starting_from
     from jobs.runners.train import train
-    from jobs.tracking.run import DEFAULT_OUT
-    from jobs.tracking.ui import ui_command
 
     given, named = assignments("--set", changes), find_preset(preset) if preset else None
     recipe = context.with_resource(starting_from(given.pop("init", init), named, given, corpus))
     flags = as_changes(recipe, oracle=oracle, perturb=perturb)
     recipe = recipe.updated(given | flags, corpus)
     trained = train(recipe, out, workers=workers, test=test, allow_changed_code=allow_changed_code)
+    _report(trained, recipe, out, as_json)
+
+
+@app.command()
+def distill(
+    teacher: ModelArgument,
+    texts: Annotated[Path, Argument(help="A file or folder of raw text, as for `predict`.")],
+    out: Annotated[Path, Option(help="The folder for the labels and the student.")],
+    student: Annotated[str, Option(help="The student's preset.")] = "tiny-english",
+    corpus: CorpusFlag = None,
+    changes: SetFlag = None,
+    labelled_epochs: Annotated[int, Option(min=1, help="Epochs on the teacher's labels.")] = 2,
+    workers: WorkersFlag = 1,
+    test: TestFlag = False,
+    allow_changed_code: AllowChangedCodeFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a student on a teacher's labels of raw text, then on gold. Run it again to resume."""
+    from datamodules.files.storage import expanded
+    from jobs.presets import find_preset
+    from jobs.runners.distill import distill
+    from jobs.runners.find_model import find_model
+
+    recipe = find_preset(student).updated(assignments("--set", changes), corpus)
+    with find_model(teacher) as found:
+        trained = distill(
+            found,
+            expanded(texts),
+            recipe,
+            expanded(out),
+            epochs=labelled_epochs,
+            workers=workers,
+            test=test,
+            allow_changed_code=allow_changed_code,
+        )
+    _report(trained, recipe, out, as_json)
+
+
+def _report(trained: "Trained", recipe: "Recipe", out: Path | None, as_json: bool) -> None:
+    from jobs.runners.interventions import WORDS_CHANGED
+    from jobs.tracking.run import DEFAULT_OUT
+    from jobs.tracking.ui import ui_command
+
     if as_json:
         summary = {"run": trained.run.id, "model": str(trained.model), "epoch": trained.best.number}
         scores = trained.test.scores.as_json() if trained.test else None

@@ -1,5 +1,6 @@
-"""The commands that import and export a model."""
+"""The commands that import, export and combine models."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -51,13 +52,44 @@ def export(
     int8: Annotated[
         bool, Option("--int8", help="In 8-bit integers: smaller, and less exact.")
     ] = False,
+    trained_only: Annotated[
+        bool, Option("--trained-only", help="Leave out the weights that are on the Hub.")
+    ] = False,
 ) -> None:
-    """Write a copy of a model for prediction. Every command takes it, but it cannot be trained."""
-    from jobs.runners.export import export
+    """Write a quicker or a smaller copy of a model, which every command takes."""
+    from jobs.runners.export import export, export_trained_only
     from jobs.runners.find_model import find_model
 
-    if not onnx:
-        raise InputError("name the format: --onnx")
+    if onnx == trained_only:
+        raise InputError("name the format: --onnx or --trained-only")
+    if int8 and not onnx:
+        raise InputError("--int8 is for --onnx")
     with find_model(model) as found:
-        export(found, expanded(target), int8)
+        if onnx:
+            export(found, expanded(target), int8)
+        else:
+            export_trained_only(found, expanded(target))
     say(f"Saved {target}")
+
+
+@app.command()
+def ensemble(
+    models: Annotated[
+        list[str], Argument(help="Models, or a sweep's folder or storage for its best trials.")
+    ],
+    out: Annotated[Path, Option(help="The new model's folder.")],
+    best: Annotated[int, Option(min=1, help="How many trials to take of a sweep.")] = 3,
+) -> None:
+    """Make one model of several, which averages their probabilities."""
+    from jobs.control.best_models import best_models
+    from jobs.runners.ensemble import write_ensemble
+    from jobs.runners.find_model import find_model
+
+    with ExitStack() as stack:
+        members = []
+        for name in models:
+            members += stack.enter_context(best_models(name, best)) or [
+                stack.enter_context(find_model(name))
+            ]
+        write_ensemble(members, expanded(out))
+    say(f"Saved {out}: an ensemble of {len(members)} models")

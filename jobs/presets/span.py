@@ -114,6 +114,30 @@ _FAST_ENGLISH = replace(
     mix_weights="ontogum=0.5 litbank=0.6",
     epochs=8,
 )
+_BEST_ENGLISH = replace(
+    _FAST_ENGLISH,
+    encoder="FacebookAI/roberta-large",
+    encoder_layers=20,
+    frozen_layers=12,
+    frozen_cache_mb=3000,
+    dropout=0.3,
+    encoder_lr=4e-4,
+    task_lr=8e-4,
+)
+_TINY_ENGLISH = replace(
+    _FAST_ENGLISH,
+    encoder="sentence-transformers/all-MiniLM-L6-v2",
+    encoder_layers=0,
+    frozen_layers=0,
+    adapter_rank=0,
+    frozen_cache_mb=0,
+    max_segment_length=256,
+    max_training_segments=5,
+    ffnn_size=256,
+    dropout=0.1,
+    encoder_lr=2e-4,
+    epochs=4,
+)
 # Without what was chosen on English novels.
 _COREFUD = replace(_START_TO_END, encoder="FacebookAI/xlm-roberta-base", zeros=True, epochs=3)
 _SHARED_TASK = {"match": "head", "singletons": "learn"}
@@ -132,6 +156,8 @@ PRESETS = {
     "fast-litbank": Recipe(SPAN, "litbank", _FAST, from_corpus=_OF_A_MIX),
     "best-litbank": Recipe(SPAN, "litbank", _BEST, from_corpus=_OF_A_MIX),
     "fast-english": Recipe(SPAN, "open-english", _FAST_ENGLISH, from_corpus=_WITH_TYPES),
+    "best-english": Recipe(SPAN, "open-english", _BEST_ENGLISH, from_corpus=_WITH_TYPES),
+    "tiny-english": Recipe(SPAN, "open-english", _TINY_ENGLISH, from_corpus=_WITH_TYPES),
     "fast-corefud": Recipe(SPAN, "corefud", _COREFUD, _SHARED_TASK, from_corpus=SPAN_LIMITS),
     "small-litbank": Recipe(SPAN, "litbank", _SMALL, from_corpus=_OF_A_MIX),
     "small-sample": Recipe(SPAN, "sample", _SAMPLE, from_corpus=_OF_A_MIX),

@@ -31,6 +31,7 @@ def build(recipe: Recipe, corpus: Corpus[Any]) -> Built:
     perturbed, metrics = training_corpus(recipe.settings, corpus)
     seed_everything(recipe.settings.seed, verbose=False)
     resolver = _untrained(replace(recipe, settings=localised(recipe.settings)), perturbed)
+    resolver.note_labels(perturbed)
     describe(resolver, recipe, corpus)
     for split in ("train", "dev"):
         limit = resolver.recall_limit(perturbed.split(split), training=split == "train")

@@ -157,11 +157,7 @@ def load_for_evaluation(
     """
     trained = model.recipe
     recipe = trained.updated(changes, source)
-    fixed = changes.keys() & recipe.settings.flat().keys() - {
-        *recipe.settings.named(role="inference")
-    }
-    if model.folder and fixed:
-        raise InputError(f"{min(fixed)} is fixed once a model is trained")
+    model.refuse_fixed(changes)
     refuse_to_leave_gold_mentions(model, oracle_of(recipe.settings))
     own = source == trained.corpus or bool(
         trained.corpus_options and _holds_own_corpus(model, source)
@@ -173,6 +169,9 @@ def load_for_evaluation(
         logging.getLogger("corefgrid").warning(
             "%s is not as it was in training, so this score may not compare with that run's", source
         )
+    if changes.get("scheme"):  # it takes the place of each document's own
+        splits = {s: [replace(d, scheme=None) for d in part] for s, part in corpus.splits.items()}
+        corpus = replace(corpus, splits=splits)
     return replace(model, recipe=recipe), corpus
 
 

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,20 +16,22 @@ from datamodules.files.storage import cache_folder, expanded
 from jobs.cluster.shared_file import content_digest
 from jobs.importers.sources import checkpoints_in, is_fastcoref, read_source
 from jobs.model_card import HUB_NAME
-from jobs.models import CARD, FORMAT_VERSION, Model
+from jobs.models import CARD, FORMAT_VERSION, PRETRAINED, Model, replacing
 from jobs.presets import PRESETS, find_preset
+from jobs.runners.trained_only import write_whole
 from jobs.tracking.run import download_model
 from lightning_modules.encoders.hub import snapshot
 
+SHIPPED = {"english": Path(__file__).parents[1] / "shipped" / "english"}
 _RUN = re.compile(r"(?:runs:/)?([0-9a-f]{32})(?:/model)?/?")
 _FASTCOREF_FILES = ["*.json", "*.txt", "*.model", "model.safetensors", "pytorch_model.bin"]
 
 
 @contextmanager
 def find_model(name: str, out: Path | None = None) -> Iterator[Model]:
-    """Open a model: in a folder, on the Hub, in an MLflow run (a sweep's winner), or a baseline.
+    """Open a model: ours, or one in a folder, on the Hub or in an MLflow run, or a baseline.
 
-    The folder, or the Hub's model, may be fastcoref's.
+    A sweep's run stands for its winner. The folder, or the Hub's model, may be fastcoref's.
     """
     if not expanded(name).is_dir() and (match := _RUN.fullmatch(name)):
         with TemporaryDirectory(prefix="corefgrid-") as folder:
@@ -40,7 +42,8 @@ def find_model(name: str, out: Path | None = None) -> Iterator[Model]:
             raise InputError(f"{name} is a preset, not a model: run `corefgrid train {name}` first")
         yield Model(recipe)
     else:
-        yield Model.open(_saved_model(located(name)))
+        model = Model.open(_saved_model(located(name)))
+        yield Model.open(_completed(model)) if PRETRAINED in model.card else model
 
 
 def located(name: str) -> Path:
@@ -49,6 +52,8 @@ def located(name: str) -> Path:
     A name that starts with a folder is a path.
     """
     path = expanded(name)
+    if name.lower() in SHIPPED and not any((at / CARD).is_file() for at in (path, path / "model")):
+        return SHIPPED[name.lower()]
     if not HUB_NAME.fullmatch(name) or path.parent.exists():
         return path
     try:
@@ -81,14 +86,30 @@ def _saved_model(path: Path) -> Path:
 
 
 def _converted(source: Path) -> Path:
-    """Return a fastcoref model's converted copy in the cache, made anew if absent or damaged."""
+    """Return a fastcoref model's converted copy."""
     files = {path.name: content_digest(path) for path in source.iterdir() if _is_read(path)}
-    folder = cache_folder() / "imported" / digest(FORMAT_VERSION, sorted(files.items()))
+    return _cached(sorted(files.items()), lambda folder: read_source(source, None, {}).save(folder))
+
+
+def _completed(model: Model) -> Path:
+    """Return the whole copy of a model that has only its trained weights."""
+
+    def write(folder: Path) -> None:
+        with replacing(folder) as draft:
+            write_whole(model, draft)
+
+    assert model.folder
+    return _cached(content_digest(model.folder), write)
+
+
+def _cached(key: object, write: Callable[[Path], None]) -> Path:
+    """Return a model's folder in the cache, which is written if it is absent or damaged."""
+    folder = cache_folder() / "imported" / digest(FORMAT_VERSION, key)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (owned.is_intact(folder) and owned.is_intact(folder / "encoder")):
             shutil.rmtree(folder, ignore_errors=True)
-            read_source(source, None, {}).save(folder)
+            write(folder)
     return folder
 
 

@@ -80,7 +80,7 @@ class Parts:
 
     def _path(self, batch: Sequence[Passage]) -> Path:
         documents = (passage.document for passage in batch)
-        unshown = [(document.language, document.empty_nodes) for document in documents]
+        unshown = [(d.language, d.empty_nodes, d.scheme) for d in documents]
         contents = [(passage.text, repr(passage.document)) for passage in batch], unshown
         return self.folder / f"{digest(self.job.digest, contents)}.json"
 

@@ -48,7 +48,7 @@ class Predictor:
         windowing: Windowing,
         singletons: bool,
         device: str | None,
-        precision: str | None,
+        settings: Mapping[str, object],
     ) -> Self:
         """Load the model that the command line would take by that name."""
         from jobs.runners.find_model import find_model
@@ -56,7 +56,7 @@ class Predictor:
         if singletons not in (True, False):  # the command line's "drop" would count as true
             raise InputError(f"singletons must be True or False, not {quoted(singletons)}")
         with ExitStack() as download:
-            model = download.enter_context(find_model(name)).in_precision(precision)
+            model = download.enter_context(find_model(name)).for_prediction(settings)
             model = replace(model, singletons=model.singletons and singletons)
             predictor = cls(model, windowing, device)
             weakref.finalize(predictor, download.pop_all().close)  # `save` needs the files

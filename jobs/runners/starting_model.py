@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from datamodules.errors import InputError, listed
-from jobs.models import Model
+from jobs.models import MEMBERS, Model
 from jobs.runners.evaluate import for_another_corpus
 from jobs.runners.find_model import find_model
 from jobs.runners.starting_weights import match_weights, restored
@@ -51,6 +51,8 @@ def _start(
     own, where = model.recipe, model.folder or model.recipe.preset
     if not model.folder:
         raise InputError(f"{own.preset} is a baseline with no weights, so it cannot be fine-tuned")
+    if MEMBERS in model.card:
+        raise InputError("an ensemble cannot be trained: start from one of its models", where)
     if preset is None:
         preset = own if corpus in (None, own.corpus) else for_another_corpus(own)
     if not preset.system.trained:

@@ -28,11 +28,12 @@ class EntityTyper(nn.Module):
         self.output = nn.Sequential(nn.GELU(), nn.Dropout(dropout), nn.Linear(_HIDDEN, len(names)))
         self.register_buffer("known", torch.ones(schemes, len(names), dtype=torch.bool))
 
-    def initialise_from(self, types: Sequence[Iterable[str | None]]) -> None:
-        """Take each scheme's types. A scheme with none gets those of the first that has some."""
-        known = torch.tensor([[name in own for name in self.names] for own in map(set, types)])
-        if known.any():
-            self.known.copy_(known.where(known.any(1, keepdim=True), known[known.any(1)][0]))
+    def note_types(self, types: Sequence[Iterable[str | None]]) -> None:
+        """Take each scheme's types. One that never had any gets those of the first with some."""
+        found = torch.tensor([[name in own for name in self.names] for own in map(set, types)])
+        if (typed := found.any(1)).any():
+            self.known[self.known.all(1)] = found[typed][0]
+            self.known[typed] = found[typed]
 
     def forward(self, words: Tensor, starts: Tensor, ends: Tensor, scheme: int) -> Tensor:
         """Return log-probabilities, [spans, types]."""

@@ -16,6 +16,7 @@ from datamodules.errors import InputError
 from datamodules.language.characters import Characters
 from datamodules.nodes import from_empty_words, with_empty_words
 from lightning_modules.averaging import EpochAveraging
+from lightning_modules.encoders.base import Encoder
 from lightning_modules.oracles import restriction
 from lightning_modules.resolver import Resolver
 from lightning_modules.span.decoding import decode, in_words
@@ -47,16 +48,18 @@ class SpanModel(Resolver[Document, Document]):
         return [module for module in self.head.modules() if isinstance(module, Head)]
 
     def initialise_from(self, corpus: Corpus[Document]) -> None:
-        train = corpus.split("train")
         for head in self.heads:
-            head.initialise_from(train)
+            head.initialise_from(corpus.split("train"))
+
+    def note_labels(self, corpus: Corpus[Document]) -> None:
+        train = corpus.split("train")
         if self.schemes:
-            self.schemes.initialise_from(train)
+            self.schemes.note_singletons(train)
         if self.typer:
             types: list[set[str | None]] = [set() for _ in self.typer.known]
             for d in train:
                 types[self._scheme_number(d)] |= {m.entity_type for c in d.chains for m in c}
-            self.typer.initialise_from(types)
+            self.typer.note_types(types)
 
     def recall_limit(self, examples: Sequence[Document], training: bool) -> float | None:
         if self.settings.gold_mentions or not any(head.prunes for head in self.heads):
@@ -83,6 +86,11 @@ class SpanModel(Resolver[Document, Document]):
         epochs = self.settings.average_epochs
         return [EpochAveraging(epochs)] if epochs > 1 else []
 
+    def sole_encoder(self) -> Encoder | None:
+        """Return the encoder, unless there are several. Prediction runs it ahead of `forward`."""
+        encoders = [part for part in self.modules() if isinstance(part, Encoder)]
+        return encoders[0] if len(encoders) == 1 else None
+
     def has_singletons(self, document: Document) -> bool:
         """Return whether the scheme that a document is resolved in marks singletons."""
         return not self.schemes or bool(self.schemes.of(document).singletons)
@@ -95,10 +103,13 @@ class SpanModel(Resolver[Document, Document]):
         """Return a window's spans and their scores."""
         words, document = self.encode(window), window.document
         scores = self.head(self.schemes.of(document)(words) if self.schemes else words, window)
-        if not self.typer:
-            return scores
-        types = self.typer(words, scores.starts, scores.ends, self._scheme_number(document))
-        return replace(scores, types=types)
+        scores.types = self.types_of(words, scores, document)
+        return scores
+
+    def types_of(self, words: Tensor, scores: Scores, document: Document) -> Tensor | None:
+        """Return the log-probabilities of the kept spans' entity types, if it predicts any."""
+        scheme = self._scheme_number(document)
+        return self.typer(words, scores.starts, scores.ends, scheme) if self.typer else None
 
     def loss(self, window: Window, batch_index: int) -> Tensor:
         """Return the head's loss, plus the weighted mention loss unless the mentions are given."""
@@ -128,13 +139,13 @@ class SpanModel(Resolver[Document, Document]):
         spans = [(origins[start], origins[end]) for start, end in scores.spans]
         if inputs.memory:
             chains = inputs.memory.chains(scores, self.settings.by_chain)
-            return [replace(document, chains=self._typed(chains, scores, spans))]
+            return [replace(document, chains=self.typed(chains, scores, spans))]
         read = with_empty_words(document) if self.settings.links_zeros else document
         restrict = restriction(self.settings.oracle, read, spans)
         anaphors = torch.arange(len(spans), device=self.device)
         scores.links = restrict(scores.links, anaphors, scores.antecedents)
         singletons = inputs.singletons and self.has_singletons(document)
-        chains = self._typed(self._chains(scores, read, origins, singletons), scores, spans)
+        chains = self.typed(self._chains(scores, read, origins, singletons), scores, spans)
         if self.settings.links_zeros:
             chains = from_empty_words(document, chains)
         return [replace(document, chains=chains)]
@@ -158,9 +169,10 @@ class SpanModel(Resolver[Document, Document]):
     def _scheme_number(self, document: Document) -> int:
         return self.schemes.names.index(self.schemes.name_of(document)) if self.schemes else 0
 
-    def _typed(
+    def typed(
         self, chains: tuple[Chain, ...], scores: Scores, spans: Sequence[Span]
     ) -> tuple[Chain, ...]:
+        """Return the chains with entity types, if it predicts any. `spans` are the scored ones."""
         if not self.typer or scores.types is None:
             return chains
         return self.typer.typed(chains, scores.types, {span: at for at, span in enumerate(spans)})

@@ -17,7 +17,7 @@ from datamodules.document import Chain, Document, Mention, Span, cut
 from datamodules.excerpts import excerpts
 from datamodules.language.characters import Characters
 from datamodules.language.speech import quotations
-from lightning_modules.encoders.base import Encoded, Encoder
+from lightning_modules.encoders.base import Encoded
 from lightning_modules.span.decoding import in_words
 from lightning_modules.span.link_rules import LinkRules
 from lightning_modules.span.memory import Entity, Memory
@@ -118,7 +118,8 @@ class SpanReader:
 
     def _encoded(self, segments: Sequence[Segment]) -> Tensor:
         """Return our encoder's vectors. A module that wraps it runs later, in `forward`."""
-        encoder = next(part for part in self.model.encoder.modules() if isinstance(part, Encoder))
+        encoder = self.model.sole_encoder()
+        assert encoder
         return encoder(move_data_to_device(self.data.segmenter.pad(segments), self.model.device))
 
 

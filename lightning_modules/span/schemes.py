@@ -37,7 +37,7 @@ class Schemes(nn.Module):
         for name in names:
             self.add_module(_attribute(name), Scheme(size))
 
-    def initialise_from(self, train: Sequence[Document]) -> None:
+    def note_singletons(self, train: Sequence[Document]) -> None:
         for document in train:
             if document.scheme in self.names:
                 self.of(document).singletons.fill_(document.scoring.has_singletons)

@@ -79,4 +79,5 @@ def test_every_weight_is_trained_and_predict_equals_evaluate(name, tiny_encoder,
 @pytest.mark.usefixtures("stored_inputs")
 def test_no_trained_system_is_left_out():
     tried = {tiny_recipe(name).system.name for name in NAMES}
-    assert tried == {name for name, system in SYSTEMS.items() if system.trained}
+    trained = {name for name, system in SYSTEMS.items() if system.trained}
+    assert tried == trained - {"ensemble", "gap-ensemble"}  # which are made of trained models

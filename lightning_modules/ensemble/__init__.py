@@ -1,0 +1,1 @@
+"""Models that average the probabilities of several trained ones."""
