@@ -78,8 +78,7 @@ class Settings:
     """The precision of training and prediction. `16-mixed` needs a GPU. `auto` is `bf16-mixed`
     where the processor has instructions for it, and `32` elsewhere. A CPU without them evaluates
     and predicts in 32 bits, whatever is set, as does a T4 or V100 in place of `bf16-mixed`.
-    A GAP system's frozen encoder runs in bf16 or in 32
-    bits, and each has its own cache."""
+    A GAP system's frozen encoder runs in bf16 or in 32 bits, and each has its own cache."""
     tf32: bool = setting(True, role="inference", stand_in=False, before=False)
     """On a GPU, round the factors of 32-bit matrix products to TF32, which is much quicker."""
     init: str = setting("", role="weights", path=True)

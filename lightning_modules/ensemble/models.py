@@ -41,6 +41,12 @@ class Ensemble(Resolver[Any, Any]):
     def loss(self, *_: Any) -> NoReturn:
         self.create()
 
+    def setup(self, stage: str) -> None:
+        """Do nothing: its settings say nothing of training."""
+
+    def configure_callbacks(self) -> list[Any]:
+        return []
+
     def fix_weights(self) -> None:
         for member in self.members:
             member.fix_weights()

@@ -87,7 +87,7 @@ def test_the_example_trains_by_its_own_loss_and_its_model_names_it(
     assert first_loss("focal-sample", focus=0) == pytest.approx(usual)
     assert first_loss("Focal-Sample") < 0.99 * usual
     assert corefgrid.load("model").model.recipe.settings.focus == 2
-    followed = code_digests("focal_plugin:FocalResolver").keys()
+    followed = code_digests(corefgrid.find_preset("focal-sample")).keys()
     assert {"focal_plugin.py", "lightning_modules/span/loss.py"} <= followed
 
     monkeypatch.delenv(VARIABLE)
