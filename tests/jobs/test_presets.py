@@ -54,7 +54,11 @@ def test_presets_equal_table_2(name):
 @pytest.mark.parametrize("corpus", ["ace", "ontonotes", "kbp"])
 def test_each_script_has_the_papers_grid(corpus):
     shown = printed(call_sweep(f"spanbert_{corpus}", "--dry-run", "--json"))
-    assert shown == {"trials": 4320, "grid": dict(zip(KEYS, RANGES, strict=True))}
+    assert shown == {
+        "trials": 4320,
+        "epochs": 4320 * 20,
+        "grid": dict(zip(KEYS, RANGES, strict=True)),
+    }
 
 
 def test_set_fixes_an_axis_and_grid_replaces_or_adds_one():

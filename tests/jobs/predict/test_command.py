@@ -257,7 +257,7 @@ def test_the_page_in_a_browser(predict, tmp_path, open_page):
     assert tab.title() == "Coreference chains"
     preset = json.loads((STORED / "model.json").read_text())["preset"]
     subject = tab.locator("#subject").text_content()
-    assert subject.startswith(preset) and subject.endswith(f" on {source}")
+    assert subject.startswith(preset) and subject.endswith(" on <b>.jsonl")
     assert tab.locator("body :is(script, img, b, i, u)").count() == 0
     assert tab.locator("h2").all_text_contents() == ["<i>0</i>", "<i>1</i>", "w"]
     assert tab.locator(".text").all_text_contents() == [*texts, "<u>Ann met <u> .\nShe left ."]

@@ -107,7 +107,8 @@ def test_it_goes_on_at_its_commit_and_under_changed_code_only_if_allowed(
     edit(LOSS)
     with pytest.raises(InputError, match=f"began: {LOSS}\\. .* --allow-changed-code"):
         train(recipe, tmp_path)
-    tags = runs(tmp_path)[train(recipe, tmp_path, allow_changed_code=True).run.id].data.tags
+    run = train(recipe, tmp_path, allow_changed_code=True).run
+    tags = runs(tmp_path)[run.id].data.tags
     assert (tags[f"commit.{NAME}"], tags["changed_code"]) == (FIRST, "true")
     assert "under changed training code" in call("table", tmp_path, "--split=dev").stdout
 

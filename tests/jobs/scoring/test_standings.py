@@ -57,7 +57,8 @@ def test_a_close_point_is_not_behind_and_a_poor_one_is(system):
     found = standings(system, *([trial(system, examples, p)] for p in (poor, good, close, good)))
     assert [s.verdict for s in found] == ["behind", "winner", "not behind", "not behind"]
     assert (found[0].p, found[1].p, found[3].p) == (1 / 2001, None, 1)
-    assert found[2].p >= 2 / 2**4
+    # Four units differ, so p is at least 2 / 2**4, which 2,000 draws give with an error of .0074.
+    assert found[2].p >= 2 / 2**4 - 3 * 0.0074
 
 
 @pytest.fixture(scope="module")

@@ -188,7 +188,7 @@ def test_the_report_reads_well_on_disk_and_in_mlflows_frame(launch, tmp_path, br
     report = artifacts(tmp_path, outcome.run) / "report.html"
     tab = browser.new_page(offline=True, viewport={"width": 781, "height": 800})
     tab.goto(report.as_uri())
-    expect(tab.locator("#subject")).to_contain_text(f"small-sample on {corpus}")
+    expect(tab.locator("#subject")).to_contain_text("small-sample on .../corpus.")
     settings = " ".join(f"{key}={outcome.ranking[0].point[key]}" for key in axes)
     expect(tab.locator("#legend li").first).to_have_text(f"{settings} (trials 3,4)")
     expect(tab.locator("#leaderboard td:last-child")).to_have_text(["", "*", "", "*", "*"])

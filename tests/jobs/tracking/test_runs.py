@@ -55,7 +55,7 @@ def test_a_trial_names_its_devices_and_its_code_where_its_record_does(out):
         progress.save(old)
     tags = [runs(out)[trial.run.id].data.tags for trial in (new, old)]
     assert tags[0]["device"] == "cuda (NVIDIA L4), cpu"
-    assert tags[0]["training_code"] == new.provenance["training_code"]
+    assert tags[0]["training_code"] == new.spec.tags["training_code"]
     assert not {"device", "training_code"} & tags[1].keys()
 
 
