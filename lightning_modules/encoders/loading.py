@@ -52,12 +52,14 @@ def load_model(name: str, commit: str | None = None, **options: Any) -> Any:
     `from_pretrained` by itself would make up random ones.
     """
     with loading(name):
+        pin = pinned(name, commit)
         model, loaded = transformers.AutoModel.from_pretrained(
             name,
             dtype=torch.float32,
             output_loading_info=True,
             use_kernels=False,  # on CUDA it would download kernels, and some have no backward pass
-            **pinned(name, commit),
+            adapter_kwargs=dict(pin),  # or it would ask the Hub whether this is an adapter
+            **pin,
             **NO_CODE,
             **options,
         )

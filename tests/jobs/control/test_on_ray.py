@@ -39,7 +39,8 @@ def test_a_cancelled_sweep_ends_at_its_next_checkpoint_and_resumes(cli, tmp_path
                 while not go.exists():
                     time.sleep(0.05)
             metrics = {"dev/conll": 0.5, "dev/best_conll": 0.5, "dev/best_epoch": 1}
-            epoch = Stored(number, metrics, number == 1, number == 3, checkpoint=str(number))
+            names = {"checkpoint": str(number), "files": "best"}
+            epoch = Stored(number, metrics, number == 1, number == 3, **names)
             ray.tune.report({"event": epoch})
 
     def launch():

@@ -99,8 +99,8 @@ def test_a_later_launch_goes_on_in_the_same_runs(out):
     again = make_sweep()
     with leading(again, out) as progress:
         assert [(t.number, t.checkpoint) for t in progress.waiting] == [
-            (2, ""),
             (4, "checkpoint-1"),
+            (2, ""),
             (3, ""),
         ]
         for trial in progress.waiting:
@@ -221,7 +221,8 @@ def test_every_leaderboard_says_who_is_behind_even_once_their_files_are_gone(out
         number, conll = trial.epochs + 1, first.system.task.score(dev, responses).conll
         metrics = {"dev/conll": conll, "dev/best_epoch": number if best else 1}
         counts = packed_counts(first.system, dev, responses) if best and counted else ""
-        progress.on_start(trial)
+        if number == 1:
+            progress.on_start(trial)
         progress.on_epoch(trial, Stored(number, metrics, best, last, dev_counts=counts))
 
     def tags():

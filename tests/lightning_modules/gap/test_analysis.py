@@ -38,8 +38,7 @@ def test_the_page_in_a_browser(analyze, spacy_model, open_page, tmp_path):
     page = open_page(analyze())
     assert page.title() == "GAP error analysis"
     assert page.locator("body :is(script, b, i, u)").count() == 0
-    subject = f"{tmp_path / '<u>$.csv'} against {tmp_path / 'key.tsv'}"
-    assert page.locator("#subject").text_content() == subject
+    assert page.locator("#subject").text_content() == "<u>$.csv against key.tsv"
     assert page.locator("#worst .text").all_text_contents() == [TEXT, ROWS[1][1]]
     assert page.locator("#worst mark").all_text_contents()[:3] == ["<b>Ann</b>", "Eva", "she"]
     # Parallelism picks the subject Tom in rows 2 and 3, and the response is right in 3 alone.

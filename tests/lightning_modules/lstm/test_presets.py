@@ -48,7 +48,7 @@ def test_preset_and_script_are_the_papers(system, corpus, monkeypatch, capsys):
         return capsys.readouterr().out
 
     grid = dict(zip(KEYS, RANGES, strict=True))
-    assert json.loads(dry_run("--json")) == {"trials": 720, "grid": grid}
+    assert json.loads(dry_run("--json")) == {"trials": 720, "epochs": 720 * 150, "grid": grid}
     assert dry_run("--table2").startswith(f"1 trial of {system}-{corpus} on {corpus}")
 
 

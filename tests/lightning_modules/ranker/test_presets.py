@@ -28,7 +28,7 @@ def test_presets_and_grids_are_the_papers(corpus, monkeypatch, capsys):
     assert (settings.alpha_wl, settings.alpha_fa, settings.alpha_fn) == BEST[corpus]
     assert (recipe.corpus, recipe.stand_in) == (corpus, "")
     grid = {"alpha_wl": [1.0], "alpha_fa": SEARCHED, "alpha_fn": SEARCHED}
-    assert json.loads(dry_run("--json")) == {"trials": 225, "grid": grid}
+    assert json.loads(dry_run("--json")) == {"trials": 225, "epochs": 225 * 300, "grid": grid}
     assert dry_run("--table2").startswith(f"1 trial of stanford-{corpus} on {corpus}\n")
 
 

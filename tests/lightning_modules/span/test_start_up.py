@@ -46,7 +46,8 @@ def test_a_resumed_training_takes_its_count_of_windows_from_the_checkpoint(
     monkeypatch.setattr(segments.Segmenter, "segments", lambda *a: cut.append(a[1]) or own(*a))
 
     def start(trainer, _):
-        assert (trainer.num_training_batches, cut) == (12, [])  # 4 words fit in a segment
+        # 4 words fit in a segment, which ends with a sentence where it can.
+        assert (trainer.num_training_batches, cut) == (2 + 2 + 2 + 3 + 1, [])
         raise InterruptedError
 
     at_start = LambdaCallback(on_train_start=start)
