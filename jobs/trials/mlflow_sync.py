@@ -153,7 +153,7 @@ class MlflowSync:
 
         def describe() -> None:
             study = self.study
-            known.run.describe(study.recipe(trial), study.corpus(trial), study.workers)
+            known.run.describe(study.recipe(live), study.corpus(live), study.workers)
 
         try:
             each(

@@ -12,6 +12,7 @@ from jobs.models import Model
 from jobs.runners.predict import predict
 
 RELEASE = Path(__file__).parent / "ec5abd3"
+DERIVED = RELEASE.with_name("derived")
 MODELS = sorted(folder.name for folder in (RELEASE / "models").iterdir())
 _PARSING = ("stanford", "gap-lstm-dot", "gap-mlp")
 
@@ -33,9 +34,9 @@ def stored_model(name):
     return Model.open(RELEASE / "models" / name / "model")
 
 
-def check_predictions(name, model, folder, tolerance):
+def check_predictions(name, model, folder, tolerance, release=RELEASE):
     """Chains must be equal, and probabilities within the tolerance."""
-    (stored,) = (RELEASE / "models" / name).glob("test.*")
+    (stored,) = (release / "models" / name).glob("test.*")
     (source,) = Path(model.recipe.corpus).glob("test.*")
     predict(model, source, folder / stored.name)
     assert _read(folder / stored.name) == pytest.approx(_read(stored), abs=tolerance)

@@ -7,9 +7,10 @@ import pytest
 
 from jobs.presets import SYSTEMS
 from jobs.runners.evaluate import evaluate
+from jobs.runners.find_model import find_model
 from tests.jobs.trials.resuming import losses, trained
 from tests.stored.launches import launched
-from tests.stored.release import MODELS, RELEASE, check_predictions, stored_model
+from tests.stored.release import DERIVED, MODELS, RELEASE, check_predictions, stored_model
 
 NAMES = {
     (path.parent.name, corpus): commands
@@ -46,6 +47,12 @@ def test_a_model_predicts_and_scores_as_it_did(name, stored_inputs, tmp_path):
     scores = evaluate(model, corpus, "dev").scores.flat()
     then = card["dev_scores"]
     assert {key: scores[key] for key in then} == pytest.approx(then, abs=2e-3)
+
+
+@pytest.mark.parametrize("name", ["ensemble", "gap-ensemble", "trained-only"])
+def test_a_model_that_was_made_of_others_predicts_as_it_did(name, stored_inputs, tmp_path):
+    with find_model(str(DERIVED / "models" / name)) as model:
+        check_predictions(name, model, tmp_path, tolerance=2e-3, release=DERIVED)
 
 
 def test_every_trained_system_has_a_stored_model():

@@ -15,11 +15,10 @@ from jobs.control.cancel import cancel
 from jobs.control.studies import find_studies
 from jobs.events import Epoch, Progress
 from jobs.presets import find_preset
-from jobs.sweep import estimate
 from jobs.sweep.design import Design
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
-from jobs.trials import tuning
+from jobs.trials import probes, tuning
 from jobs.trials.launch import LaunchOptions, launched
 from jobs.trials.uploads import Stored
 from tests.commands import call_sweep, printed, wait_for
@@ -113,7 +112,7 @@ def test_a_job_that_fails_on_the_driver_leaves_no_thread_that_uses_ray():
 
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_an_estimate_reports_a_point_whose_worker_is_killed(workers, tmp_path, monkeypatch):
-    monkeypatch.setattr(estimate, "_on_worker", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+    monkeypatch.setattr(probes, "_on_worker", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
     options = "--table2", "--estimate", "--json", f"--workers={workers}"
     found = printed(call_sweep("demo", *options, status=1, cwd=tmp_path))
     assert (len(found["problems"]), found["fits"], "grid" in found) == (1, False, False)
