@@ -105,7 +105,10 @@ def from_empty_words(document: Document, chains: tuple[Chain, ...]) -> tuple[Cha
     if not document.empty_nodes:
         return chains
     nodes, order = Nodes(document.empty_nodes), _order(document)
-    return in_order([nodes.mention(order[m.start : m.end + 1]) for m in chain] for chain in chains)
+    return in_order(
+        [nodes.mention(order[m.start : m.end + 1], None, m.entity_type) for m in chain]
+        for chain in chains
+    )
 
 
 def _order(document: Document) -> list[Node]:

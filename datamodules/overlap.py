@@ -14,6 +14,7 @@ MIN_WORDS = 20
 """The fewest words for which a repeat is no accident."""
 DIGEST_LENGTH = 16
 _PASSAGE, _STRIDE = 64, 128  # bytes of letters: a passage's length, and from one to the next
+_FEWEST_LETTERS = 24  # of a sentence that two authors would not both write
 _WORD = re.compile(r"\w+|\S")
 _BRACKETS, _NOT_LETTERS = re.compile("-[lr][rsc]b-"), re.compile(r"\W")
 _ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
@@ -41,26 +42,31 @@ def is_near_copy(example: Document | GapExample, digests: Container[str]) -> boo
     return found > 0 and 2 * found * _STRIDE >= len(letters)
 
 
-def held_out_passages(documents: Iterable[Document]) -> set[bytes]:
-    """Return passages from all through some documents, for `shares_a_passage`."""
-    each = (_letters_of(" ".join(document.words)) for document in documents)
-    return {text[at : at + _PASSAGE] for text in each for at in _passage_starts(text)[::_PASSAGE]}
+class HeldOut:
+    """The texts of dev and test splits, to be looked for in other texts."""
 
+    def __init__(self, documents: Iterable[Document]) -> None:
+        each = [letters_of(" ".join(document.words)) for document in documents]
+        self._all = b" ".join(each)
+        self._passages = {
+            text[at : at + _PASSAGE] for text in each for at in _passage_starts(text)[::_PASSAGE]
+        }
 
-def shares_a_passage(text: str, passages: Container[bytes]) -> bool:
-    """Return whether a text has one of the passages. It finds any shared run of 127 letters."""
-    letters = _letters_of(text)
-    return any(letters[at : at + _PASSAGE] in passages for at in _passage_starts(letters))
+    def overlaps(self, letters: bytes) -> bool:
+        """Return whether a text shares a run of 127 letters, or is itself a shorter run."""
+        if _FEWEST_LETTERS <= len(letters) < 2 * _PASSAGE and letters in self._all:
+            return True
+        return any(letters[at : at + _PASSAGE] in self._passages for at in _passage_starts(letters))
 
 
 def _letters(example: Document | GapExample) -> bytes:
     words = example.words if isinstance(example, Document) else _WORD.findall(example.text)
     if len(words) < MIN_WORDS:
         return b""
-    return _letters_of(" ".join(example.words) if isinstance(example, Document) else example.text)
+    return letters_of(" ".join(example.words) if isinstance(example, Document) else example.text)
 
 
-def _letters_of(text: str) -> bytes:
+def letters_of(text: str) -> bytes:
     """Return only letters and digits, as tools change spaces, case, quotes and brackets."""
     text = _BRACKETS.sub("", unicodedata.normalize("NFKD", text).casefold())
     # Nearly all marks are ASCII's, and a table drops those far sooner than a pattern.

@@ -72,7 +72,7 @@ def refuse_to_replace_trained(folder: Path) -> None:
     refuse_to_replace(folder)
     if (folder / CARD).is_file():
         model = Model.open(folder)
-        if model.recipe.corpus and model.card.keys().isdisjoint(("export", PRETRAINED)):
+        if model.recipe.corpus and "export" not in model.card:
             raise InputError("a trained model is here: move it, or name a new folder", folder)
         owned.check(folder)
 

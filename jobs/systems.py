@@ -201,30 +201,46 @@ class Recipe:
         settings = self.settings.flat()
         fitted = self.updated(
             {
-                key: max(_FITTING[key](corpus, settings[key]) for corpus in corpora)
+                key: max(_FITTING[key](corpus, settings) for corpus in corpora)
                 for key in sorted(self.from_corpus)
             }
         )
         return replace(fitted, stand_ins=self.stand_ins)  # fitting is part of the preset
 
 
-def _schemes(corpus: Corpus[Any], _: str) -> str:
+def _schemes(corpus: Corpus[Any], _: Mapping[str, Any]) -> str:
     """Return the schemes of a mix. GUM's comes first, as the default, since it marks the most."""
     found = dict.fromkeys(document.scheme for document in corpus.split("train"))
     return " ".join(sorted(found, key=lambda name: name != "gum")) if len(found) > 1 else ""
 
 
-def _entity_types(corpus: Corpus[Any], _: str) -> str:
+def _scheme(corpus: Corpus[Any], settings: Mapping[str, Any]) -> str:
+    """Return the scheme that fine-tuning trains, if that is only one."""
+    found = {document.scheme for document in corpus.split("train")}
+    is_known = len(found) == 1 and found <= {*settings["schemes"].split()}
+    return str(found.pop() if is_known else settings["scheme"])
+
+
+def _mix_weights(corpus: Corpus[Any], settings: Mapping[str, Any]) -> str:
+    """Return the weights of the corpora that are in this mix."""
+    mixed = [document for document in corpus.split("train") if document.scoring.mix]
+    names = {name for d in mixed for name in (d.scheme, *d.scoring.mix)}
+    return " ".join(w for w in settings["mix_weights"].split() if w.partition("=")[0] in names)
+
+
+def _entity_types(corpus: Corpus[Any], _: Mapping[str, Any]) -> str:
     found = {m.entity_type or "" for d in corpus.split("train") for c in d.chains for m in c}
     return " ".join(sorted(name for name in found if len(name.split()) == 1))
 
 
-_FITTING: dict[str, Callable[[Corpus[Any], Any], Any]] = {
+_FITTING: dict[str, Callable[[Corpus[Any], Mapping[str, Any]], Any]] = {
     "schemes": _schemes,
+    "scheme": _scheme,
+    "mix_weights": _mix_weights,
     "predicted_types": _entity_types,
-    "max_span_width": lambda corpus, least: fitting_width(corpus.split("train"), least),
-    "top_span_ratio": lambda corpus, least: fitting_ratio(corpus.split("train"), least),
-    "mention_loss_weight": lambda corpus, least: least or float(corpus.singletons),
+    "max_span_width": lambda corpus, s: fitting_width(corpus.split("train"), s["max_span_width"]),
+    "top_span_ratio": lambda corpus, s: fitting_ratio(corpus.split("train"), s["top_span_ratio"]),
+    "mention_loss_weight": lambda corpus, s: s["mention_loss_weight"] or float(corpus.singletons),
 }
 ENCODERS: Table[Place] = Table("ENCODERS", {})
 """A plugin's names for folders or Hub models."""

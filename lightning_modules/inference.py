@@ -1,5 +1,6 @@
 """Runs any chain system on documents of any length, with no trainer."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
@@ -95,7 +96,7 @@ class Inference:
         singletons = self.reader.data.corpus.singletons if self.reader else self.singletons
         if isinstance(self.resolver, SpanModel):
             singletons = singletons and self.resolver.has_singletons(document)
-        return tuple(chain for chain in chains if singletons or len(chain) > 1)
+        return tuple(_of_one_type(chain) for chain in chains if singletons or len(chain) > 1)
 
     def _autocast(self) -> torch.autocast:
         device = self.resolver.device.type
@@ -117,6 +118,15 @@ def batches_by_length(sizes: Sequence[int], limit: int) -> Iterator[list[int]]:
         batch.append(at)
     if batch:
         yield batch
+
+
+def _of_one_type(chain: Chain) -> Chain:
+    """Give a chain the commonest of the entity types that its windows gave it."""
+    counts = Counter(mention.entity_type for mention in chain if mention.entity_type)
+    if len(counts) < 2:
+        return chain
+    ((commonest, _),) = counts.most_common(1)
+    return tuple(replace(mention, entity_type=commonest) for mention in chain)
 
 
 def _respelt(document: Document, compose: bool) -> Document:

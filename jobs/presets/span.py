@@ -142,7 +142,7 @@ _TINY_ENGLISH = replace(
 _COREFUD = replace(_START_TO_END, encoder="FacebookAI/xlm-roberta-base", zeros=True, epochs=3)
 _SHARED_TASK = {"match": "head", "singletons": "learn"}
 _OF_A_MIX = SPAN_LIMITS | {"schemes"}
-_WITH_TYPES = _OF_A_MIX | {"predicted_types"}
+_WITH_TYPES = _OF_A_MIX | {"predicted_types", "mix_weights"}
 
 PRESETS = {
     "spanbert-base-ace": Recipe(SPAN, "ace", replace(_BASE, top_span_ratio=0.35)),

@@ -8,24 +8,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from datamodules.corpora import corpus_folder, load_corpus
 from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError, listed
 from datamodules.files import owned
 from datamodules.files.cache import digest
 from datamodules.files.lock import sole_writer
-from datamodules.files.storage import refuse_to_replace_input, staged
+from datamodules.files.storage import refuse_to_replace_input, refuse_to_write_into_corpus, staged
 from datamodules.formats import jsonl, write_lines
 from datamodules.formats.base import Losses
 from datamodules.formats.inputs import Inputs
 from datamodules.language.passage import Passage
-from datamodules.overlap import held_out_passages, shares_a_passage
+from datamodules.overlap import HeldOut, letters_of
 from jobs.cluster.shared_file import content_digest
 from jobs.console import messages
-from jobs.models import CARD, UNFINISHED, Model
+from jobs.models import CARD, MEMBERS, UNFINISHED, WEIGHTS, Model
 from jobs.runners.evaluate import refuse_training_texts
 from jobs.runners.outputs import refuse_to_write_into_corpora
 from jobs.runners.parts import Job, Parts, folder_beside
+from jobs.runners.spec import by_content
 from jobs.runners.stream import resolved
 from jobs.runners.train import Trained, checked_corpus, train
 from jobs.systems import Recipe
@@ -33,6 +35,7 @@ from lightning_modules.windowing import Windowing
 
 LABELLED, FIRST_STAGE = "labelled", "on-labelled"
 _RECORD = "distill.json"
+_OPEN = ("gum-full", "litbank")
 log = logging.getLogger("corefgrid")
 
 
@@ -53,6 +56,7 @@ def distill(
         raise InputError(f"{student.preset} cannot be a student: name a preset of a span model")
     refuse_to_write_into_corpora([student.corpus], out)
     refuse_to_replace_input(texts, out)
+    refuse_to_write_into_corpus(texts, out)
     gold = checked_corpus(student, workers, test=test)
     for split in gold.splits:  # what the teacher was trained on, it would pass on
         refuse_training_texts(teacher, gold, split)
@@ -65,12 +69,12 @@ def distill(
 
     out.mkdir(parents=True, exist_ok=True)
     with sole_writer(out / ".distilling", InputError("another run is writing this folder", out)):
-        made_from = {"teacher": job.digest, "texts": content_digest(texts), "corpus": gold.labels}
-        _claim(out, made_from | {"student": digest(first.settings.scoring())})
-        if not (out / LABELLED / "train.jsonl").is_file():
-            _label(
-                job, _without_held_out(inputs, [gold, *_own_corpus(teacher)]), gold, out, workers
-            )
+        if (out / LABELLED / "train.jsonl").is_file():
+            _claim(out, teacher, texts, gold, first)
+        else:
+            kept = _without_held_out(inputs, [gold, *_other_corpora(teacher)])
+            _claim(out, teacher, texts, gold, first)
+            _label(job, kept, gold, out, workers)
         start = out / FIRST_STAGE / "model"
         options: dict[str, Any] = {"workers": workers, "allow_changed_code": allow_changed_code}
         if not (start / CARD).is_file() or (start / UNFINISHED).exists():
@@ -81,21 +85,27 @@ def distill(
         return train(replace(student, settings=settings), out, test=test, **options)
 
 
-def _claim(out: Path, made_from: dict[str, str]) -> None:
+def _claim(out: Path, teacher: Model, texts: Path, gold: Corpus[Any], student: Recipe) -> None:
     """Record what the folder's steps are made from, or refuse a folder with other steps."""
+    now = {
+        "the teacher": teacher.folder and content_digest(teacher.folder / WEIGHTS),
+        "the teacher's scheme": _scheme_of(teacher),
+        "the texts": content_digest(texts),
+        "the corpus": gold.labels,
+        **by_content(student.settings),
+    }
     if (record := out / _RECORD).is_file():
         try:
-            stored = dict(json.loads(record.read_bytes()))
+            then = dict(json.loads(record.read_bytes()))
         except (ValueError, TypeError) as error:
             raise InputError(f"this file is damaged: {error}", record) from None
-        if changed := [name for name, value in made_from.items() if stored.get(name) != value]:
-            cause = f"this was begun with another {' and '.join(changed)}: give another --out"
-            raise InputError(cause.replace("another texts", "other texts"), out)
+        if changed := [name for name, value in now.items() if then.get(name, value) != value]:
+            raise InputError(f"these have changed: {listed(changed)}. Give another --out", out)
     elif taken := [name for name in (LABELLED, FIRST_STAGE, "model") if (out / name).exists()]:
         raise InputError(f"{taken[0]} is already here: give another --out", out)
     else:
         with staged(record) as draft:
-            draft.write_text(json.dumps(made_from))
+            draft.write_text(json.dumps(now))
 
 
 def _scheme_of(teacher: Model) -> str:
@@ -108,12 +118,16 @@ def _scheme_of(teacher: Model) -> str:
     )
 
 
-def _own_corpus(teacher: Model) -> list[Corpus[Any]]:
-    try:
-        return [teacher.recipe.load_corpus()] if teacher.recipe.corpus else []
-    except InputError as error:
-        log.warning("the texts are not checked against the teacher's own corpus: %s", error)
-        return []
+def _other_corpora(teacher: Model) -> Iterator[Corpus[Any]]:
+    """Yield the corpora of the teacher or its members, and the open ones that are on this disk."""
+    folders = sorted(teacher.folder.glob(f"{MEMBERS}/*")) if teacher.folder else []
+    recipes = [model.recipe for model in (teacher, *map(Model.open, folders))]
+    for recipe in {str([r.corpus, r.corpus_options]): r for r in recipes if r.corpus}.values():
+        try:
+            yield recipe.load_corpus()
+        except InputError as error:
+            log.warning("the texts are not checked against a corpus of the teacher's: %s", error)
+    yield from (load_corpus(name) for name in _OPEN if corpus_folder(name).is_dir())
 
 
 @dataclass(frozen=True)
@@ -132,13 +146,13 @@ class _Kept:
 
 def _without_held_out(inputs: Inputs, corpora: Sequence[Corpus[Document]]) -> _Kept:
     """Leave out repeats, and each text with a passage of dev or test, such as its whole book."""
-    held_out = (d for corpus in corpora for s in ("dev", "test") for d in corpus.splits.get(s, ()))
-    passages, shared, unused, seen = held_out_passages(held_out), [], set(), set()
+    held_out = HeldOut(d for one in corpora for s in ("dev", "test") for d in one.splits.get(s, ()))
+    shared, unused, seen = [], set(), set()
     for at, passage in enumerate(inputs):
-        if shares_a_passage(passage.text, passages):
+        if held_out.overlaps(letters := letters_of(passage.text)):
             shared.append(passage.document.name)
             unused.add(at)
-        elif not passage.text.strip() or (text := digest(passage.text)) in seen:
+        elif not letters or (text := digest(letters.decode())) in seen:
             unused.add(at)
         else:
             seen.add(text)

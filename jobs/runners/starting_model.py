@@ -40,7 +40,9 @@ def starting_from(
         learns = settings.get("task_lr") or settings.get("encoder_lr")
         if settings.get("mention_loss_weight") == 0 and learns:
             # Without this loss it could not learn singletons. `changes` may still set it.
-            start = replace(start, from_corpus=frozenset({"mention_loss_weight"}) - changes.keys())
+            start = replace(
+                start, from_corpus=start.from_corpus | {"mention_loss_weight"} - changes.keys()
+            )
         yield start
 
 
@@ -83,7 +85,7 @@ def _start(
         preset,
         settings=settings,
         stand_ins={**preset.stand_ins, **init},
-        from_corpus=frozenset(),
+        from_corpus=frozenset({"scheme", "mix_weights"} & ours.keys()),
         fixed=fixed,
     )
 

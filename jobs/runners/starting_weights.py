@@ -54,7 +54,7 @@ def match_weights(model: Model, resolver: "Resolver[Any, Any]") -> WeightMatch:
             del left[source]
     loaded = {id(own[name]) for name in sources}  # tied weights are saved once
     new = [name for name, weight in own.items() if id(weight) not in loaded]
-    if missing := [name for name in new if name.startswith(resolver.pretrained)]:
+    if missing := [n for n in new if n.startswith(resolver.pretrained) and ".lora_" not in n]:
         raise InputError(f"it lacks the pretrained weights {listed(missing, 3)}", model.folder)
     if not any(own[name].dim() > 1 for name in sources):
         cause = (

@@ -19,7 +19,7 @@ def write_trained_only(model: Model, settings: SpanSettings, folder: Path) -> No
     import torch
     from safetensors.torch import load_file, save_file
 
-    from lightning_modules.encoders.loading import loading
+    from lightning_modules.encoders.loading import load_tokenizer, loading
 
     assert model.folder
     name = settings.encoder
@@ -27,7 +27,9 @@ def write_trained_only(model: Model, settings: SpanSettings, folder: Path) -> No
         raise InputError(f"its encoder, {name}, is not on the Hub, so no weight can be left out")
     with loading(name):
         commit = commit_of(name)
-    _, theirs = _pretrained(settings, commit)
+    encoder, theirs = _pretrained(settings, commit)
+    if encoder.tokenizer.get_vocab() != load_tokenizer(str(model.folder / _ENCODER)).get_vocab():
+        raise InputError(f"the vocabulary of {name} on the Hub is no longer this model's")
     weights = load_file(model.folder / WEIGHTS)
     same = [
         key for key, own in weights.items() if own.equal(theirs.get(_on_hub(key), torch.empty(0)))

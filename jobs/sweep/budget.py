@@ -49,10 +49,16 @@ class Budget:
         return self.training.rung(_RUNGS[0])
 
     @property
-    def picks(self) -> int:
+    def for_picking(self) -> float:
+        """The epochs that are not kept for finishing the best picks."""
         most = self.cost_of_finishing(HELD)
         kept = max(min(_FINISHING * self.epochs, most), self.training.epochs - self.rung)
-        return max(int((self.epochs - kept) // self.rung), 1)
+        return self.epochs - kept
+
+    @property
+    def picks(self) -> int:
+        """The most picks. There are fewer if some were finished under a smaller budget."""
+        return max(int(self.for_picking // self.rung), 1)
 
     def cost_of_finishing(self, count: int) -> int:
         """Return the epochs that take this many picks to the second rung, and half to the end."""

@@ -14,7 +14,7 @@ from jobs.cluster.capacity import TrialResources
 from jobs.cluster.job_files import JobFiles
 from jobs.console import duration, messages
 from jobs.runners.timing import Timing
-from jobs.sweep.design import Design, Scheduler
+from jobs.sweep.design import MAX_TRIALS, Design, Scheduler
 from jobs.sweep.grid import Grid
 from jobs.sweep.study import Sweep
 from jobs.trials.launch import LaunchOptions
@@ -173,7 +173,7 @@ def _costs(
     own, at_once = sweep.design, share.concurrent
     mean = Timing(*map(fmean, columns))  # type: ignore[arg-type]
     designs = {"budget": own} if own.budget else {}
-    if not (own.budget and own.grid.ranges):
+    if not (own.budget and (own.grid.ranges or len(own.grid) * own.seeds > MAX_TRIALS)):
         schedulers: list[Scheduler] = ["grid"] if own.ablations else ["grid", "halving"]
         designs |= {name: replace(own, scheduler=name, budget=None) for name in schedulers}
     test = mean.start + mean.scoring * len(corpus.split("test")) / len(corpus.split("dev"))

@@ -4,7 +4,6 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from datamodules.errors import InputError
 from jobs.sweep.budget import next_pick
 from jobs.sweep.gaussian_process import Position
 from jobs.sweep.grid import Grid
@@ -35,11 +34,9 @@ class Pool:
 
     def pick(
         self, results: Sequence[tuple[Settings, float | None]], pending: Sequence[Settings]
-    ) -> Settings:
-        """Return the next point, given the earlier picks with and without an outlook."""
+    ) -> Settings | None:
+        """Return any next point, given the earlier picks with and without an outlook."""
         known = {self.position(point): outlook for point, outlook in results}
         waiting = list(map(self.position, pending))
         untried = [at for at in self.points if at not in known and at not in waiting]
-        if not untried:
-            raise InputError(f"found no point but the {len(self.points)} tried: lower --budget")
-        return self.points[untried[next_pick(untried, known, waiting)]]
+        return self.points[untried[next_pick(untried, known, waiting)]] if untried else None

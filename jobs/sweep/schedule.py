@@ -18,12 +18,16 @@ from jobs.trials.trial import Status, Trial
 
 Settle = Callable[[Point, dict[str, Any]], None]
 """Gives a point that has been chosen its settings."""
+Shorten = Callable[[int], None]
+"""Leaves a study with only that many of its first points."""
 
 
-def scheduled(design: Design, points: Sequence[Point], settle: Settle) -> Iterator[Round]:
+def scheduled(
+    design: Design, points: Sequence[Point], settle: Settle, shorten: Shorten
+) -> Iterator[Round]:
     """Yield the rounds of the design's scheduler."""
     if design.budget:
-        yield from _within_budget(design, points, settle)
+        yield from _within_budget(design, points, settle, shorten)
     elif design.scheduler == "halving":
         size = BRACKET if design.search == "optuna" else len(points)
         for start in range(0, len(points), size):
@@ -60,7 +64,8 @@ def _halved(design: Design, points: Sequence[Point]) -> Iterator[Round]:
 
     def merit(trial: Trial) -> Any:
         found = owner[trial].merit(trial.pause_at)
-        return found if found and found[0] else None
+        # One that is past this rung went on in an earlier launch, and a later rung judges it.
+        return found if found and found[0] and trial.epochs <= trial.pause_at else None
 
     before: dict[Trial, int] = {}
     for steps in zip_longest(*(halve(list(group)) for group in by_fold)):
@@ -72,14 +77,16 @@ def _halved(design: Design, points: Sequence[Point]) -> Iterator[Round]:
         before = goals
 
 
-def _within_budget(design: Design, points: Sequence[Point], settle: Settle) -> Iterator[Round]:
+def _within_budget(
+    design: Design, points: Sequence[Point], settle: Settle, shorten: Shorten
+) -> Iterator[Round]:
     """Yield a round for each pick, which is made when there is room for it, and then the rest."""
     plan, pool, rung = design.plan, None, design.plan.rung
     picks = [_pick(design, point) for point in points]
     point_of: dict[Candidate, Point] = dict(zip(picks, points, strict=True))
     owner = {trial: pick for pick in picks for trial in point_of[pick].trials}
     holding = Holding(budget.HELD * len(design.repeats), lambda trial: owner[trial].outlook(rung))
-    for pick, point in point_of.items():
+    for place, (pick, point) in enumerate(point_of.items()):
         if not point.chosen:
             pool = pool or Pool(design.grid, len(points))
             chosen = [one for one in picks if point_of[one].chosen]
@@ -88,12 +95,23 @@ def _within_budget(design: Design, points: Sequence[Point], settle: Settle) -> I
                 for one in chosen
             }
             results = [(point_of[one].settings, one.outlook(rung)) for one in chosen if over[one]]
-            settle(point, pool.pick(results, [point_of[o].settings for o in chosen if not over[o]]))
+            found = pool.pick(results, [point_of[o].settings for o in chosen if not over[o]])
+            # A place before a chosen one is a pick that a kill came before, and was paid for.
+            is_new = place and not any(later.chosen for later in points[place:])
+            if found is None or (
+                is_new and sum(o.spent() for o in chosen) + rung > plan.for_picking
+            ):
+                shorten(place)
+                del picks[place:]
+                break
+            settle(point, found)
         yield Round(_goals({pick: rung}, point_of), awaited=False, holding=holding)
     yield Round({})
     for step in plan.finish(picks):
         yield Round(_goals(step, point_of))
-    yield Round({}, stopped=list(owner), stopped_keep_weights=True)
+    yield Round(
+        {}, stopped=[t for point in points for t in point.trials], stopped_keep_weights=True
+    )
 
 
 def _goals(step: Mapping[Any, int], point_of: Mapping[Candidate, Point]) -> dict[Trial, int]:

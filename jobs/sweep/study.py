@@ -50,7 +50,7 @@ class Sweep(Study):
             if not design.proposes:
                 self._settle(point, settings)
             self.points.append(point)
-        self.trials = [trial for point in self.points for trial in point.trials]
+        self.trials = self._trials = [trial for point in self.points for trial in point.trials]
         self.sweep_spec = self._written_down()
         self.name = self.sweep_spec.name
         self.evaluation: Evaluation | None = None
@@ -126,7 +126,7 @@ class Sweep(Study):
                         self._settle(self.points[place], settings)
 
     def rounds(self) -> Iterator[Round]:
-        yield from scheduled(self.design, self.points, self._settle)
+        yield from scheduled(self.design, self.points, self._settle, self._shorten)
         while lacking := self._lacking_models():  # on a GPU, training again may change the winner
             yield Round(dict.fromkeys(lacking, 0), anew=True)
 
@@ -187,6 +187,10 @@ class Sweep(Study):
             self.common.stand_ins,
             sum(trial.trained for trial in self.trials),
         )
+
+    def _shorten(self, count: int) -> None:
+        """Drop the points that a search will never choose."""
+        del self.points[count:], self._trials[count * len(self._repeats) :]
 
     def _written_down(self) -> SweepSpec:
         design, grid, corpora = self.design, self.grid, list(self.corpora.values())

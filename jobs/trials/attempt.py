@@ -25,11 +25,12 @@ from jobs.runners.memory import gpu_is_taken, is_out_of_memory
 from jobs.runners.spec import changed_files
 from jobs.systems import Recipe
 from jobs.trials.saving import Saving
-from jobs.trials.unfit_nodes import NodeFault, is_from_loading
+from jobs.trials.unfit_nodes import NodeFault, is_of_the_node
 from jobs.trials.uploads import Stored, uploading
 
 CHECKPOINT = "last.ckpt"
 _PAUSE = 5  # seconds after a node's fault, which may pass. Meanwhile it takes no other trial
+_GPU_IS_FULL = "another program has filled its GPU"
 _workers = KeptWorkers()
 
 
@@ -75,10 +76,20 @@ def attempt(config: Mapping[str, Attempt], corpora: Mapping[str, Any], job_files
 
 def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Report) -> None:
     gc.collect()  # the last trial in this process may still hold its model
-    confine(job.share)
+    node, node_id = ray.util.get_node_ip_address(), this_node()
+
+    def fault(cause: str) -> NodeFault:
+        time.sleep(_PAUSE)
+        return NodeFault(node_id, node, cause)
+
+    try:
+        confine(job.share)
+    except UnfitNode as error:
+        if "out of memory" not in str(error):
+            raise
+        raise fault(_GPU_IS_FULL) from error
     from jobs.runners.loops import fit
 
-    node, node_id = ray.util.get_node_ip_address(), this_node()
     if files := changed_files(job.code, code_digests(job.recipe)):
         raise UnfitNode(
             f"on the node {node}, these files are not as they were when this launch began:"
@@ -103,10 +114,9 @@ def _train(job: Attempt, stored_corpus: "ray.ObjectRef[Corpus[Any]]", report: Re
         try:
             with uploading(best, state, job.files, report, node_id) as store:
                 fit(job.recipe, corpus, best, store, state / CHECKPOINT, resumed, **options)
-        except InputError as error:
-            full = is_out_of_memory(repr(error.__cause__)) and gpu_is_taken(job.share.gpus)
-            if not (full or is_from_loading(error)):
-                raise
-            time.sleep(_PAUSE)
-            cause = "another program has filled its GPU" if full else str(error)
-            raise NodeFault(node_id, node, cause) from error
+        except Exception as error:
+            if is_out_of_memory(repr(error.__cause__)) and gpu_is_taken(job.share.gpus):
+                raise fault(_GPU_IS_FULL) from error
+            if is_of_the_node(error):
+                raise fault(str(error)) from error
+            raise

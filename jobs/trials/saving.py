@@ -1,14 +1,15 @@
 """When a trial stores its checkpoint and its best model. Until then its epochs are only scores."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from time import monotonic
+from dataclasses import dataclass, field
+from time import monotonic, time
 
 from jobs.cluster.storage import Storage
 
 _BYTES_A_SECOND = 8e6
 """The mean rate of one trial's checkpoints. Eight then take half of a gigabit link."""
 _MOST_SECONDS = 600
+_UPLOADED_A_SECOND = 50e6  # a cautious rate for the last upload before the launch's deadline
 
 
 @dataclass
@@ -22,10 +23,12 @@ class Saving:
     seconds: float | None = None
     """The time between checkpoints. By default it grows with their size, up to ten minutes."""
     seconds_left: float = float("inf")
-    """How long the launch may still train, from the attempt's start."""
+    """How long the launch may still train, from when the attempt was `queued`."""
+    queued: float = field(default_factory=time)
 
     def start(self) -> None:
-        self._began = self._saved = self._asked = monotonic()
+        self._saved = self._asked = monotonic()
+        self._began = self._saved - max(time() - self.queued, 0)
 
     def is_due(self, epoch: int, size: int) -> bool:
         """Return whether to write a checkpoint of about `size` bytes after this epoch."""
@@ -37,7 +40,8 @@ class Saving:
         due = (
             epoch in self.epochs
             or now - self._saved + 1 >= interval  # one of under a second's worth is always written
-            or now - self._began + 2 * epoch_seconds >= self.seconds_left
+            or now - self._began + 2 * epoch_seconds + size / _UPLOADED_A_SECOND
+            >= self.seconds_left
             or self._is_cancelled()
         )
         if due:

@@ -120,9 +120,10 @@ class TrialStates:
         if epoch.last or (is_new and self.study.stops(trial, epoch.number)):
             trial.ended, trial.stopped_early, trial.checkpoint = True, not epoch.last, ""
         self.nodes.on_epoch(epoch.node)
-        del self.retries[trial.key]
+        if is_new or epoch.checkpoint or epoch.last:  # one that is only trained again is no gain
+            del self.retries[trial.key]
+            self._failures = FailuresInARow(self.study.trials)
         trial.trained, trial.running = True, trial.status is Status.RUNNING
-        self._failures = FailuresInARow(self.study.trials)
         self.state.save(trial)
         if trial.ended:
             self._delete_beaten_models(trial)  # first, so that MLflow is not sent one

@@ -176,7 +176,8 @@ class _Driver:
                 n["Resources"] for n in ray.nodes() if n["Alive"] and n["NodeID"] not in excluded
             ]
             unit = "GPU" if self.share.gpus else "CPU"
-            if sum(node.get(unit, 0) for node in left) < self.share.workers:
+            each = [node.get(unit, 0) for node in left]
+            if (max(each, default=0) if self.share.one_node else sum(each)) < self.share.workers:
                 raise self.states.nodes.refusal()
 
     def check_storage(self, epoch: Epoch) -> None:

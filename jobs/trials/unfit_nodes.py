@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from datamodules.errors import InputError
+from datamodules.files.full_disk import no_room
 from jobs.cluster.devices import UnfitNode
 from jobs.console import messages
 
@@ -22,9 +23,12 @@ class NodeFault(Exception):
         return f"on the node {self.address}: {self.cause_text}"
 
 
-def is_from_loading(error: BaseException | None) -> bool:
-    """Return whether bad input came from a file or a download that could not be read."""
-    return isinstance(error, InputError) and isinstance(error.__cause__, OSError)
+def is_of_the_node(error: BaseException) -> bool:
+    """Return whether an error is of a node's network, disk or GPU, and not of the trial."""
+    cause = error.__cause__ if isinstance(error, InputError) else None
+    if isinstance(cause, OSError) and not isinstance(cause, FileNotFoundError):
+        return isinstance(cause, ConnectionError) or cause.errno is not None
+    return bool(no_room(error)) or "uncorrectable ECC error" in str(error)
 
 
 @dataclass

@@ -54,7 +54,7 @@ class SpanModel(Resolver[Document, Document]):
     def note_labels(self, corpus: Corpus[Document]) -> None:
         train = corpus.split("train")
         if self.schemes:
-            self.schemes.note_singletons(train)
+            self.schemes.note_singletons(corpus)
         if self.typer:
             types: list[set[str | None]] = [set() for _ in self.typer.known]
             for d in train:
@@ -101,9 +101,13 @@ class SpanModel(Resolver[Document, Document]):
 
     def forward(self, window: Window) -> Scores:
         """Return a window's spans and their scores."""
-        words, document = self.encode(window), window.document
+        return self.score(self.encode(window), window)
+
+    def score(self, words: Tensor, window: Window) -> Scores:
+        """Return the head's scores of some vectors in the window's scheme, with entity types."""
+        document = window.document
         scores = self.head(self.schemes.of(document)(words) if self.schemes else words, window)
-        scores.types = self.types_of(words, scores, document)
+        scores.types, scores.in_scheme = self.types_of(words, scores, document), True
         return scores
 
     def types_of(self, words: Tensor, scores: Scores, document: Document) -> Tensor | None:
@@ -116,6 +120,11 @@ class SpanModel(Resolver[Document, Document]):
         if _given_nothing(window):  # it still takes its step, as the other workers wait for it
             return 0 * next(self.head.parameters()).sum()
         scores = self(window)
+        if (self.schemes or self.typer) and not scores.in_scheme:
+            raise InputError(
+                "this model's forward leaves out its schemes and entity types: call self.score in"
+                " place of self.head, or --set schemes= --set predicted_types="
+            )
         loss = self.heads[0].loss(scores, window)
         if self.typer and scores.types is not None:
             loss = loss + self.typer.loss(scores.types, window.gold(scores.spans))

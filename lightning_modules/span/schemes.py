@@ -1,10 +1,12 @@
 """Lets one model follow several corpora's conventions, by changing the words' vectors."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
+from datamodules.corpus import Corpus
 from datamodules.document import Document
 from datamodules.errors import InputError, unknown_name
 
@@ -37,10 +39,13 @@ class Schemes(nn.Module):
         for name in names:
             self.add_module(_attribute(name), Scheme(size))
 
-    def note_singletons(self, train: Sequence[Document]) -> None:
-        for document in train:
-            if document.scheme in self.names:
-                self.of(document).singletons.fill_(document.scoring.has_singletons)
+    def note_singletons(self, corpus: Corpus[Document]) -> None:
+        """Record which of the schemes that a corpus trains have singletons."""
+        found: dict[Scheme, bool] = defaultdict(bool)
+        for document in corpus.split("train"):
+            found[self.of(document)] |= corpus.singletons and document.scoring.has_singletons
+        for scheme, has_singletons in found.items():
+            scheme.singletons.fill_(has_singletons)
 
     def name_of(self, document: Document) -> str:
         return document.scheme if document.scheme in self.names else self.default

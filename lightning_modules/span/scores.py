@@ -28,6 +28,8 @@ class Scores:
     """Further `links`, one for each part of the head that has a loss of its own."""
     types: Tensor | None = None
     """[spans, types]: the log-probabilities of `predicted_types`, which the resolver adds."""
+    in_scheme: bool = False
+    """Whether they come from the resolver's `score`, which applies the scheme."""
 
     @property
     def spans(self) -> list[Span]:

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import corefgrid
-from datamodules.overlap import held_out_passages, shares_a_passage
+from datamodules.overlap import HeldOut, letters_of
 from jobs.runners import distill
 from tests.commands import call, printed, runs
 from tests.english.samples import MIX_SETTINGS, TEXT, texts
@@ -20,18 +20,21 @@ def words(seed, count):
 @pytest.mark.parametrize("seed", range(20))
 def test_an_excerpt_is_found_in_its_book_however_that_is_set(seed):
     book, start = words(seed, 2000), random.Random(seed).randrange(1900)
-    passages = held_out_passages([document("excerpt", " ".join(book[start : start + 80]))])
-    assert shares_a_passage(",\r\n".join(book).upper(), passages)
-    assert not shares_a_passage(" ".join(book[:start] + book[start + 80 :]), passages)
+    held_out = HeldOut([document("excerpt", " ".join(book[start : start + 80]))])
+    assert held_out.overlaps(letters_of(",\r\n".join(book).upper()))
+    assert held_out.overlaps(letters_of(" ".join(book[start + 30 : start + 45])))
+    assert not held_out.overlaps(letters_of(" ".join(book[:start] + book[start + 80 :])))
 
 
 @pytest.fixture
-def command(of_mix, tiny_encoder, tmp_path):
+def command(of_mix, tiny_encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("COREFGRID_DATA", str(tmp_path / "data"))
     held_out = " ".join(words(0, 60))
     corpus = write_corpus(tmp_path / "gold", test=[document("t", held_out, [[(0, 0)]])])
     (raw := tmp_path / "raw").mkdir()
     for story in STORIES:
         (raw / f"{story.name}.txt").write_text(" ".join(story.words))
+    (raw / "repeat.txt").write_text(f'"{TEXT}"')
     (raw / "book.txt").write_text(f"{TEXT} {held_out} {TEXT}")
     changes = flags(tiny_encoder, **MIX_SETTINGS | {"epochs": 1, "adapter_rank": 0})
     options = ["--corpus", corpus, "--labelled-epochs", 15, "--out", tmp_path / "out", *changes]
@@ -67,4 +70,4 @@ def test_a_student_learns_the_teachers_chains_and_no_step_is_done_twice(
     assert settings["init"] == str(out / "on-labelled" / "model")
 
     (tmp_path / "raw" / "more.txt").write_text("Eva left .")
-    assert "begun with other texts" in call(*command, status=2).stderr
+    assert "changed: the texts" in call(*command, status=2).stderr

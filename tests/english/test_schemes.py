@@ -2,15 +2,13 @@
 
 import json
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 import corefgrid
-from datamodules.corpora import load_corpus
 from tests.commands import call, printed
 from tests.english.samples import MIX_SETTINGS, TEXT, texts
-from tests.tiny import SETTINGS
+from tests.tiny import SETTINGS, write_corpus
 
 EVERY_ENTITY, LINKS_ALONE = [["Bob", "Bob"], ["the cook"]], [["Bob", "Bob"]]
 
@@ -89,16 +87,25 @@ def test_bad_weights_are_refused(mix, tiny_encoder, weights):
         built(mix, tiny_encoder, mix_weights=weights)[1].training_size()
 
 
-def test_fine_tuning_learns_which_schemes_have_singletons_from_its_own_corpus(
-    of_mix, tmp_path, mix
-):
-    # The same names, but now `links` is the corpus that has singletons.
-    every, _ = mix.split(",")
-    for name in ("all", "links"):
-        (tmp_path / name).mkdir()
-        for split in ("train", "dev"):
-            rows = Path(every, f"{split}.jsonl").read_text()
-            (tmp_path / name / f"{split}.jsonl").write_text(rows)
-    corpus = f"{tmp_path / 'all'},{tmp_path / 'links'}"
-    module, _ = corefgrid.build("fast-english", corpus, init=of_mix, mix_weights="")
-    assert module.has_singletons(load_corpus(corpus).split("train")[-1])
+def test_fine_tuning_on_one_known_corpus_makes_its_scheme_the_default(of_mix, mix):
+    module, data = corefgrid.build("fast-english", mix.split(",")[1], init=of_mix)
+    assert (module.settings.scheme, module.settings.mix_weights) == ("links", "")
+    assert not module.has_singletons(data.corpus.split("train")[0])
+
+
+def test_a_scheme_gains_singletons_from_a_corpus_that_has_them(of_mix, tmp_path):
+    module, data = corefgrid.build(
+        "fast-english", write_corpus(tmp_path / "own"), init=of_mix, scheme="links"
+    )
+    assert module.has_singletons(data.corpus.split("train")[0])
+
+
+def test_the_presets_weights_of_absent_corpora_are_dropped(mix, tiny_encoder):
+    assert built(mix, tiny_encoder, mix_weights=None)[1].training_size() == 5 + 4
+
+
+def test_a_forward_that_leaves_out_the_schemes_is_refused(mix, tiny_encoder):
+    module, data = built(mix, tiny_encoder)
+    module.forward = lambda window: module.head(module.encode(window), window)
+    with pytest.raises(corefgrid.InputError, match=r"call self\.score"):
+        module.loss(data.training_inputs([0], 0), 0)

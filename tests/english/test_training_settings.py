@@ -50,6 +50,15 @@ def test_only_the_adapters_of_the_encoder_are_trained(trained, tiny_encoder):
     assert own and all(weight.equal(before[name]) for name, weight in own.items())
 
 
+def test_adapters_can_be_added_to_a_model_that_had_none(trained, tmp_path):
+    before = trained("plain")
+    module, _ = corefgrid.build("small-sample", init=tmp_path / "plain", adapter_rank=2)
+    own = {
+        k.replace("base_layer.", ""): w for k, w in module.state_dict().items() if "lora_" not in k
+    }
+    torch.testing.assert_close(own, before)
+
+
 def test_a_loaded_model_has_its_adapters_merged_and_exports(of_mix, tmp_path):
     name = "encoder.model.encoder.layer.0.output.dense"
     saved = load_file(of_mix / "weights.safetensors")
@@ -117,6 +126,7 @@ def test_a_model_of_trained_weights_alone_finds_the_rest_at_its_commit(
     encoder = [name for name in load_file(small / "weights.safetensors") if "encoder." in name]
     assert encoder and all("lora_" in name for name in encoder)
 
+    call("ensemble", small, whole, "--out", small, status=2)
     newer = write_encoder(tmp_path / "newer")
     weights = load_file(newer / "model.safetensors")
     save_file({name: -w for name, w in weights.items()}, newer / "model.safetensors")

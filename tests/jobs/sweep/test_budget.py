@@ -12,7 +12,7 @@ from datamodules.errors import InputError
 from jobs.sweep import budget, halving
 from jobs.sweep.results import ranked_points
 from tests.commands import call_sweep, printed
-from tests.jobs.sweep.driving import run, sweep
+from tests.jobs.sweep.driving import by_size, run, sweep
 
 AXES = {"ffnn_size": range(100, 300, 20), "feature_size": range(10, 30, 2)}
 BEST = {"ffnn_size": 140, "feature_size": 26}
@@ -50,6 +50,51 @@ def test_a_larger_budget_goes_on_from_a_smaller(tmp_path):
     assert large.name == small.name and winner(large).settings == BEST
     assert len(first) <= 50 and 145 <= len({*first, *more}) == len(first + more) <= 150
     assert run(sweep(AXES, budget=5), tmp_path, hill) == []
+
+
+@pytest.mark.parametrize(("small", "large"), [(2, 4), (2, 5), (3, 5), (4, 6)])
+def test_a_larger_budget_keeps_enough_to_finish_a_better_new_pick(tmp_path, small, large):
+    order = {}
+
+    def later_is_better(settings, epoch):
+        return (
+            order.setdefault((settings.ffnn_size, settings.feature_size), len(order)) + epoch / 99
+        )
+
+    first = run(sweep(AXES, {"epochs": 20}, budget=small), tmp_path, later_is_better)
+    more = run(study := sweep(AXES, {"epochs": 20}, budget=large), tmp_path, later_is_better)
+    assert len(first + more) <= 20 * large
+    assert (tuple(winner(study).settings.values()), 20) in more
+    assert all(trial.succeeded for trial in study.trials)
+    assert run(sweep(AXES, {"epochs": 20}, budget=large), tmp_path, later_is_better) == []
+
+
+def test_a_range_with_few_values_ends_with_a_finished_point(tmp_path):
+    study = sweep({}, ranges={"dropout": "0.2:0.203"}, budget=6)
+    run(study, tmp_path, lambda settings, epoch: settings.dropout + epoch)
+    assert [trial.succeeded for trial in study.trials] == [True] * 4
+    assert (winner(study).settings["dropout"], winner(study).trials[0].epochs) == (0.203, 10)
+
+
+def test_a_trial_that_always_crashes_before_its_next_checkpoint_fails(tmp_path):
+    def curve(settings, epoch):
+        return RuntimeError("crash") if epoch == 3 else 0.5
+
+    trained = run(study := sweep({"ffnn_size": [1]}), tmp_path, curve, most=99, every=5)
+    assert len(trained) == 2 * 6 and "crashed 6 times" in study.trials[0].failure
+
+
+def test_retrying_a_failed_trial_leaves_the_weights_of_later_rungs(tmp_path, monkeypatch):
+    monkeypatch.setattr(halving, "HELD", 4)
+    options = {"axes": {"ffnn_size": range(1, 25)}, "fixed": {"epochs": 20}, "scheduler": "halving"}
+
+    def one_fails(settings, epoch):
+        return InputError("full") if settings.ffnn_size == 1 else by_size(settings, epoch)
+
+    whole = run(sweep(**options), tmp_path / "whole", one_fails)
+    run(sweep(**options), tmp_path / "cut", one_fails, most=len(whole) - 3)
+    rest = run(sweep(**options), tmp_path / "cut")
+    assert sorted(step for step in rest if step[0] != (1,)) == sorted(whole[-3:])
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -1,5 +1,7 @@
 """A node that cannot load the encoder. tests/clusters has one for real."""
 
+import errno
+import shutil
 from unittest.mock import Mock
 
 import pytest
@@ -7,9 +9,9 @@ import pytest
 from datamodules.errors import InputError
 from jobs.cluster.storage import Storage
 from jobs.trials.preflight import check_room
-from jobs.trials.unfit_nodes import NodeFault, is_from_loading
+from jobs.trials.unfit_nodes import NodeFault, is_of_the_node
 from jobs.trials.uploads import Stored
-from lightning_modules.encoders.loading import load_tokenizer
+from lightning_modules.encoders.loading import load_model, load_tokenizer
 from tests.jobs.sweep.driving import sweep, without_mlflow
 
 FAULT = NodeFault("bad", "10.0.0.7", "cannot load the encoder")
@@ -18,7 +20,17 @@ FAULT = NodeFault("bad", "10.0.0.7", "cannot load the encoder")
 def test_a_model_that_is_out_of_reach_may_be_the_nodes_fault():
     with pytest.raises(InputError) as refusal:
         load_tokenizer("nobody/nothing")
-    assert is_from_loading(refusal.value) and not is_from_loading(InputError("too long"))
+    assert is_of_the_node(refusal.value) and not is_of_the_node(InputError("too long"))
+
+
+def test_a_full_disk_is_the_nodes_fault_and_an_encoder_without_weights_is_not(
+    tiny_encoder, tmp_path
+):
+    assert is_of_the_node(OSError(errno.ENOSPC, "No space left on device"))
+    shutil.copytree(tiny_encoder, tmp_path / "bare", ignore=shutil.ignore_patterns("*.safetensors"))
+    with pytest.raises(InputError) as refusal:
+        load_model(str(tmp_path / "bare"))
+    assert not is_of_the_node(refusal.value)
 
 
 def test_it_fails_no_trial_and_three_faults_in_a_row_leave_the_node_out(
