@@ -96,7 +96,8 @@ class Inference:
         singletons = self.reader.data.corpus.singletons if self.reader else self.singletons
         if isinstance(self.resolver, SpanModel):
             singletons = singletons and self.resolver.has_singletons(document)
-        return tuple(_of_one_type(chain) for chain in chains if singletons or len(chain) > 1)
+            chains = list(map(_of_one_type, chains)) if self.resolver.predicts_types else chains
+        return tuple(chain for chain in chains if singletons or len(chain) > 1)
 
     def _autocast(self) -> torch.autocast:
         device = self.resolver.device.type

@@ -47,6 +47,10 @@ class SpanModel(Resolver[Document, Document]):
         """The head, and then any that it wraps."""
         return [module for module in self.head.modules() if isinstance(module, Head)]
 
+    @property
+    def predicts_types(self) -> bool:
+        return any(isinstance(part, EntityTyper) for part in self.modules())
+
     def initialise_from(self, corpus: Corpus[Document]) -> None:
         for head in self.heads:
             head.initialise_from(corpus.split("train"))
