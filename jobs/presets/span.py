@@ -118,11 +118,10 @@ _BEST_ENGLISH = replace(
     _FAST_ENGLISH,
     encoder="FacebookAI/roberta-large",
     encoder_layers=20,
-    frozen_layers=12,
-    frozen_cache_mb=3000,
-    dropout=0.3,
-    encoder_lr=4e-4,
-    task_lr=8e-4,
+    frozen_layers=14,
+    encoder_lr=5e-4,
+    mix_weights="ontogum=0.3 litbank=0.9",
+    epochs=4,
 )
 _TINY_ENGLISH = replace(
     _FAST_ENGLISH,
