@@ -71,16 +71,11 @@ def write_whole(model: Model, folder: Path) -> None:
 
 def _pretrained(settings: SpanSettings, commit: str) -> tuple[Any, dict[str, Any]]:
     """Return the Hub's encoder, and its weights under a span model's names."""
-    import transformers
-
+    from lightning_modules.encoders.loading import quietly
     from lightning_modules.encoders.transformer import TransformerEncoder
 
-    level = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()  # it would list the layers that are not used
-    try:
+    with quietly():
         encoder = TransformerEncoder.pretrained(settings.encoder, settings.encoder_layers, commit)
-    finally:
-        transformers.logging.set_verbosity(level)
     return encoder, encoder.model.state_dict(prefix=_PREFIX)
 
 

@@ -46,6 +46,23 @@ def loading(name: str) -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep transformers from listing the layers that are not used, and from showing its bar."""
+    logs = transformers.logging
+    level, bar = logs.get_verbosity(), logs.set_tqdm_hook(_hidden_bar)
+    logs.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logs.set_verbosity(level)
+        logs.set_tqdm_hook(bar)
+
+
+def _hidden_bar(make: Any, arguments: Any, options: Any) -> Any:
+    return make(*arguments, **options | {"disable": True})
+
+
 def load_model(name: str, commit: str | None = None, **options: Any) -> Any:
     """Load a pretrained model, and refuse one that lacks weights.
 
