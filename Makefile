@@ -61,7 +61,7 @@ cluster-test: .venv/.cluster-installed
 LOWEST ?= .venv/lowest
 .PHONY: lowest-test
 lowest-test: $(LOWEST)/.installed
-	$(subst $(BIN),$(LOWEST)/bin,$(PYTEST)) -m 'not slow'
+	PYTHONDONTWRITEBYTECODE= $(subst $(BIN),$(LOWEST)/bin,$(PYTEST)) -m 'not slow'
 
 $(LOWEST)/.installed: setup.cfg
 	$(PYTHON) -m venv --clear $(LOWEST)
