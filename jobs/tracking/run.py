@@ -86,6 +86,7 @@ def open_experiment(out: Path) -> tuple[str, str]:
             local_store.make(database)
             local_store.relocate(uri)
         experiment = _experiment(uri, out)
+    (out / local_store.LOCK).touch()  # it marks the folder, and some versions of filelock delete it
     _note_last(out)
     return uri, experiment
 

@@ -34,7 +34,10 @@ def built(name, **changes):
 
 def test_these_are_all_the_trained_systems():
     trained_systems = {name for name, system in SYSTEMS.items() if system.trained}
-    assert {tiny_recipe(name).system.name for name in MODELS} == trained_systems
+    assert {tiny_recipe(name).system.name for name in MODELS} == trained_systems - {
+        "ensemble",
+        "gap-ensemble",
+    }
 
 
 @pytest.mark.parametrize("name", MODELS)

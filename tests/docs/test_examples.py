@@ -63,6 +63,8 @@ def test_a_wrong_flag_is_found(start):
 
 
 def test_the_reference_is_what_the_code_gives():
+    if not hasattr(get_command(app).commands["ui"].params[0], "type_descriptor"):
+        pytest.skip("the reference is written with the typer of constraints.txt")
     for page, text in generate.pages().items():
         assert page.read_text("utf-8") == text, f"{page.name} is out of date: run `make docs`"
 
