@@ -40,7 +40,7 @@ def write_ensemble(members: Sequence[Model], target: Path) -> None:
     folders = _checked(members, target)
     texts = sorted({text for member in members for text in member.training_texts()})
     with replacing(target) as draft:
-        weights = {}
+        weights: dict[str, Any] = {}
         for at, folder in enumerate(folders):
             left_out = shutil.ignore_patterns(".*", WEIGHTS, TRAINING_TEXTS, UNFINISHED)
             shutil.copytree(folder, draft / MEMBERS / str(at), ignore=left_out)

@@ -101,7 +101,7 @@ class ChainEnsemble(Ensemble, SpanModel):
         return scores
 
     def typed(self, *arguments: Any) -> Any:
-        return (self._typing() or super()).typed(*arguments)
+        return SpanModel.typed(self._typing() or self, *arguments)
 
     def _typing(self) -> Any:
         """Return the member that gives the entity types: the first that predicts any."""
