@@ -55,6 +55,11 @@ def describe(resolver: "Resolver[Any, Any]", recipe: Recipe, corpus: Corpus[Any]
     )
 
 
+def holds_model(folder: Path) -> bool:
+    """Return whether a folder is a saved model, or a training's output with one."""
+    return any((at / CARD).is_file() for at in (folder, folder / "model"))
+
+
 def refuse_to_replace(folder: Path) -> None:
     """Refuse a folder that holds something other than a model."""
     if folder.resolve() == Path.cwd():

@@ -71,6 +71,19 @@ def write_corpus(folder, train=STORIES, dev=STORIES, test=STORIES[:3]):
     return folder
 
 
+def write_typed_corpus(folder, one_word, longer):
+    """The stories, with one entity type for mentions of one word, and another for the rest."""
+    for path in write_corpus(folder).iterdir():
+        rows = list(map(json.loads, path.read_text().splitlines()))
+        for row in rows:
+            spans = (span for chain in row["clusters"] for span in chain)
+            row["mention_labels"] = [
+                [a, b, one_word if a == b else longer, None, None] for a, b in spans
+            ]
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return folder
+
+
 def flags(encoder, **changes):
     settings = SETTINGS | {"encoder": encoder} | changes
     return [f"--set={key}={value}" for key, value in settings.items() if value is not None]

@@ -8,7 +8,7 @@ from datamodules.files.storage import expanded
 from jobs.cluster.storage import Storage, scratch
 from jobs.console import messages
 from jobs.control.studies import studies_in
-from jobs.models import CARD, Model
+from jobs.models import Model, holds_model
 from jobs.presets import SYSTEMS
 from jobs.trials.state import read_trials
 from jobs.trials.trial import Trial
@@ -45,12 +45,11 @@ def _place(trial: Trial) -> tuple[float, int]:
 
 def _study_at(address: str) -> Storage | None:
     folder = expanded(address)
-    is_model = any((at / CARD).is_file() for at in (folder, folder / "model"))
     if "://" not in address and not folder.is_dir():
         return None
     place = Storage.at(address)
     found = studies_in(place)
-    if is_model and [study.uri for study in found] != [place.uri]:
+    if holds_model(folder) and [study.uri for study in found] != [place.uri]:
         return None  # sweeps may share a training's folder
     if len(found) > 1:
         raise InputError(

@@ -15,7 +15,7 @@ from datamodules.errors import InputError, listed
 from datamodules.files import owned
 from datamodules.files.cache import digest
 from datamodules.files.lock import sole_writer
-from datamodules.files.storage import refuse_to_replace_input, refuse_to_write_into_corpus, staged
+from datamodules.files.storage import refuse_to_write_into_corpus, staged
 from datamodules.formats import jsonl, write_lines
 from datamodules.formats.base import Losses
 from datamodules.formats.inputs import Inputs
@@ -55,7 +55,6 @@ def distill(
     if not (student.system.task.finds_chains and student.system.resolver_class.parallel):
         raise InputError(f"{student.preset} cannot be a student: name a preset of a span model")
     refuse_to_write_into_corpora([student.corpus], out)
-    refuse_to_replace_input(texts, out)
     refuse_to_write_into_corpus(texts, out)
     gold = checked_corpus(student, workers, test=test)
     for split in gold.splits:  # what the teacher was trained on, it would pass on

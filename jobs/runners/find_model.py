@@ -16,7 +16,7 @@ from datamodules.files.storage import cache_folder, expanded
 from jobs.cluster.shared_file import content_digest
 from jobs.importers.sources import checkpoints_in, is_fastcoref, read_source
 from jobs.model_card import HUB_NAME
-from jobs.models import CARD, FORMAT_VERSION, PRETRAINED, Model, replacing
+from jobs.models import CARD, FORMAT_VERSION, PRETRAINED, Model, holds_model, replacing
 from jobs.presets import PRESETS, find_preset
 from jobs.runners.trained_only import write_whole
 from jobs.tracking.run import download_model
@@ -52,7 +52,7 @@ def located(name: str) -> Path:
     A name that starts with a folder is a path.
     """
     path = expanded(name)
-    if name.lower() in SHIPPED and not any((at / CARD).is_file() for at in (path, path / "model")):
+    if name.lower() in SHIPPED and not holds_model(path):
         return SHIPPED[name.lower()]
     if not HUB_NAME.fullmatch(name) or path.parent.exists():
         return path

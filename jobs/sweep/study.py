@@ -50,7 +50,7 @@ class Sweep(Study):
             if not design.proposes:
                 self._settle(point, settings)
             self.points.append(point)
-        self.trials = self._trials = [trial for point in self.points for trial in point.trials]
+        self.trials: list[Trial] = [trial for point in self.points for trial in point.trials]
         self.sweep_spec = self._written_down()
         self.name = self.sweep_spec.name
         self.evaluation: Evaluation | None = None
@@ -190,7 +190,7 @@ class Sweep(Study):
 
     def _shorten(self, count: int) -> None:
         """Drop the points that a search will never choose."""
-        del self.points[count:], self._trials[count * len(self._repeats) :]
+        del self.points[count:], self.trials[count * len(self._repeats) :]
 
     def _written_down(self) -> SweepSpec:
         design, grid, corpora = self.design, self.grid, list(self.corpora.values())

@@ -14,7 +14,7 @@ from lightning_modules.span.heads import BUILT_IN
 from tests.commands import call
 from tests.gpu.recipes import NAMES, tiny_recipe
 from tests.stored.conftest import stored_inputs  # noqa: F401
-from tests.tiny import SETTINGS, write_corpus
+from tests.tiny import SETTINGS, write_typed_corpus
 
 SPAN_MODELS = {
     **{head: ("small-sample", {"head": head}) for head in (*BUILT_IN, "tagger", "typed")},
@@ -33,18 +33,6 @@ class Weights(Callback):
         return [name for name, w in self.trainable.items() if torch.equal(w, self.first[name])]
 
 
-def typed_stories(folder):
-    for path in write_corpus(folder).iterdir():
-        rows = list(map(json.loads, path.read_text().splitlines()))
-        for row in rows:
-            spans = (span for chain in row["clusters"] for span in chain)
-            row["mention_labels"] = [
-                [a, b, "PER" if a == b else "ORG", None, None] for a, b in spans
-            ]
-        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return str(folder)
-
-
 def answers(path):
     if path.suffix == ".csv":
         found = read_answers(path).items()
@@ -60,7 +48,8 @@ def test_every_weight_is_trained_and_predict_equals_evaluate(name, tiny_encoder,
     if name in SPAN_MODELS:
         preset, changes = SPAN_MODELS[name]
         changes = SETTINGS | {"encoder": tiny_encoder, "epochs": 5} | changes
-        recipe = find_preset(preset).updated(changes, typed_stories(tmp_path / "typed"))
+        corpus = write_typed_corpus(tmp_path / "typed", "PER", "ORG")
+        recipe = find_preset(preset).updated(changes, str(corpus))
     else:
         recipe = tiny_recipe(name, epochs=2 if name.startswith("gap") else 6)
     weights = Weights()

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.tiny import STORIES, write_corpus
+from tests.tiny import STORIES, write_corpus, write_typed_corpus
 
 TEXT = "Bob saw the cook . Bob left ."
 MIX_SETTINGS = {
@@ -18,14 +18,7 @@ MIX_SETTINGS = {
 
 def write_mix(folder):
     """`all` marks every entity, with a type. `links` marks only those that come twice."""
-    for path in write_corpus(folder / "all").iterdir():
-        rows = list(map(json.loads, path.read_text().splitlines()))
-        for row in rows:
-            spans = (span for chain in row["clusters"] for span in chain)
-            row["mention_labels"] = [
-                [a, b, "name" if a == b else "job", None, None] for a, b in spans
-            ]
-        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_typed_corpus(folder / "all", "name", "job")
     for path in write_corpus(folder / "links", STORIES[:4], STORIES[:4]).iterdir():
         rows = list(map(json.loads, path.read_text().splitlines()))
         for row in rows:
